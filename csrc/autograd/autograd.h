@@ -1,0 +1,28 @@
+/* Reverse-mode differentiation over the tape. */
+#pragma once
+
+#include "tensor/tensor.h"
+
+/* Whether this thread's operations go on the tape. Returns the setting that it replaces. */
+bool ct_autograd_enable(bool enabled);
+
+bool ct_autograd_is_required(const ct_tensor *tensor);
+
+/* Make `tensor` a leaf, or stop its being one. It may get a storage of its own. */
+ct_status ct_autograd_require(ct_tensor *tensor, bool required);
+
+/* The gradient accumulated so far; `out` stays empty if there is none. */
+ct_status ct_autograd_get(const ct_tensor *tensor, ct_tensor *out);
+
+/* Replace it, or forget it if `gradient` is NULL. */
+ct_status ct_autograd_set(const ct_tensor *tensor, const ct_tensor *gradient);
+
+/* Accumulate the gradient of `output` in `inputs`, or in every leaf if that is NULL. `seed` may be
+ * NULL if `output` has one element. */
+ct_status ct_autograd_backward(const ct_tensor *output, const ct_tensor *seed,
+                               const ct_tensor *const *inputs, int count);
+
+/* Fill `gradients` with one tensor for each input, themselves on the tape if `create_graph`. */
+ct_status ct_autograd_grad(const ct_tensor *output, const ct_tensor *seed,
+                           const ct_tensor *const *inputs, int count, bool create_graph,
+                           ct_tensor *gradients);

@@ -1,0 +1,36 @@
+/* How the core fails: a status code, with a message kept per thread. It never aborts or prints. */
+#pragma once
+
+typedef enum {
+    CT_OK = 0,
+    CT_ERR_VALUE,
+    CT_ERR_TYPE,
+    CT_ERR_INDEX,
+    CT_ERR_AXIS,
+    CT_ERR_OVERFLOW,
+    CT_ERR_BUFFER,
+    CT_ERR_RUNTIME,
+    CT_ERR_HOST_MEMORY,
+    CT_ERR_DEVICE,
+    CT_ERR_NO_DEVICE,
+    CT_ERR_OUT_OF_MEMORY,
+    CT_ERR_INTERRUPTED, /* the host program already holds the reason; there is no message */
+} ct_status;
+
+/* Set this thread's message. */
+void ct_error_set(const char *format, ...) __attribute__((format(printf, 1, 2), cold));
+
+/* The message of this thread's latest failure; valid until its next one. */
+const char *ct_error_message(void);
+
+/* Set the message and yield `status`. A macro, so that analysers see that it is not CT_OK. */
+#define CT_FAIL(status, ...) (ct_error_set(__VA_ARGS__), (ct_status)(status))
+#define CT_FAIL_HOST_MEMORY() CT_FAIL(CT_ERR_HOST_MEMORY, "out of host memory")
+
+/* Return from the calling function if `call` fails. */
+#define CT_TRY(call)             \
+    do {                         \
+        ct_status try_ = (call); \
+        if (try_ != CT_OK)       \
+            return try_;         \
+    } while (0)

@@ -1,0 +1,86 @@
+/* Devices: finding them, what they can do, and waiting for them.
+ *
+ * A handle owns one in-order queue and one buffer pool, so work on it needs no events. Nothing
+ * touches the driver until a device is first asked for, and nothing does at exit. */
+#pragma once
+
+#include "base/dtype.h"
+#include "base/map.h"
+#include "base/status.h"
+
+typedef enum { CT_DEVICE_GPU, CT_DEVICE_CPU, CT_DEVICE_OTHER } ct_device_kind;
+typedef enum { CT_JIT_AUTO, CT_JIT_ALWAYS, CT_JIT_NEVER } ct_jit_setting;
+typedef enum { CT_MATMUL_AUTO, CT_MATMUL_CLBLAST, CT_MATMUL_PORTABLE } ct_matmul_setting;
+
+/* Read once, from the driver and from the CLTENSOR_ variables. */
+typedef struct {
+    char name[256], platform[256], driver[256];
+    ct_device_kind kind;
+    int index; /* in the list of all devices */
+    int64_t memory, max_buffer_bytes;
+    int64_t memory_limit; /* CLTENSOR_MEMORY_LIMIT, or else `memory` */
+    int64_t local_bytes, argument_bytes;
+    int compute_units, max_group_size;
+    int float_lanes;        /* the native vector width, in floats */
+    int compute_capability; /* NVIDIA's, as 90 for 9.0, where inline PTX may be used; else 0 */
+    bool has_double;        /* and not disabled */
+    bool has_denormals, divides_exactly; /* both of float32 */
+    bool shares_host_memory;
+    bool cpu_kernels; /* the kernel shape: CLTENSOR_KERNELS, or else by kind */
+    bool fuses;
+    ct_jit_setting jit;
+    ct_matmul_setting matmul;
+} ct_device_info;
+
+/* `live_bytes` counts bytes asked for; a live buffer's spare capacity counts as pooled. */
+typedef struct {
+    int64_t launches, compiles, bytes_to_device, bytes_to_host;
+    int64_t live_bytes, pooled_bytes, peak_bytes;
+} ct_stats;
+
+typedef struct ct_device {
+    int64_t references;
+    ct_device_info info;
+    ct_stats stats;
+    struct ct_queue *queue; /* private to the runtime */
+
+    /* Kept for the layers above, and zero at first. */
+    ct_map programs;          /* compute: records with nothing to destroy */
+    struct ct_value *pending; /* graph: the values not computed yet */
+    int64_t relief_bytes;     /* graph: live bytes at which to look for pinned inputs */
+    void *owner;              /* binding: the object that stands for this handle, borrowed */
+} ct_device;
+
+/* Every device's first handle, borrowed for good; possibly none. Opens no context. */
+ct_status ct_device_list(ct_device *const **devices, int *count);
+
+/* Borrow the device that `spec` names: an index, "gpu", "cpu", "gpu:1" or part of a name. NULL
+ * means CLTENSOR_DEVICE, or else the best one. CT_ERR_NO_DEVICE says what to install. */
+ct_status ct_device_find(const char *spec, ct_device **out);
+
+/* A new handle, owned by the caller, with a queue of its own in `device`'s context. */
+ct_status ct_device_new_queue(ct_device *device, ct_device **out);
+
+/* A new handle, owned by the caller, that retains and uses an in-order `cl_command_queue`. */
+ct_status ct_device_from_queue(void *queue, ct_device **out);
+
+/* Borrow the `cl_context`, `cl_command_queue` and `cl_device_id`. */
+ct_status ct_device_handles(ct_device *device, void **context, void **queue, void **id);
+
+static inline ct_device *ct_device_retain(ct_device *device) {
+    device->references++;
+    return device;
+}
+void ct_device_release(ct_device *device);
+
+/* CT_ERR_TYPE, saying what to do instead, if the device cannot hold `dtype`. */
+ct_status ct_device_check_dtype(const ct_device *device, ct_dtype dtype);
+
+/* Wait until the queue is empty. Unlocks, and can be interrupted. */
+ct_status ct_device_wait(ct_device *device);
+
+/* Wait, now and then, so that the launches in flight stay bounded. Unlocks when it does. */
+ct_status ct_device_throttle(ct_device *device);
+
+/* Start the work that is queued, without waiting for it. */
+ct_status ct_device_flush(ct_device *device);

@@ -1,0 +1,47 @@
+/* Kernels: compiled once per context, kept in memory and on disk, and launched by one function.
+ *
+ * Every source is built as OpenCL C 1.2 with correctly rounded float32 division where the device
+ * has it, after a preamble that turns FP_CONTRACT off, enables doubles, and defines HAS_DOUBLE
+ * (0 or 1) and PTX (the compute capability, or 0). Without doubles, literals are floats. */
+#pragma once
+
+#include "base/text.h"
+#include "runtime/buffer.h"
+
+/* Lives as long as the device's context. */
+typedef struct ct_kernel ct_kernel;
+
+/* The kernel `name` of `source`, compiled unless the disk cache has it. Unlocks. */
+ct_status ct_kernel_build(ct_device *device, const char *name, const char *source, ct_kernel **out);
+
+/* The kernel `name` of the embedded `source`, after the `#define` lines that `format` prints.
+ * Remembered by those three, so only a first use unlocks. Kernels of one text share a compile. */
+ct_status ct_kernel_get(ct_device *device, ct_kernel **out, const char *name, const char *source,
+                        const char *format, ...) __attribute__((format(printf, 5, 6)));
+
+/* The most work-items that a group of this kernel may have. */
+int ct_kernel_max_group_size(const ct_kernel *kernel);
+
+/* `size` bytes at `data`, passed by value; or, if `data` is NULL, `buffer`, which may be NULL. */
+typedef struct {
+    const void *data;
+    size_t size;
+    const ct_buffer *buffer;
+} ct_argument;
+
+#define CT_ARGUMENT(lvalue) ((ct_argument){.data = &(lvalue), .size = sizeof(lvalue)})
+#define CT_ARGUMENT_BUFFER(pointer) ((ct_argument){.buffer = (pointer)})
+
+typedef struct {
+    const ct_argument *arguments;
+    int argument_count;
+    /* In work-items. Trailing zeros are unused dimensions; a zero `local[0]` is the driver's pick.
+     */
+    size_t global[3], local[3];
+    /* For profiles, and to judge whether a wait may be long. The label is copied if kept. */
+    const char *label;
+    int64_t bytes, operations;
+} ct_launch;
+
+/* Queue one launch. Never unlocks. */
+ct_status ct_kernel_launch(ct_device *device, ct_kernel *kernel, const ct_launch *launch);

@@ -1,0 +1,18 @@
+/* Writing to tensors, so that every earlier expression still sees the old elements. */
+#pragma once
+
+#include "tensor/elementwise.h"
+
+/* `target[...] = source`, broadcast and cast as NumPy does. */
+ct_status ct_tensor_assign(const ct_tensor *target, const ct_input *source);
+
+/* Realize `tensor` and hand over a reference to its storage's buffer, for a kernel that is not
+ * ours. If `writing`, nothing else can see that buffer until the core next unlocks. */
+ct_status ct_tensor_buffer(const ct_tensor *tensor, bool writing, ct_buffer **out);
+
+/* As for writing, and from now on the storage keeps this buffer, which another library may use. */
+ct_status ct_tensor_share(const ct_tensor *tensor, ct_buffer **out);
+
+/* A tensor on another library's buffer. CT_ERR_VALUE if `layout` reaches outside it. */
+ct_status ct_tensor_adopt(ct_buffer *buffer, ct_dtype dtype, const ct_layout *layout,
+                          ct_tensor *out);
