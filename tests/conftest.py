@@ -1,0 +1,57 @@
+"""Markers, and fixtures that run a test under each kernel shape and tier."""
+
+import numpy as np
+import pytest
+import support
+
+import cltensor as ct
+
+HUGE_BYTES = 18 << 30
+MARKERS = (
+    "quick: part of the minute that CI repeats under sanitizers and without float64",
+    "kernels: runs kernel templates at tiny sizes, for the pass under Oclgrind",
+    "huge: needs a GPU that can allocate 18 GiB at once",
+)
+
+
+def pytest_configure(config):
+    for marker in MARKERS:
+        config.addinivalue_line("markers", marker)
+
+
+def pytest_report_header():
+    return f"device: {ct.default_device().name}"
+
+
+def pytest_make_parametrize_id(val):
+    return val.name if isinstance(val, np.dtype) else None
+
+
+def pytest_runtest_setup(item):
+    device = ct.default_device()
+    if item.get_closest_marker("huge") and (
+        device.kind != "gpu" or device.max_buffer_bytes < HUGE_BYTES
+    ):
+        pytest.skip("needs a huge GPU")
+
+
+@pytest.fixture(autouse=True)
+def _quiet_numpy():
+    """The reference meets zero divisors and overflow on purpose."""
+    with np.errstate(all="ignore"):
+        yield
+
+
+@pytest.fixture(params=["cpu", "gpu"])
+def kernel_shape(request):
+    """Make the default device one with each kernel shape in turn."""
+    with support.shared_device(kernels=request.param):
+        yield request.param
+
+
+@pytest.fixture(params=["cpu-never", "cpu-always", "gpu-never", "gpu-always"])
+def engine(request):
+    """Each kernel shape, interpreted and generated. Every generated kernel costs a compile."""
+    kernels, jit = request.param.split("-")
+    with support.shared_device(kernels=kernels, jit=jit):
+        yield request.param
