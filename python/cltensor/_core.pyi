@@ -1,0 +1,590 @@
+"""The C extension. `__all__` is what `cltensor` makes public; the rest are primitives."""
+
+import builtins
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from types import TracebackType
+from typing import Any, ClassVar, Final, Literal, Self, SupportsIndex, final
+
+from ._typing import (
+    ArrayLike,
+    Axes,
+    DeviceLike,
+    DType,
+    DTypeLike,
+    HostArray,
+    Scalar,
+    Shape,
+    ShapeLike,
+)
+
+__all__ = [
+    "Device",
+    "DeviceError",
+    "NoDeviceError",
+    "OutOfMemoryError",
+    "Tensor",
+    "abs",
+    "acos",
+    "acosh",
+    "add",
+    "all",
+    "any",
+    "argmax",
+    "argmin",
+    "asarray",
+    "asin",
+    "asinh",
+    "astype",
+    "atan",
+    "atan2",
+    "atanh",
+    "bitwise_and",
+    "bitwise_invert",
+    "bitwise_left_shift",
+    "bitwise_or",
+    "bitwise_right_shift",
+    "bitwise_xor",
+    "broadcast_to",
+    "ceil",
+    "conj",
+    "copysign",
+    "cos",
+    "cosh",
+    "default_device",
+    "devices",
+    "divide",
+    "empty_cache",
+    "equal",
+    "erf",
+    "exp",
+    "explain",
+    "expm1",
+    "floor",
+    "floor_divide",
+    "grad",
+    "greater",
+    "greater_equal",
+    "hypot",
+    "imag",
+    "isfinite",
+    "isinf",
+    "isnan",
+    "less",
+    "less_equal",
+    "log",
+    "log10",
+    "log1p",
+    "log2",
+    "logaddexp",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "logical_xor",
+    "matmul",
+    "max",
+    "maximum",
+    "mean",
+    "min",
+    "minimum",
+    "multiply",
+    "negative",
+    "nextafter",
+    "not_equal",
+    "permute_dims",
+    "positive",
+    "pow",
+    "prod",
+    "real",
+    "realize",
+    "reciprocal",
+    "remainder",
+    "reshape",
+    "round",
+    "sign",
+    "signbit",
+    "sin",
+    "sinh",
+    "sqrt",
+    "square",
+    "stats",
+    "std",
+    "subtract",
+    "sum",
+    "synchronize",
+    "tan",
+    "tanh",
+    "trunc",
+    "var",
+    "where",
+]
+
+class DeviceError(RuntimeError): ...
+class NoDeviceError(DeviceError): ...
+class OutOfMemoryError(MemoryError): ...
+
+@final
+class Device:
+    def __new__(cls, spec: DeviceLike = None) -> Self: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def kind(self) -> Literal["gpu", "cpu", "other"]: ...
+    @property
+    def memory(self) -> int: ...
+    @property
+    def max_buffer_bytes(self) -> int: ...
+    @property
+    def dtypes(self) -> tuple[DType, ...]: ...
+    @property
+    def _default_float(self) -> DType: ...
+    def new_queue(self) -> Device: ...
+    def __enter__(self) -> Self: ...
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+        /,
+    ) -> None: ...
+
+@final
+class Tensor:
+    __hash__: ClassVar[None]  # type: ignore[assignment]
+    label: str | None
+    requires_grad: bool
+    grad: Tensor | None
+    def __new__(
+        cls,
+        data: object,
+        dtype: DTypeLike | None = None,
+        device: DeviceLike = None,
+        *,
+        requires_grad: bool = False,
+    ) -> Self: ...
+    @property
+    def shape(self) -> Shape: ...
+    @property
+    def strides(self) -> Shape: ...
+    @property
+    def ndim(self) -> int: ...
+    @property
+    def size(self) -> int: ...
+    @property
+    def itemsize(self) -> int: ...
+    @property
+    def nbytes(self) -> int: ...
+    @property
+    def dtype(self) -> DType: ...
+    @property
+    def device(self) -> Device: ...
+    @property
+    def T(self) -> Tensor: ...
+    @property
+    def mT(self) -> Tensor: ...
+    @property
+    def real(self) -> Tensor: ...
+    @property
+    def imag(self) -> Tensor: ...
+    def astype(
+        self,
+        /,
+        dtype: DTypeLike,
+        order: Literal["K", "C", "F"] = "K",
+        *,
+        copy: bool = True,
+        device: DeviceLike = None,
+    ) -> Tensor: ...
+    def copy(self, /, order: Literal["K", "C", "F"] = "C") -> Tensor: ...
+    def reshape(
+        self, /, *shape: ShapeLike, order: Literal["C", "F"] = "C", copy: bool | None = None
+    ) -> Tensor: ...
+    def view(self, /, dtype: DTypeLike | None = None) -> Tensor: ...
+    def fill(self, value: ArrayLike, /) -> None: ...
+    def to_device(self, device: DeviceLike, /, *, stream: None = None) -> Tensor: ...
+    def numpy(self) -> HostArray: ...
+    def item(self, /, *index: Any) -> Any: ...
+    def tolist(self) -> Any: ...
+    def mapped(self) -> AbstractContextManager[HostArray]: ...
+    def backward(
+        self, /, gradient: ArrayLike | None = None, inputs: Tensor | Sequence[Tensor] | None = None
+    ) -> None: ...
+    def zero_grad(self) -> None: ...
+    def detach(self) -> Tensor: ...
+    def all(
+        self, /, axis: Axes = None, out: Tensor | None = None, keepdims: bool = False
+    ) -> Tensor: ...
+    def any(
+        self, /, axis: Axes = None, out: Tensor | None = None, keepdims: bool = False
+    ) -> Tensor: ...
+    def argmax(
+        self,
+        /,
+        axis: SupportsIndex | None = None,
+        out: Tensor | None = None,
+        *,
+        keepdims: bool = False,
+    ) -> Tensor: ...
+    def argmin(
+        self,
+        /,
+        axis: SupportsIndex | None = None,
+        out: Tensor | None = None,
+        *,
+        keepdims: bool = False,
+    ) -> Tensor: ...
+    def max(
+        self, /, axis: Axes = None, out: Tensor | None = None, keepdims: bool = False
+    ) -> Tensor: ...
+    def mean(
+        self,
+        /,
+        axis: Axes = None,
+        dtype: DTypeLike | None = None,
+        out: Tensor | None = None,
+        keepdims: bool = False,
+    ) -> Tensor: ...
+    def min(
+        self, /, axis: Axes = None, out: Tensor | None = None, keepdims: bool = False
+    ) -> Tensor: ...
+    def prod(
+        self,
+        /,
+        axis: Axes = None,
+        dtype: DTypeLike | None = None,
+        out: Tensor | None = None,
+        keepdims: bool = False,
+    ) -> Tensor: ...
+    def std(
+        self,
+        /,
+        axis: Axes = None,
+        dtype: DTypeLike | None = None,
+        out: Tensor | None = None,
+        ddof: float = 0,
+        keepdims: bool = False,
+        *,
+        correction: float | None = None,
+    ) -> Tensor: ...
+    def sum(
+        self,
+        /,
+        axis: Axes = None,
+        dtype: DTypeLike | None = None,
+        out: Tensor | None = None,
+        keepdims: bool = False,
+    ) -> Tensor: ...
+    def var(
+        self,
+        /,
+        axis: Axes = None,
+        dtype: DTypeLike | None = None,
+        out: Tensor | None = None,
+        ddof: float = 0,
+        keepdims: bool = False,
+        *,
+        correction: float | None = None,
+    ) -> Tensor: ...
+    def __array__(
+        self, /, dtype: DTypeLike | None = None, copy: bool | None = None
+    ) -> HostArray: ...
+    def __getitem__(self, key: Any, /) -> Tensor: ...
+    def __setitem__(self, key: Any, value: ArrayLike, /) -> None: ...
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[Tensor]: ...
+    def __contains__(self, value: object, /) -> bool: ...
+    def __bool__(self) -> bool: ...
+    def __int__(self) -> int: ...
+    def __index__(self) -> int: ...
+    def __float__(self) -> float: ...
+    def __complex__(self) -> builtins.complex: ...
+    def __add__(self, other: ArrayLike, /) -> Tensor: ...
+    def __radd__(self, other: ArrayLike, /) -> Tensor: ...
+    def __iadd__(self, other: ArrayLike, /) -> Self: ...
+    def __sub__(self, other: ArrayLike, /) -> Tensor: ...
+    def __rsub__(self, other: ArrayLike, /) -> Tensor: ...
+    def __isub__(self, other: ArrayLike, /) -> Self: ...
+    def __mul__(self, other: ArrayLike, /) -> Tensor: ...
+    def __rmul__(self, other: ArrayLike, /) -> Tensor: ...
+    def __imul__(self, other: ArrayLike, /) -> Self: ...
+    def __truediv__(self, other: ArrayLike, /) -> Tensor: ...
+    def __rtruediv__(self, other: ArrayLike, /) -> Tensor: ...
+    def __itruediv__(self, other: ArrayLike, /) -> Self: ...
+    def __floordiv__(self, other: ArrayLike, /) -> Tensor: ...
+    def __rfloordiv__(self, other: ArrayLike, /) -> Tensor: ...
+    def __ifloordiv__(self, other: ArrayLike, /) -> Self: ...
+    def __mod__(self, other: ArrayLike, /) -> Tensor: ...
+    def __rmod__(self, other: ArrayLike, /) -> Tensor: ...
+    def __imod__(self, other: ArrayLike, /) -> Self: ...
+    def __matmul__(self, other: ArrayLike, /) -> Tensor: ...
+    def __rmatmul__(self, other: ArrayLike, /) -> Tensor: ...
+    def __imatmul__(self, other: ArrayLike, /) -> Self: ...
+    def __and__(self, other: ArrayLike, /) -> Tensor: ...
+    def __rand__(self, other: ArrayLike, /) -> Tensor: ...
+    def __iand__(self, other: ArrayLike, /) -> Self: ...
+    def __or__(self, other: ArrayLike, /) -> Tensor: ...
+    def __ror__(self, other: ArrayLike, /) -> Tensor: ...
+    def __ior__(self, other: ArrayLike, /) -> Self: ...
+    def __xor__(self, other: ArrayLike, /) -> Tensor: ...
+    def __rxor__(self, other: ArrayLike, /) -> Tensor: ...
+    def __ixor__(self, other: ArrayLike, /) -> Self: ...
+    def __lshift__(self, other: ArrayLike, /) -> Tensor: ...
+    def __rlshift__(self, other: ArrayLike, /) -> Tensor: ...
+    def __ilshift__(self, other: ArrayLike, /) -> Self: ...
+    def __rshift__(self, other: ArrayLike, /) -> Tensor: ...
+    def __rrshift__(self, other: ArrayLike, /) -> Tensor: ...
+    def __irshift__(self, other: ArrayLike, /) -> Self: ...
+    def __pow__(self, other: ArrayLike, mod: None = None, /) -> Tensor: ...
+    def __rpow__(self, other: ArrayLike, mod: None = None, /) -> Tensor: ...
+    def __ipow__(self, other: ArrayLike, /) -> Self: ...  # type: ignore[misc]
+    def __divmod__(self, other: ArrayLike, /) -> tuple[Tensor, Tensor]: ...
+    def __rdivmod__(self, other: ArrayLike, /) -> tuple[Tensor, Tensor]: ...
+    def __lt__(self, other: ArrayLike, /) -> Tensor: ...
+    def __le__(self, other: ArrayLike, /) -> Tensor: ...
+    def __gt__(self, other: ArrayLike, /) -> Tensor: ...
+    def __ge__(self, other: ArrayLike, /) -> Tensor: ...
+    def __eq__(self, other: object, /) -> Tensor: ...  # type: ignore[override]
+    def __ne__(self, other: object, /) -> Tensor: ...  # type: ignore[override]
+    def __neg__(self, /) -> Tensor: ...
+    def __pos__(self, /) -> Tensor: ...
+    def __abs__(self, /) -> Tensor: ...
+    def __invert__(self, /) -> Tensor: ...
+
+    # Written in Python, and attached with `_methods.method`.
+
+@final
+class ufunc:
+    @property
+    def __name__(self) -> str: ...
+    @property
+    def nin(self) -> int: ...
+    def __call__(
+        self,
+        /,
+        *inputs: ArrayLike,
+        out: Tensor | tuple[Tensor] | None = None,
+        dtype: DTypeLike | None = None,
+    ) -> Tensor: ...
+
+    # Written in Python, and attached with `_methods.method`.
+
+def devices() -> list[Device]: ...
+def default_device() -> Device: ...
+def realize(*tensors: Tensor) -> None: ...
+def synchronize() -> None: ...
+def stats() -> dict[str, int]: ...
+def empty_cache() -> None: ...
+def explain(*tensors: Tensor, source: bool = False) -> str: ...
+def grad(
+    output: Tensor,
+    inputs: Tensor | Sequence[Tensor],
+    create_graph: bool = False,
+    *,
+    gradient: ArrayLike | None = None,
+) -> tuple[Tensor, ...]: ...
+def asarray(
+    obj: object,
+    /,
+    dtype: DTypeLike | None = None,
+    *,
+    device: DeviceLike = None,
+    copy: bool | None = None,
+    requires_grad: bool = False,
+) -> Tensor: ...
+def astype(
+    x: ArrayLike,
+    /,
+    dtype: DTypeLike,
+    order: Literal["K", "C", "F"] = "K",
+    *,
+    copy: bool = True,
+    device: DeviceLike = None,
+) -> Tensor: ...
+def reshape(
+    x: ArrayLike, /, shape: ShapeLike, order: Literal["C", "F"] = "C", *, copy: bool | None = None
+) -> Tensor: ...
+def permute_dims(x: ArrayLike, /, axes: Sequence[SupportsIndex] | None = None) -> Tensor: ...
+def broadcast_to(x: ArrayLike, /, shape: ShapeLike) -> Tensor: ...
+def matmul(x1: ArrayLike, x2: ArrayLike, /, out: Tensor | None = None) -> Tensor: ...
+def all(
+    x: ArrayLike, /, axis: Axes = None, out: Tensor | None = None, keepdims: bool = False
+) -> Tensor: ...
+def any(
+    x: ArrayLike, /, axis: Axes = None, out: Tensor | None = None, keepdims: bool = False
+) -> Tensor: ...
+def argmax(
+    x: ArrayLike,
+    /,
+    axis: SupportsIndex | None = None,
+    out: Tensor | None = None,
+    *,
+    keepdims: bool = False,
+) -> Tensor: ...
+def argmin(
+    x: ArrayLike,
+    /,
+    axis: SupportsIndex | None = None,
+    out: Tensor | None = None,
+    *,
+    keepdims: bool = False,
+) -> Tensor: ...
+def max(
+    x: ArrayLike, /, axis: Axes = None, out: Tensor | None = None, keepdims: bool = False
+) -> Tensor: ...
+def mean(
+    x: ArrayLike,
+    /,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Tensor | None = None,
+    keepdims: bool = False,
+) -> Tensor: ...
+def min(
+    x: ArrayLike, /, axis: Axes = None, out: Tensor | None = None, keepdims: bool = False
+) -> Tensor: ...
+def prod(
+    x: ArrayLike,
+    /,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Tensor | None = None,
+    keepdims: bool = False,
+) -> Tensor: ...
+def std(
+    x: ArrayLike,
+    /,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Tensor | None = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    correction: float | None = None,
+) -> Tensor: ...
+def sum(
+    x: ArrayLike,
+    /,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Tensor | None = None,
+    keepdims: bool = False,
+) -> Tensor: ...
+def var(
+    x: ArrayLike,
+    /,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Tensor | None = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    correction: float | None = None,
+) -> Tensor: ...
+
+abs: Final[ufunc]
+acos: Final[ufunc]
+acosh: Final[ufunc]
+add: Final[ufunc]
+asin: Final[ufunc]
+asinh: Final[ufunc]
+atan: Final[ufunc]
+atan2: Final[ufunc]
+atanh: Final[ufunc]
+bitwise_and: Final[ufunc]
+bitwise_invert: Final[ufunc]
+bitwise_left_shift: Final[ufunc]
+bitwise_or: Final[ufunc]
+bitwise_right_shift: Final[ufunc]
+bitwise_xor: Final[ufunc]
+ceil: Final[ufunc]
+conj: Final[ufunc]
+copysign: Final[ufunc]
+cos: Final[ufunc]
+cosh: Final[ufunc]
+divide: Final[ufunc]
+equal: Final[ufunc]
+erf: Final[ufunc]
+exp: Final[ufunc]
+expm1: Final[ufunc]
+floor: Final[ufunc]
+floor_divide: Final[ufunc]
+greater: Final[ufunc]
+greater_equal: Final[ufunc]
+hypot: Final[ufunc]
+imag: Final[ufunc]
+isfinite: Final[ufunc]
+isinf: Final[ufunc]
+isnan: Final[ufunc]
+less: Final[ufunc]
+less_equal: Final[ufunc]
+log: Final[ufunc]
+log10: Final[ufunc]
+log1p: Final[ufunc]
+log2: Final[ufunc]
+logaddexp: Final[ufunc]
+logical_and: Final[ufunc]
+logical_not: Final[ufunc]
+logical_or: Final[ufunc]
+logical_xor: Final[ufunc]
+maximum: Final[ufunc]
+minimum: Final[ufunc]
+multiply: Final[ufunc]
+negative: Final[ufunc]
+nextafter: Final[ufunc]
+not_equal: Final[ufunc]
+positive: Final[ufunc]
+pow: Final[ufunc]
+real: Final[ufunc]
+reciprocal: Final[ufunc]
+remainder: Final[ufunc]
+round: Final[ufunc]
+sign: Final[ufunc]
+signbit: Final[ufunc]
+sin: Final[ufunc]
+sinh: Final[ufunc]
+sqrt: Final[ufunc]
+square: Final[ufunc]
+subtract: Final[ufunc]
+tan: Final[ufunc]
+tanh: Final[ufunc]
+trunc: Final[ufunc]
+where: Final[ufunc]
+
+# Primitives. Strides and offsets count elements, and a dtype of None is the default one.
+NOWHERE: Final[int]
+complex: Final[ufunc]
+normal: Final[ufunc]
+philox_high: Final[ufunc]
+philox_low: Final[ufunc]
+
+def empty(
+    shape: ShapeLike,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike = None,
+    order: Literal["C", "F"] = "C",
+) -> Tensor: ...
+def full(
+    shape: ShapeLike,
+    value: Scalar,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike = None,
+    order: Literal["C", "F"] = "C",
+) -> Tensor: ...
+def iota(length: SupportsIndex, device: DeviceLike = None) -> Tensor: ...
+def strides_of(x: Tensor, /) -> Shape: ...
+def restride(
+    x: Tensor, shape: ShapeLike, strides: Sequence[SupportsIndex], offset: SupportsIndex = 0
+) -> Tensor: ...
+def gather(x: Tensor, offsets: Tensor) -> Tensor: ...
+def scatter(
+    x: Tensor,
+    offsets: Tensor,
+    values: ArrayLike,
+    mode: Literal["unique", "last", "add", "multiply", "maximum", "minimum"],
+) -> None: ...
+def scan(op: str, x: Tensor, axis: SupportsIndex, dtype: DTypeLike) -> Tensor: ...
+def sort(
+    x: Tensor, axis: SupportsIndex, descending: bool, values: bool, indices: bool
+) -> tuple[Tensor | None, Tensor | None]: ...
+def set_recording(enabled: bool, /) -> bool: ...
+def set_matmul_precision(precision: str, /) -> str: ...
