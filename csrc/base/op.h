@@ -95,8 +95,8 @@ typedef enum {
     /* The rest are the library's own building blocks. */                         \
     X(COMPLEX, complex, 2, PAIR, CT_KIND_REAL, 0)                                 \
     X(NORMAL, normal, 1, SAME, CT_KIND_REAL, 40)                                  \
-    X(PHILOX_HIGH, philox_high, 3, BITS, CT_KIND_UNSIGNED, 60)                    \
-    X(PHILOX_LOW, philox_low, 3, BITS, CT_KIND_UNSIGNED, 60)
+    X(PHILOX32, philox32, 3, BITS, CT_KIND_UNSIGNED, 30)                          \
+    X(PHILOX64, philox64, 3, BITS, CT_KIND_UNSIGNED, 60)
 
 #define CT_OP_CONSTANT(constant, ...) CT_OP_##constant,
 typedef enum { CT_OPS(CT_OP_CONSTANT) CT_OP_COUNT } ct_op;

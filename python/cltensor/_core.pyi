@@ -554,8 +554,8 @@ where: Final[ufunc]
 NOWHERE: Final[int]
 complex: Final[ufunc]
 normal: Final[ufunc]
-philox_high: Final[ufunc]
-philox_low: Final[ufunc]
+philox32: Final[ufunc]
+philox64: Final[ufunc]
 
 def empty(
     shape: ShapeLike,
