@@ -28,6 +28,13 @@ INLINE MASK FN(has_infinity)(T a) { return IS_INFINITE(a.re) | IS_INFINITE(a.im)
 INLINE MASK FN(is_zero)(T a) { return a.re == 0 & a.im == 0; }
 INLINE MASK FN(exceeds)(T a, S limit) { return fabs(a.re) > limit | fabs(a.im) > limit; }
 
+/* A power of four that brings |a| clear of both overflow and the subnormals. */
+INLINE R FN(safe_scale)(T a) {
+    return FN(exceeds)(a, LIMIT(MAX) / 4)         ? (R)0.25f
+           : FN(exceeds)(a, LIMIT(MIN) * 0x1p54f) ? (R)1
+                                                  : (R)0x1p54f;
+}
+
 INLINE T FN(add)(T a, T b) { return (T){a.re + b.re, a.im + b.im}; }
 INLINE T FN(subtract)(T a, T b) { return (T){a.re - b.re, a.im - b.im}; }
 INLINE T FN(negative)(T a) { return (T){-a.re, -a.im}; }
@@ -57,14 +64,14 @@ OUTLINE T FN(divide)(T a, T b) {
     return FN(choose)(FN(is_zero)(b), FN(scale)(a, (R)INFINITY), FN(scale)(sum, scale));
 }
 
-INLINE T FN(reciprocal)(T a) { return FN(divide)((T){(R)1, (R)0}, a); }
+INLINE T FN(reciprocal)(T a) { return FN(divide)((T){FN(is_zero)(a) ? (R)NAN : (R)1, -(R)0}, a); }
 
 OUTLINE T FN(sign)(T a) {
     /* Beside one infinite part, the other counts for nothing. */
     T axis = {IS_INFINITE(a.re) ? PART(sign)(a.re) : a.re - a.re,
               IS_INFINITE(a.im) ? PART(sign)(a.im) : a.im - a.im};
     a = FN(choose)(IS_INFINITE(a.re) != IS_INFINITE(a.im), axis, a);
-    a = FN(scale)(a, FN(exceeds)(a, LIMIT(MAX) / 2) ? (R)0.5f : (R)1);
+    a = FN(scale)(a, FN(safe_scale)(a));
     R size = FN(abs)(a);
     return FN(choose)(size == 0, (T){size, size}, (T){a.re / size, a.im / size});
 }
@@ -92,13 +99,6 @@ INLINE T FN(minimum)(T a, T b) {
 }
 
 /* Roots, exponentials and logarithms */
-
-/* The square of the factor that brings |a| clear of both overflow and the subnormals. */
-INLINE R FN(safe_scale)(T a) {
-    return FN(exceeds)(a, LIMIT(MAX) / 4)      ? (R)0.25f
-           : FN(exceeds)(a, LIMIT(MIN) * 0x1p54f) ? (R)1
-                                               : (R)0x1p54f;
-}
 
 OUTLINE T FN(sqrt)(T a) {
     R scale = FN(safe_scale)(a);
@@ -137,9 +137,11 @@ OUTLINE T FN(expm1)(T a) {
 
 OUTLINE R FN(log_abs)(T a) {
     R scale = FN(safe_scale)(a), size = FN(abs)(FN(scale)(a, scale));
-    R larger = fmax(fabs(a.re), fabs(a.im)), smaller = fmin(fabs(a.re), fabs(a.im));
+    MASK is_wide = fabs(a.re) > fabs(a.im);
+    R larger = fabs(is_wide ? a.re : a.im), smaller = is_wide ? a.im : a.re;
     R near_one = 0.5f * PART(log1p)(fma(smaller, smaller, (larger - 1) * (larger + 1)));
-    return scale == 1 & size > 0.75f & size < 2 ? near_one : FN(log_part)(size) - FN(log_part)(scale);
+    return scale == 1 & size > 0.75f & size < 2 ? near_one
+                                                : FN(log_part)(size) - FN(log_part)(scale);
 }
 
 INLINE T FN(log)(T a) { return (T){FN(log_abs)(a), PART(atan2)(a.im, a.re)}; }
@@ -156,7 +158,7 @@ OUTLINE T FN(log1p)(T a) {
 OUTLINE T FN(pow)(T a, T b) {
     MASK is_whole = b.im == 0 & b.re == trunc(b.re) & fabs(b.re) < 100, has_started = 0;
     T power = {(R)1, (R)0}, base = a;
-    for (R left = is_whole ? fabs(b.re) : (R)0; any(left != 0); base = FN(square)(base)) {
+    for (R left = is_whole ? fabs(b.re) : (R)0; PART(any)(left != 0); base = FN(square)(base)) {
         R halved = trunc(left * 0.5f);
         MASK is_odd = left != 2 * halved;
         power = FN(choose)(is_odd, FN(choose)(has_started, FN(multiply)(power, base), base), power);
@@ -164,7 +166,7 @@ OUTLINE T FN(pow)(T a, T b) {
         left = halved;
     }
     power = FN(choose)(b.re < 0, FN(reciprocal)(power), power);
-    if (!all(is_whole))
+    if (PART(any)(~is_whole))
         power = FN(choose)(is_whole, power, FN(exp)(FN(multiply)(b, FN(log)(a))));
     R of_zero = b.re > 0 ? (R)0 : (R)NAN;
     return FN(choose)(FN(is_zero)(a) & ~FN(is_zero)(b), (T){of_zero, of_zero}, power);
@@ -172,7 +174,8 @@ OUTLINE T FN(pow)(T a, T b) {
 
 /* Hyperbolic and circular functions */
 
-/* sinh a if `is_sinh`, else cosh a: each scales the parts of cos y + i sin y by sinh x and cosh x. */
+/* sinh a if `is_sinh`, else cosh a: each scales the parts of cos y + i sin y by sinh x and cosh x.
+ */
 OUTLINE T FN(hyperbolic)(T a, int is_sinh) {
     MASK is_large = fabs(a.re) > EXP_LIMIT;
     R root = FN(exp_part)(fabs(a.re) * 0.5f);
@@ -201,7 +204,8 @@ OUTLINE T FN(tanh)(T a) {
     return (T){a.re == 0 ? a.re : value.re, is_real ? copysign((R)0, a.im) : value.im};
 }
 
-/* Swapping the parts is multiplying the conjugate by i, which turns each odd function into its twin. */
+/* Swapping the parts is multiplying the conjugate by i, which turns each odd function into its
+ * twin. */
 INLINE T FN(sin)(T a) { return FN(swap)(FN(sinh)(FN(swap)(a))); }
 INLINE T FN(tan)(T a) { return FN(swap)(FN(tanh)(FN(swap)(a))); }
 INLINE T FN(cos)(T a) { return FN(cosh)((T){-a.im, a.re}); }

@@ -86,7 +86,8 @@ OUTLINE S FN(pow_lane)(S a, S b) {
     return power;
 }
 
-/* A negative exponent gives the truncated value: that of the reciprocal, by the exponent's parity. */
+/* A negative exponent gives the truncated value: that of the reciprocal, by the exponent's parity.
+ */
 INLINE T FN(pow)(T a, T b) {
     LANEWISE(S) x = {b < 0 ? FN(reciprocal)(a) : a}, y = {b < 0 ? 2 - (b & 1) : b};
 #pragma unroll 1

@@ -12,6 +12,17 @@
 #define CONSTANT(name) M_##name
 #endif
 #define MASK VECTOR(WORD)
+#define ANY(mask) FN(any)(mask)
+
+/* Whether a comparison holds in some lane. PoCL's `any` branches on each lane in turn. */
+INLINE bool FN(any)(MASK mask) {
+#if LANES == 16
+    GLUE(WORD, 4) four = mask.lo.lo | mask.lo.hi | mask.hi.lo | mask.hi.hi;
+#else
+    MASK four = mask;
+#endif
+    return (four.x | four.y | four.z | four.w) < 0;
+}
 
 INLINE T FN(add)(T a, T b) { return a + b; }
 INLINE T FN(subtract)(T a, T b) { return a - b; }
@@ -86,10 +97,26 @@ INLINE T FN(nextafter)(T a, T b) {
     return a != a | b != b ? a + b : from == to | (is_zero & (to & ~sign) == 0) ? b : AS(S, next);
 }
 
+#include "coefficients.cl"
+
 #include "elementary.cl"
+
 #include "normal.cl"
 
-OUTLINE T FN(truncated_remainder)(T a, T b) { return fmod(a, b); }
+/* C's fmod, by long division in digits small enough that every step is exact. */
+OUTLINE T FN(truncated_remainder)(T a, T b) {
+    const S radix = 1L << (LIMIT(MANT_DIG) - 4);
+    T divisor = fabs(b), step = divisor;
+    T rest = divisor > 0 & fabs(a) < INFINITY ? fabs(a) : (T)NAN;
+    while (ANY(rest > step * radix))
+        step = rest > step * radix ? step * radix : step;
+    do {
+        rest = rest >= step ? fma(-floor(rest / step), step, rest) : rest;
+        rest = rest < 0 ? rest + step : rest;
+        step = step > divisor ? step * (1 / radix) : step;
+    } while (ANY(rest >= divisor));
+    return copysign(rest, a);
+}
 
 INLINE T FN(remainder)(T a, T b) {
     T rest = FN(truncated_remainder)(a, b);
@@ -115,17 +142,18 @@ INLINE T FN(pow)(T a, T b) {
     T size = fabs(b), whole = floor(size), square = a * a;
     T power = whole == 4 ? square * square : whole >= 2 ? square : (T)1;
     power = whole == 1 | whole == 3 ? power * a : power;
-    if (any(size - whole == 0.5f))
+    if (ANY(size - whole == 0.5f))
         power = size == whole ? power : power * sqrt(a + 0);
-    MASK is_done = size <= 4 & (size == whole | size - whole == 0.5f) &
-                   fabs(power) >= LIMIT(MIN) & fabs(power) <= LIMIT(MAX);
-    if (any(b < 0))
+    MASK is_done = size <= 4 & (size == whole | size - whole == 0.5f) & fabs(power) >= LIMIT(MIN) &
+                   fabs(power) <= LIMIT(MAX);
+    if (ANY(b < 0))
         power = b < 0 ? 1 / power : power;
-    return all(is_done) ? power : is_done ? power : FN(general_pow)(a, b);
+    return !ANY(~is_done) ? power : is_done ? power : FN(general_pow)(a, b);
 }
 
 #undef WORD
 #undef LIMIT
 #undef CONSTANT
 #undef MASK
+#undef ANY
 #undef POLYNOMIAL
