@@ -11,9 +11,9 @@ typedef struct ct_buffer {
     ct_device *device; /* retained while the buffer is live */
     int64_t size;      /* the bytes asked for */
     int64_t capacity;
-    void *memory;                      /* the `cl_mem` */
-    bool foreign;                      /* another library's: neither padded nor pooled */
-    struct ct_buffer *next, *previous; /* private to the pool */
+    void *memory;    /* the `cl_mem` */
+    uint64_t serial; /* of that `cl_mem`: never 0, and never used again */
+    bool foreign;    /* another library's: neither padded, pooled nor counted */
 } ct_buffer;
 
 /* A buffer of `size` >= 0 bytes, owned by the caller. Never unlocks. Before it gives up with
@@ -36,3 +36,7 @@ void ct_buffer_lend(ct_buffer *buffer);
 
 /* Give the pooled buffers back to the driver. */
 void ct_buffer_empty_pool(ct_device *device);
+
+/* For a driver that is out of memory: empty the pool and finish the queue of every handle in the
+ * open `device`'s context. Never unlocks. */
+void ct_buffer_reclaim(ct_device *device);

@@ -12,7 +12,7 @@ typedef enum { CT_DEVICE_GPU, CT_DEVICE_CPU, CT_DEVICE_OTHER } ct_device_kind;
 typedef enum { CT_JIT_AUTO, CT_JIT_ALWAYS, CT_JIT_NEVER } ct_jit_setting;
 typedef enum { CT_MATMUL_AUTO, CT_MATMUL_CLBLAST, CT_MATMUL_PORTABLE } ct_matmul_setting;
 
-/* Read once, from the driver and from the CLTENSOR_ variables. */
+/* Read when a handle is made, from the driver and from the CLTENSOR_ variables. */
 typedef struct {
     char name[256], platform[256], driver[256];
     ct_device_kind kind;
@@ -57,6 +57,10 @@ ct_status ct_device_list(ct_device *const **devices, int *count);
 /* Borrow the device that `spec` names: an index, "gpu", "cpu", "gpu:1" or part of a name. NULL
  * means CLTENSOR_DEVICE, or else the best one. CT_ERR_NO_DEVICE says what to install. */
 ct_status ct_device_find(const char *spec, ct_device **out);
+
+/* What to install or register, if there is no device or NVIDIA's driver shows none; else NULL.
+ * List the devices first. */
+const char *ct_device_advice(void);
 
 /* A new handle, owned by the caller, with a queue of its own in `device`'s context. */
 ct_status ct_device_new_queue(ct_device *device, ct_device **out);

@@ -8,6 +8,12 @@
 #include "base/text.h"
 #include "runtime/buffer.h"
 
+/* No build option selects the PTX target sm_90a, which `wgmma` needs, and without it the compiler
+ * rejects such instructions. So inline PTX hides each behind this comment marker. On compute
+ * capability 90, a source that contains it is built, then its PTX is retargeted, rid of the
+ * markers and built again. */
+#define CT_HOPPER_MARKER "//sm_90a"
+
 /* Lives as long as the device's context. */
 typedef struct ct_kernel ct_kernel;
 
@@ -22,7 +28,8 @@ ct_status ct_kernel_get(ct_device *device, ct_kernel **out, const char *name, co
 /* The most work-items that a group of this kernel may have. */
 int ct_kernel_max_group_size(const ct_kernel *kernel);
 
-/* `size` bytes at `data`, passed by value; or, if `data` is NULL, `buffer`, which may be NULL. */
+/* `size` bytes at `data`, passed by value; or `size` bytes of local memory, if `data` is NULL; or,
+ * if `size` is 0, `buffer`, which may be NULL. */
 typedef struct {
     const void *data;
     size_t size;
@@ -35,13 +42,12 @@ typedef struct {
 typedef struct {
     const ct_argument *arguments;
     int argument_count;
-    /* In work-items. Trailing zeros are unused dimensions; a zero `local[0]` is the driver's pick.
-     */
+    /* In work-items. Trailing zeros are unused; a zero `local[0]` lets the driver pick. */
     size_t global[3], local[3];
     /* For profiles, and to judge whether a wait may be long. The label is copied if kept. */
     const char *label;
     int64_t bytes, operations;
 } ct_launch;
 
-/* Queue one launch. Never unlocks. */
+/* Queue one launch, unless `global[0]` is 0. Never unlocks. */
 ct_status ct_kernel_launch(ct_device *device, ct_kernel *kernel, const ct_launch *launch);

@@ -9,7 +9,7 @@ typedef struct {
     double seconds;
 } ct_profile_entry;
 
-/* Unlocks. CT_ERR_RUNTIME if the device is being profiled already. */
+/* CT_ERR_RUNTIME if the device is being profiled already. */
 ct_status ct_profile_start(ct_device *device);
 
 bool ct_profile_is_active(const ct_device *device);

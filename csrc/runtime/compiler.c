@@ -1,0 +1,156 @@
+/* The disk cache holds the driver's binary of each program, with two exceptions.
+ *
+ * PoCL generates code at a kernel's first launch, for that launch's sizes, and keeps it in a cache
+ * of its own. Asked for a binary, it generates every kernel once more, in a general form that it
+ * then never runs. So there an entry is empty, and only records that PoCL has the program.
+ *
+ * A user's program is not kept, as a binary need not describe its arguments. */
+#include "runtime/compiler.h"
+
+#include "base/host.h"
+#include "base/text.h"
+#include "runtime/disk_cache.h"
+#include "runtime/kernel.h"
+#include "runtime/queue.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* All that a build reads while unlocked. */
+typedef struct {
+    const ct_context *context;
+    const ct_device_info *info;
+    const char *text;
+    bool from_user;
+    char options[160];
+} build;
+
+/* Build `program`, which was created with the result `error`, or release it and say why not. */
+static ct_status finish(const build *job, cl_program program, cl_int error, cl_program *out) {
+    CT_TRY(ct_opencl_check(error, "create a program", job->info->name));
+    cl_device_id id = job->context->id;
+    error = clBuildProgram(program, 1, &id, job->options, NULL, NULL);
+    if (!error) {
+        *out = program;
+        return CT_OK;
+    }
+    size_t size = 0;
+    clGetProgramBuildInfo(program, id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
+    char *log = calloc(size + 1, 1);
+    if (log)
+        clGetProgramBuildInfo(program, id, CL_PROGRAM_BUILD_LOG, size, log, NULL);
+    ct_error_set("cannot build a program on %s: %s\n%s", job->info->name,
+                 ct_opencl_error_name(error), log ? log : "");
+    free(log);
+    clReleaseProgram(program);
+    return CT_ERR_DEVICE;
+}
+
+static ct_status from_source(const build *job, cl_program *out) {
+    const char *text = job->text;
+    cl_int error = CL_SUCCESS;
+    cl_program program = clCreateProgramWithSource(job->context->handle, 1, &text, NULL, &error);
+    return finish(job, program, error, out);
+}
+
+static ct_status from_binary(const build *job, const unsigned char *binary, size_t size,
+                             cl_program *out) {
+    cl_int error = CL_SUCCESS;
+    cl_program program = clCreateProgramWithBinary(job->context->handle, 1, &job->context->id,
+                                                   &size, &binary, NULL, &error);
+    return finish(job, program, error, out);
+}
+
+/* The binary, followed by two zero bytes, for the caller to free; or NULL. A program has a slot
+ * for every device of its context, and we built it for one. */
+static unsigned char *fetch_binary(cl_program program, size_t *size) {
+    enum { MAX_DEVICES = 64 };
+    size_t sizes[MAX_DEVICES] = {0}, slot = 0;
+    unsigned char *binaries[MAX_DEVICES] = {NULL};
+    if (clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof sizes, sizes, NULL))
+        return NULL;
+    while (slot < MAX_DEVICES && !sizes[slot])
+        slot++;
+    if (slot == MAX_DEVICES || !(binaries[slot] = calloc(sizes[slot] + 2, 1)))
+        return NULL;
+    *size = sizes[slot];
+    if (!clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binaries, binaries, NULL))
+        return binaries[slot];
+    free(binaries[slot]);
+    return NULL;
+}
+
+/* Blank the markers in `ptx`, and lengthen its target by the one byte that there is room for. */
+static bool uncover_hopper(char *ptx, size_t *size) {
+    static const char target[] = ".target sm_90";
+    for (char *marker = ptx; (marker = strstr(marker, CT_HOPPER_MARKER));)
+        memset(marker, ' ', sizeof CT_HOPPER_MARKER - 1);
+    char *end = strstr(ptx, target);
+    if (!end)
+        return false;
+    end += sizeof target - 1;
+    if (*end != 'a') {
+        memmove(end + 1, end, strlen(end) + 1);
+        *end = 'a';
+        ++*size;
+    }
+    return true;
+}
+
+static ct_status compile(const build *job, int folder, const char *key, cl_program *out) {
+    bool hopper = job->info->compute_capability == 90 && strstr(job->text, CT_HOPPER_MARKER) &&
+                  !job->from_user;
+    bool keeps_binary = folder >= 0 && !strstr(job->info->platform, "Portable Computing Language");
+    CT_TRY(from_source(job, out));
+    size_t size = 0;
+    unsigned char *binary = hopper || keeps_binary ? fetch_binary(*out, &size) : NULL;
+    ct_status status = CT_OK;
+    if (hopper) {
+        clReleaseProgram(*out);
+        status = binary && uncover_hopper((char *)binary, &size)
+                     ? from_binary(job, binary, size, out)
+                     : CT_FAIL(CT_ERR_DEVICE, "%s gave no PTX for sm_90", job->info->name);
+    }
+    if (status == CT_OK && folder >= 0 && (binary || !keeps_binary))
+        ct_disk_cache_store(folder, key, binary, size);
+    free(binary);
+    return status;
+}
+
+/* A driver may refuse even an intact entry, which is then a miss like any other. */
+static bool load(const build *job, int folder, const char *key, cl_program *out) {
+    size_t size = 0;
+    unsigned char *binary = folder >= 0 ? ct_disk_cache_load(folder, key, &size) : NULL;
+    bool loaded =
+        binary && (size ? from_binary(job, binary, size, out) : from_source(job, out)) == CT_OK;
+    free(binary);
+    return loaded;
+}
+
+ct_status ct_compiler_build(ct_device *device, const char *text, bool from_user, cl_program *out) {
+    const ct_device_info *info = &device->info;
+    build job = {device->queue->context, info, text, from_user, ""};
+    /* Some drivers print warnings on the process's own stderr. */
+    snprintf(job.options, sizeof job.options, "-cl-std=CL1.2 -w%s%s%s",
+             info->divides_exactly ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
+             info->has_double ? "" : " -cl-single-precision-constant",
+             from_user ? " -cl-kernel-arg-info" : "");
+    ct_text key = {0};
+    ct_text_printf(&key, "%s\n%s\n%s\n%s\n%s", info->platform, info->name, info->driver,
+                   job.options, text);
+    CT_TRY(ct_text_status(&key));
+    int folder = from_user ? -1 : ct_disk_cache_open();
+
+    void *token = ct_host.unlock();
+    bool loaded = load(&job, folder, key.data, out);
+    ct_status status = loaded ? CT_OK : compile(&job, folder, key.data, out);
+    ct_host.lock(token);
+
+    device->stats.compiles += !loaded && status == CT_OK;
+    if (folder >= 0)
+        close(folder);
+    ct_text_free(&key);
+    return status;
+}

@@ -1,0 +1,50 @@
+/* Contexts are opened on first use, which takes half a second on a GPU, and exist once each. */
+#include "runtime/context.h"
+
+#include "runtime/program.h"
+
+#include <stdlib.h>
+
+static ct_context *contexts;
+
+ct_status ct_context_get(cl_device_id id, cl_context handle, const char *name, ct_context **out) {
+    for (*out = contexts; handle && *out; *out = (*out)->next)
+        if ((*out)->id == id && (*out)->handle == handle)
+            return CT_OK;
+    ct_context *context = malloc(sizeof *context);
+    if (!context)
+        return CT_FAIL_HOST_MEMORY();
+    cl_int error = handle ? clRetainContext(handle) : CL_SUCCESS;
+    if (error) {
+        free(context);
+        return ct_opencl_check(error, "retain a context", name);
+    }
+    *context = (ct_context){.id = id, .handle = handle, .next = contexts};
+    *out = contexts = context;
+    return CT_OK;
+}
+
+ct_status ct_context_open(ct_context *context, const char *name) {
+    if (context->handle)
+        return CT_OK;
+    cl_platform_id platform = NULL;
+    cl_int error =
+        clGetDeviceInfo(context->id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL);
+    cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)platform, 0};
+    if (!error)
+        context->handle = clCreateContext(properties, 1, &context->id, NULL, NULL, &error);
+    return ct_opencl_check(error, "open a context", name);
+}
+
+void ct_context_drop(ct_context *context) {
+    if (context->queues)
+        return;
+    ct_context **link = &contexts;
+    while (*link != context)
+        link = &(*link)->next;
+    *link = context->next;
+    ct_map_clear(&context->programs, ct_program_destroy);
+    if (context->handle)
+        clReleaseContext(context->handle);
+    free(context);
+}

@@ -1,0 +1,150 @@
+/* A device's properties are read from its driver, then narrowed by the CLTENSOR_ variables. */
+#include "runtime/info.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+/* From cl_nv_device_attribute_query, which not every set of headers has. */
+enum { NVIDIA_CAPABILITY_MAJOR = 0x4000, NVIDIA_CAPABILITY_MINOR = 0x4001 };
+
+/* Remembers the first error, so a run of queries is checked once. */
+typedef struct {
+    cl_device_id id;
+    cl_int error;
+} query;
+
+static void ask(query *device, cl_device_info what, void *value, size_t size) {
+    if (!device->error)
+        device->error = clGetDeviceInfo(device->id, what, size, value, NULL);
+}
+
+static int ask_uint(query *device, cl_device_info what) {
+    cl_uint value = 0;
+    ask(device, what, &value, sizeof value);
+    return (int)value;
+}
+
+/* Sizes are as wide as `cl_ulong` on the 64-bit hosts that we build for. */
+static int64_t ask_ulong(query *device, cl_device_info what) {
+    _Static_assert(sizeof(size_t) == sizeof(cl_ulong), "cltensor needs a 64-bit host");
+    cl_ulong value = 0;
+    ask(device, what, &value, sizeof value);
+    return (int64_t)value;
+}
+
+bool ct_info_is_usable(cl_device_id id) {
+    query device = {.id = id};
+    char version[256] = "";
+    ask(&device, CL_DEVICE_OPENCL_C_VERSION, version, sizeof version);
+    return strcmp(version, "OpenCL C 1.2") >= 0 && ask_uint(&device, CL_DEVICE_AVAILABLE) &&
+           ask_uint(&device, CL_DEVICE_COMPILER_AVAILABLE);
+}
+
+static void trim(char *text) {
+    size_t start = strspn(text, " "), end = strlen(text);
+    while (end > start && text[end - 1] == ' ')
+        end--;
+    text[end] = '\0';
+    memmove(text, text + start, end - start + 1);
+}
+
+static ct_status read_driver(cl_device_id id, ct_device_info *info) {
+    query device = {.id = id};
+    cl_platform_id platform = NULL;
+    ask(&device, CL_DEVICE_NAME, info->name, sizeof info->name);
+    ask(&device, CL_DRIVER_VERSION, info->driver, sizeof info->driver);
+    ask(&device, CL_DEVICE_PLATFORM, &platform, sizeof(cl_platform_id));
+    if (!device.error)
+        device.error = clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof info->platform,
+                                         info->platform, NULL);
+    trim(info->name);
+
+    int64_t type = ask_ulong(&device, CL_DEVICE_TYPE);
+    info->kind = type & CL_DEVICE_TYPE_GPU   ? CT_DEVICE_GPU
+                 : type & CL_DEVICE_TYPE_CPU ? CT_DEVICE_CPU
+                                             : CT_DEVICE_OTHER;
+    info->memory = ask_ulong(&device, CL_DEVICE_GLOBAL_MEM_SIZE);
+    info->max_buffer_bytes = ask_ulong(&device, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
+    info->local_bytes = ask_ulong(&device, CL_DEVICE_LOCAL_MEM_SIZE);
+    info->argument_bytes = ask_ulong(&device, CL_DEVICE_MAX_PARAMETER_SIZE);
+    info->compute_units = ask_uint(&device, CL_DEVICE_MAX_COMPUTE_UNITS);
+    info->max_group_size = (int)ask_ulong(&device, CL_DEVICE_MAX_WORK_GROUP_SIZE);
+    info->float_lanes = ask_uint(&device, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT);
+    info->shares_host_memory = ask_uint(&device, CL_DEVICE_HOST_UNIFIED_MEMORY);
+
+    int64_t float_config = ask_ulong(&device, CL_DEVICE_SINGLE_FP_CONFIG);
+    info->has_denormals = float_config & CL_FP_DENORM;
+    info->divides_exactly = float_config & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
+    info->has_double = ask_uint(&device, CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE) > 0;
+    if (strstr(info->platform, "NVIDIA"))
+        info->compute_capability = 10 * ask_uint(&device, NVIDIA_CAPABILITY_MAJOR) +
+                                   ask_uint(&device, NVIDIA_CAPABILITY_MINOR);
+    return ct_opencl_check(device.error, "read properties", *info->name ? info->name : "a device");
+}
+
+typedef const char *const choices[3];
+
+/* Find the `length` characters at `word`, which come from the variable `name`, among `allowed`. */
+static ct_status choose(const char *name, const char *word, size_t length, choices allowed,
+                        int *choice) {
+    for (*choice = 0; *choice < 3; ++*choice)
+        if (strlen(allowed[*choice]) == length && !strncasecmp(word, allowed[*choice], length))
+            return CT_OK;
+    return CT_FAIL(CT_ERR_VALUE, "%s: '%.*s' is not one of %s, %s and %s", name, (int)length, word,
+                   allowed[0], allowed[1], allowed[2]);
+}
+
+/* The first choice is the default. */
+static ct_status read_choice(const char *name, choices allowed, int *choice) {
+    const char *value = getenv(name);
+    *choice = 0;
+    return value && *value ? choose(name, value, strlen(value), allowed, choice) : CT_OK;
+}
+
+static ct_status read_disabled(ct_device_info *info) {
+    enum { FP64, PTX, FUSION };
+    const char *name = "CLTENSOR_DISABLE", *list = getenv(name);
+    info->fuses = true;
+    while (list && *(list += strspn(list, ", "))) {
+        size_t length = strcspn(list, ", ");
+        int feature = 0;
+        CT_TRY(choose(name, list, length, (choices){"fp64", "ptx", "fusion"}, &feature));
+        info->has_double &= feature != FP64;
+        info->fuses &= feature != FUSION;
+        if (feature == PTX)
+            info->compute_capability = 0;
+        list += length;
+    }
+    return CT_OK;
+}
+
+static ct_status read_memory_limit(ct_device_info *info) {
+    const char *value = getenv("CLTENSOR_MEMORY_LIMIT");
+    info->memory_limit = info->memory;
+    if (!value || !*value)
+        return CT_OK;
+    char *end = NULL;
+    int64_t limit = strtoll(value, &end, 10);
+    if (*end || limit <= 0)
+        return CT_FAIL(CT_ERR_VALUE,
+                       "CLTENSOR_MEMORY_LIMIT: '%s' is not a positive whole number of bytes",
+                       value);
+    info->memory_limit = ct_min(limit, info->memory);
+    return CT_OK;
+}
+
+ct_status ct_info_read(cl_device_id id, ct_device_info *info) {
+    enum { AUTO, GPU, CPU };
+    int jit = 0, matmul = 0, kernels = 0;
+    *info = (ct_device_info){0};
+    CT_TRY(read_driver(id, info));
+    CT_TRY(read_choice("CLTENSOR_JIT", (choices){"auto", "always", "never"}, &jit));
+    CT_TRY(read_choice("CLTENSOR_MATMUL", (choices){"auto", "clblast", "portable"}, &matmul));
+    CT_TRY(read_choice("CLTENSOR_KERNELS", (choices){"auto", "gpu", "cpu"}, &kernels));
+    info->jit = (ct_jit_setting)jit;
+    info->matmul = (ct_matmul_setting)matmul;
+    info->cpu_kernels = kernels == AUTO ? info->kind == CT_DEVICE_CPU : kernels == CPU;
+    CT_TRY(read_disabled(info));
+    return read_memory_limit(info);
+}

@@ -1,0 +1,68 @@
+/* A size class is a small floating-point number: the size in units of the padding, cut to its
+ * leading bits. Every operation takes constant time. */
+#include "runtime/pool.h"
+
+enum {
+    /* Smaller buffers get a quarter of a doubling to grow in; larger ones waste under 1%. */
+    LARGE = 1 << 20,
+    /* A request takes a buffer up to a quarter of a doubling too big, so lengths may drift. */
+    REACH = 1 << (CT_POOL_CLASS_BITS - 2),
+};
+
+/* How many low bits of `units` lie beyond its leading one and the `kept` after it. */
+static int spare_bits(int64_t units, int kept) {
+    return (int)ct_max(ct_log2_up(units + 1) - 1 - kept, 0);
+}
+
+static int64_t round_size(int64_t size, int kept) {
+    int64_t units = ct_divide_up(ct_max(size, 1), CT_BUFFER_PADDING);
+    int shift = spare_bits(units, kept);
+    return ((((units - 1) >> shift) + 1) << shift) * CT_BUFFER_PADDING;
+}
+
+/* The largest class that `capacity` can serve. */
+static int64_t class_of(int64_t capacity) {
+    int64_t units = capacity / CT_BUFFER_PADDING;
+    int shift = spare_bits(units, CT_POOL_CLASS_BITS);
+    return ((int64_t)shift << CT_POOL_CLASS_BITS) + (units >> shift);
+}
+
+int64_t ct_pool_capacity(int64_t size) {
+    return round_size(size, size < LARGE ? 2 : CT_POOL_CLASS_BITS);
+}
+
+void ct_pool_put(ct_pool *pool, ct_pool_entry *entry) {
+    ct_pool_entry **first = &pool->classes[class_of(entry->buffer.capacity)];
+    entry->previous = entry->newer = NULL;
+    entry->next = *first;
+    entry->older = pool->newest;
+    if (entry->next)
+        entry->next->previous = entry;
+    *(entry->older ? &entry->older->newer : &pool->oldest) = entry;
+    *first = pool->newest = entry;
+    pool->idle_count++;
+    pool->idle_bytes += entry->buffer.capacity;
+}
+
+void ct_pool_remove(ct_pool *pool, ct_pool_entry *entry) {
+    ct_pool_entry **first = &pool->classes[class_of(entry->buffer.capacity)];
+    *(entry->previous ? &entry->previous->next : first) = entry->next;
+    if (entry->next)
+        entry->next->previous = entry->previous;
+    *(entry->newer ? &entry->newer->older : &pool->newest) = entry->older;
+    *(entry->older ? &entry->older->newer : &pool->oldest) = entry->newer;
+    pool->idle_count--;
+    pool->idle_bytes -= entry->buffer.capacity;
+}
+
+ct_pool_entry *ct_pool_take(ct_pool *pool, int64_t size) {
+    int64_t first = class_of(ct_pool_capacity(size));
+    for (int64_t i = first; i <= first + REACH && i < CT_POOL_CLASSES; i++) {
+        ct_pool_entry *entry = pool->classes[i];
+        if (entry) {
+            ct_pool_remove(pool, entry);
+            return entry;
+        }
+    }
+    return NULL;
+}

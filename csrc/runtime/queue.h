@@ -1,0 +1,69 @@
+/* A handle's in-order queue, and the account of the work on it. Private to the runtime. */
+#pragma once
+
+#include "runtime/context.h"
+#include "runtime/device.h"
+
+/* Totals that only grow, so the difference of two says what is in flight between them. */
+typedef struct {
+    uint64_t commands;
+    uint64_t cost;    /* bytes moved plus operations */
+    uint64_t retired; /* bytes given back to the driver, which keeps them until the work ends */
+} ct_progress;
+
+/* The cost of work whose duration cannot be foretold. */
+#define CT_COST_UNKNOWN ((int64_t)1 << 44)
+
+/* A copy of a small upload, kept until the device has read it. */
+typedef struct ct_snapshot {
+    struct ct_snapshot *next;
+    uint64_t command;
+    char bytes[];
+} ct_snapshot;
+
+typedef struct ct_queue {
+    cl_command_queue handle; /* NULL until it opens */
+    bool adopted;            /* so it may hold work that we do not know of */
+    ct_device *device;
+    ct_context *context;
+    struct ct_queue *next; /* in that context */
+
+    ct_progress queued, finished;
+    cl_event fence; /* the latest marker that bounds the work in flight */
+    ct_progress fenced;
+    ct_snapshot *snapshots, *last_snapshot;
+
+    ct_map kernels; /* shortcuts to embedded kernels */
+    struct ct_pool *pool;
+    struct ct_staging *staging;
+    struct ct_profile *profile;
+} ct_queue;
+
+ct_status ct_queue_open_slowly(ct_device *device);
+
+/* To precede every use of the queue or its context. Never unlocks. */
+static inline ct_status ct_queue_open(ct_device *device) {
+    return device->queue->handle && !ct_opencl_forked ? CT_OK : ct_queue_open_slowly(device);
+}
+
+/* Record a command that was just queued. */
+static inline void ct_queue_count(ct_queue *queue, int64_t cost) {
+    queue->queued.commands++;
+    queue->queued.cost += (uint64_t)ct_min(cost, CT_COST_UNKNOWN);
+}
+
+/* Free `snapshot` once the command counted last has ended. */
+void ct_queue_keep(ct_queue *queue, ct_snapshot *snapshot);
+
+/* Record that all the work up to `progress` has ended. */
+void ct_queue_advance(ct_queue *queue, ct_progress progress);
+
+/* Wait, unless the work in flight is too short for an interrupt to matter. To precede a call that
+ * blocks. Unlocks, and can be interrupted. */
+ct_status ct_queue_wait_if_long(ct_device *device);
+
+/* Wait without unlocking. */
+cl_int ct_queue_finish(ct_queue *queue);
+
+/* Let go of the queue and all that waits on it. */
+void ct_queue_close(ct_queue *queue);
