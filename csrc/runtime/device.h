@@ -52,7 +52,7 @@ typedef struct ct_device {
 } ct_device;
 
 /* Every device's first handle, borrowed for good; possibly none. Opens no context. */
-ct_status ct_device_list(ct_device *const **devices, int *count);
+ct_status ct_device_list(ct_device *const **list, int *count);
 
 /* Borrow the device that `spec` names: an index, "gpu", "cpu", "gpu:1" or part of a name. NULL
  * means CLTENSOR_DEVICE, or else the best one. CT_ERR_NO_DEVICE says what to install. */

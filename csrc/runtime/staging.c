@@ -84,8 +84,8 @@ static cl_int pin(const ct_queue *queue, worker *slot) {
 
 /* The caller is the first worker, so a thread that fails to start only costs time. */
 static cl_int run_workers(const ct_queue *queue, ct_staging *staging) {
-    int64_t count = ct_min(staging->transfer->size / CHUNK, MAX_WORKERS), started = 1;
-    count = ct_min(count, ct_max(sysconf(_SC_NPROCESSORS_ONLN), 1));
+    int64_t useful = ct_min(staging->transfer->size / CHUNK, sysconf(_SC_NPROCESSORS_ONLN));
+    int64_t count = ct_max(ct_min(useful, MAX_WORKERS), 1), started = 1;
     worker *workers = staging->workers;
     for (int64_t i = 0; i < count; i++) {
         workers[i].staging = staging;
