@@ -1,6 +1,26 @@
 """NumPy's semantics on any OpenCL device, with plain array code fused into few kernels."""
 
+from . import linalg as linalg
+from ._binning import *
 from ._core import *
+from ._cumulative import *
+from ._dtype_functions import *
 from ._dtypes import *
+from ._einsum import *
+from ._elementwise import *
+from ._indexing import *
+from ._joining import *
+from ._namespace import *
+from ._nan import *
+from ._products import *
+from ._quantiles import *
+from ._rearranging import *
+from ._selecting import *
+from ._sets import *
+from ._shapes import *
+from ._sorting import *
+from ._statistics import *
+from ._triangles import *
+from ._ufunc_methods import *
 
 __version__ = "0.1.0"

@@ -3,7 +3,7 @@
 import builtins
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
-from types import TracebackType
+from types import ModuleType, TracebackType
 from typing import Any, ClassVar, Final, Literal, Self, SupportsIndex, final
 
 from ._typing import (
@@ -66,7 +66,6 @@ __all__ = [
     "greater",
     "greater_equal",
     "hypot",
-    "imag",
     "isfinite",
     "isinf",
     "isnan",
@@ -95,12 +94,10 @@ __all__ = [
     "positive",
     "pow",
     "prod",
-    "real",
     "realize",
     "reciprocal",
     "remainder",
     "reshape",
-    "round",
     "sign",
     "signbit",
     "sin",
@@ -116,7 +113,6 @@ __all__ = [
     "tanh",
     "trunc",
     "var",
-    "where",
 ]
 
 class DeviceError(RuntimeError): ...
@@ -351,6 +347,63 @@ class Tensor:
     def __invert__(self, /) -> Tensor: ...
 
     # Written in Python, and attached with `_methods.method`.
+    def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType: ...
+    def __round__(self, ndigits: SupportsIndex | None = None, /) -> Tensor | int: ...
+    def argsort(
+        self,
+        /,
+        axis: SupportsIndex | None = -1,
+        kind: str | None = None,
+        *,
+        descending: bool = False,
+        stable: bool | None = True,
+    ) -> Tensor: ...
+    def conj(self, /) -> Tensor: ...
+    def conjugate(self, /) -> Tensor: ...
+    def cumprod(
+        self, /, axis: SupportsIndex | None = None, dtype: DTypeLike | None = None
+    ) -> Tensor: ...
+    def cumsum(
+        self, /, axis: SupportsIndex | None = None, dtype: DTypeLike | None = None
+    ) -> Tensor: ...
+    def diagonal(
+        self, /, offset: SupportsIndex = 0, axis1: SupportsIndex = 0, axis2: SupportsIndex = 1
+    ) -> Tensor: ...
+    def dot(self, b: ArrayLike, /) -> Tensor: ...
+    def flatten(self, /, order: Literal["C", "F"] = "C") -> Tensor: ...
+    def nonzero(self, /) -> tuple[Tensor, ...]: ...
+    def ravel(self, /, order: Literal["C", "F"] = "C") -> Tensor: ...
+    def repeat(self, /, repeats: ArrayLike, axis: SupportsIndex | None = None) -> Tensor: ...
+    def round(self, /, decimals: SupportsIndex = 0, out: Tensor | None = None) -> Tensor: ...
+    def searchsorted(
+        self,
+        v: ArrayLike,
+        /,
+        side: Literal["left", "right"] = "left",
+        sorter: ArrayLike | None = None,
+    ) -> Tensor: ...
+    def sort(
+        self, /, axis: SupportsIndex = -1, kind: str | None = None, *, stable: bool | None = True
+    ) -> None: ...
+    def squeeze(self, /, axis: Axes = None) -> Tensor: ...
+    def swapaxes(self, /, axis1: SupportsIndex, axis2: SupportsIndex) -> Tensor: ...
+    def take(
+        self,
+        /,
+        indices: ArrayLike,
+        axis: SupportsIndex | None = None,
+        *,
+        mode: Literal["raise", "wrap", "clip"] = "raise",
+    ) -> Tensor: ...
+    def trace(
+        self,
+        /,
+        offset: SupportsIndex = 0,
+        axis1: SupportsIndex = 0,
+        axis2: SupportsIndex = 1,
+        dtype: DTypeLike | None = None,
+    ) -> Tensor: ...
+    def transpose(self, /, *axes: Any) -> Tensor: ...
 
 @final
 class ufunc:
@@ -367,6 +420,21 @@ class ufunc:
     ) -> Tensor: ...
 
     # Written in Python, and attached with `_methods.method`.
+    def accumulate(
+        self, /, array: ArrayLike, axis: SupportsIndex = 0, dtype: DTypeLike | None = None
+    ) -> Tensor: ...
+    def at(self, a: Tensor, indices: object, b: ArrayLike, /) -> None: ...
+    def outer(self, a: ArrayLike, b: ArrayLike, /) -> Tensor: ...
+    def reduce(
+        self,
+        /,
+        array: ArrayLike,
+        axis: Axes = 0,
+        dtype: DTypeLike | None = None,
+        *,
+        keepdims: bool = False,
+        initial: ArrayLike | None = None,
+    ) -> Tensor: ...
 
 def devices() -> list[Device]: ...
 def default_device() -> Device: ...

@@ -1,0 +1,121 @@
+"""Counting elements into bins, and interpolating between the edges of bins."""
+
+import numpy as np
+
+from . import _core
+from ._core import Tensor
+from ._dtypes import float64, int64, uint8
+from ._joining import stack
+from ._offsets import pick
+from ._operands import fitted, operand, operands, promote, require_cast, require_ndim, widened
+from ._shapes import ndim
+from ._sorting import searchsorted
+from ._typing import ArrayLike, HostArray
+
+__all__ = ["bincount", "histogram", "interp"]
+
+# Up to this many bins, one fused sum for each is cheaper than the sort behind a scatter.
+_FEW_BINS = 32
+
+
+def _totals(bins: Tensor, weights: Tensor | None, count: int) -> Tensor:
+    """The sum of `weights`, or of ones, in each of `count` bins. Other bins are left out."""
+    if count <= _FEW_BINS:
+        inside = _core.iota(count, bins.device).reshape(count, 1) == bins
+        return (inside if weights is None else _core.where(inside, weights, 0)).sum(1)
+    totals = _core.full(count, 0, int64 if weights is None else weights.dtype, bins.device)
+    _core.scatter(totals, bins, 1 if weights is None else weights, "add")
+    return totals
+
+
+def _extremes(x: Tensor) -> HostArray:
+    """The smallest and the largest element, with one wait; nothing if there are none."""
+    return (stack((x.min(), x.max())) if x.size else x).numpy()
+
+
+def _weights_for(name: str, x: Tensor, weights: ArrayLike) -> Tensor:
+    """`weights`, one for each element of `x`, as a vector."""
+    weights = operand(weights, x.device)
+    if weights.shape != x.shape:
+        raise ValueError(f"{name}: weights of shape {weights.shape} do not fit {x.shape}")
+    return weights.reshape(-1)
+
+
+def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int = 0) -> Tensor:
+    """How often each of 0, 1, 2 and so on occurs in `x`, or the sum of its weights."""
+    x = _core.asarray(x)
+    require_ndim("bincount", x, 1, 1)
+    if x.size and x.dtype.kind not in "biu":
+        raise TypeError(f"bincount: elements must be integers, not {x.dtype}")
+    lowest, highest = map(int, _extremes(x)) if x.size else (0, -1)
+    if min(lowest, minlength) < 0:
+        raise ValueError(
+            f"bincount: nothing may be negative, but there is {min(lowest, minlength)}"
+        )
+    if weights is not None:
+        weights = _weights_for("bincount", x, weights)
+        require_cast("bincount", weights.dtype, float64)
+        weights = weights.astype(x.device._default_float, copy=False)
+    return _totals(x.astype(int64, copy=False), weights, max(highest + 1, minlength))
+
+
+def _edges(x: Tensor, bins: ArrayLike, span: tuple[float, float] | None) -> Tensor:
+    if isinstance(bins, str):
+        raise ValueError(f"histogram: bins must be a count or edges, not the estimator {bins!r}")
+    # Edges depend on the data only through its dtype and its extremes.
+    needs_extremes = span is None and not ndim(bins)
+    extremes = _extremes(widened(x)) if needs_extremes else np.empty(0, widened(x).dtype)
+    edges = np.histogram_bin_edges(extremes, np.asarray(bins), span)
+    return _core.asarray(edges, fitted(edges.dtype, x.device), device=x.device)
+
+
+def histogram(
+    x: ArrayLike,
+    /,
+    bins: ArrayLike = 10,
+    range: tuple[float, float] | None = None,
+    density: bool | None = None,
+    weights: ArrayLike | None = None,
+) -> tuple[Tensor, Tensor]:
+    """The counts in `bins` equal bins over `range`, or between given edges; and the edges."""
+    x = _core.asarray(x)
+    require_cast("histogram", x.dtype, float64)
+    if weights is not None:
+        weights = _weights_for("histogram", x, weights)
+    x = x.astype(uint8).reshape(-1) if x.dtype.kind == "b" else x.reshape(-1)
+    edges = _edges(x, bins, range)
+    count = edges.size - 1
+    # Only the last bin holds its upper edge.
+    bin_of = _core.where(x == edges[-1], count, searchsorted(edges, x, "right")) - 1
+    if weights is None:
+        totals = _totals(bin_of, None, count)
+    else:
+        totals = _totals(bin_of, widened(weights), count).astype(weights.dtype, copy=False)
+    if density:
+        widths = (edges[1:] - edges[:-1]).astype(x.device._default_float)
+        totals = totals / widths / totals.sum()
+    return totals, edges
+
+
+def interp(
+    x: ArrayLike,
+    /,
+    xp: ArrayLike,
+    fp: ArrayLike,
+    left: ArrayLike | None = None,
+    right: ArrayLike | None = None,
+) -> Tensor:
+    """At `x`, the lines between the points `(xp, fp)`; beyond them, `left` and `right`."""
+    x, xp, fp = operands((x, xp, fp))
+    if xp.ndim != 1 or xp.shape != fp.shape or not xp.size:
+        raise ValueError(
+            f"interp: xp and fp must be vectors of one length, not {xp.shape} and {fp.shape}"
+        )
+    x, xp, fp = (t.astype(fitted(promote((t.dtype, float64)), t.device)) for t in (x, xp, fp))
+    low = _core.maximum(searchsorted(xp, x, "right") - 1, 0)
+    high = _core.minimum(low + 1, xp.size - 1)
+    start, level = pick(xp, low), pick(fp, low)
+    slope = (pick(fp, high) - level) / _core.where(low == high, 1, pick(xp, high) - start)
+    line = _core.where(x == start, level, slope * (x - start) + level)
+    line = _core.where(x < xp[0], fp[0] if left is None else left, line)
+    return _core.where(x > xp[-1], fp[-1] if right is None else right, line)

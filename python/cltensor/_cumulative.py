@@ -1,0 +1,115 @@
+"""Running sums and products along an axis, and the differences that undo them."""
+
+from typing import SupportsIndex
+
+from . import _core, _dtypes
+from ._core import Tensor
+from ._joining import concat
+from ._methods import method
+from ._offsets import along
+from ._operands import axis_index, operand, replaced, require_ndim, sliced, with_axis
+from ._typing import ArrayLike, DTypeLike
+
+__all__ = ["cumprod", "cumsum", "cumulative_prod", "cumulative_sum", "diff", "trapezoid"]
+
+_TOTAL_DTYPES = {"b": _dtypes.int64, "i": _dtypes.int64, "u": _dtypes.uint64}
+
+
+def accumulated(op: str, x: Tensor, axis: int, dtype: DTypeLike | None) -> Tensor:
+    """A scan by `op`. As in a reduction, sums and products of integers take 64 bits."""
+    if dtype is None:
+        dtype = _TOTAL_DTYPES.get(x.dtype.kind, x.dtype) if op in ("add", "multiply") else x.dtype
+    return _core.scan(op, x, axis, dtype)
+
+
+@method
+def cumsum(
+    x: ArrayLike, /, axis: SupportsIndex | None = None, dtype: DTypeLike | None = None
+) -> Tensor:
+    """The running sum along `axis`, or of the flattened tensor."""
+    return accumulated("add", *with_axis(x, axis), dtype)
+
+
+@method
+def cumprod(
+    x: ArrayLike, /, axis: SupportsIndex | None = None, dtype: DTypeLike | None = None
+) -> Tensor:
+    """The running product along `axis`, or of the flattened tensor."""
+    return accumulated("multiply", *with_axis(x, axis), dtype)
+
+
+def _cumulative(
+    op: str, x: ArrayLike, axis: SupportsIndex | None, dtype: DTypeLike | None, initial: int | None
+) -> Tensor:
+    x = _core.asarray(x)
+    if axis is None and x.ndim > 1:
+        raise ValueError(f"a running total of shape {x.shape} needs an axis")
+    x, axis = with_axis(x, axis)
+    totals = accumulated(op, x, axis, dtype)
+    if initial is None:
+        return totals
+    first = _core.full(replaced(x.shape, axis, 1), initial, totals.dtype, x.device)
+    return concat((first, totals), axis)
+
+
+def cumulative_sum(
+    x: ArrayLike,
+    /,
+    *,
+    axis: SupportsIndex | None = None,
+    dtype: DTypeLike | None = None,
+    include_initial: bool = False,
+) -> Tensor:
+    """The running sum along `axis`, which a vector need not name; on request from 0."""
+    return _cumulative("add", x, axis, dtype, 0 if include_initial else None)
+
+
+def cumulative_prod(
+    x: ArrayLike,
+    /,
+    *,
+    axis: SupportsIndex | None = None,
+    dtype: DTypeLike | None = None,
+    include_initial: bool = False,
+) -> Tensor:
+    """The running product along `axis`, which a vector need not name; on request from 1."""
+    return _cumulative("multiply", x, axis, dtype, 1 if include_initial else None)
+
+
+def diff(
+    x: ArrayLike,
+    /,
+    n: int = 1,
+    axis: SupportsIndex = -1,
+    prepend: ArrayLike | None = None,
+    append: ArrayLike | None = None,
+) -> Tensor:
+    """The `n`th difference along `axis`, after `prepend` and `append` are joined to its ends."""
+    x = _core.asarray(x)
+    if n < 0:
+        raise ValueError(f"diff: the order cannot be negative, but is {n}")
+    if n == 0:
+        return x
+    require_ndim("diff", x, 1)
+    axis = axis_index(axis, x.ndim)
+    if prepend is not None or append is not None:
+        parts = [operand(part, x.device) for part in (prepend, x, append) if part is not None]
+        end = replaced(x.shape, axis, 1)
+        x = concat([part if part.ndim else _core.broadcast_to(part, end) for part in parts], axis)
+    difference = _core.not_equal if x.dtype.kind == "b" else _core.subtract
+    for _ in range(min(n, x.shape[axis])):
+        x = difference(sliced(x, axis, 1, None), sliced(x, axis, None, -1))
+    return x
+
+
+def trapezoid(
+    y: ArrayLike, /, x: ArrayLike | None = None, dx: float = 1.0, axis: SupportsIndex = -1
+) -> Tensor:
+    """The integral along `axis` by the trapezoid rule, for samples at `x` or `dx` apart."""
+    y = _core.asarray(y)
+    axis = axis_index(axis, y.ndim)
+    widths: Tensor | float = dx
+    if x is not None:
+        x = operand(x, y.device)
+        widths = along(diff(x), axis, y.ndim) if x.ndim == 1 else diff(x, axis=axis)
+    return (widths * (sliced(y, axis, 1, None) + sliced(y, axis, None, -1)) / 2.0).sum(axis)

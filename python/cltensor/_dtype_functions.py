@@ -1,0 +1,107 @@
+"""Questions about dtypes: their limits, their kinds, and how they promote."""
+
+from typing import Any, Literal, NamedTuple
+
+import ml_dtypes
+import numpy as np
+
+from . import _dtypes
+from ._core import Tensor
+from ._operands import WEAK_TYPES, casts_within_kind, fitted, kind_of, promote, require_choice
+from ._typing import DType, DTypeLike
+
+__all__ = ["can_cast", "finfo", "iinfo", "isdtype", "issubdtype", "result_type"]
+
+# The standard's kinds, as NumPy's letters.
+_KINDS = {
+    "bool": "b",
+    "signed integer": "i",
+    "unsigned integer": "u",
+    "integral": "iu",
+    "real floating": "f",
+    "complex floating": "c",
+    "numeric": "iufc",
+}
+
+
+class FloatInfo(NamedTuple):
+    """The limits of a float dtype, as Python numbers."""
+
+    bits: int
+    eps: float
+    max: float
+    min: float
+    smallest_normal: float
+    tiny: float
+    resolution: float
+    dtype: DType
+
+
+class IntegerInfo(NamedTuple):
+    """The limits of an integer dtype."""
+
+    bits: int
+    max: int
+    min: int
+    dtype: DType
+
+
+def _dtype_of(value: Any) -> DType:
+    dtype: DType = (
+        value.dtype if isinstance(value, Tensor | np.ndarray | np.generic) else np.dtype(value)
+    )
+    return dtype
+
+
+def finfo(type: Tensor | DTypeLike, /) -> FloatInfo:
+    """The limits of a float dtype, or of each part of a complex one."""
+    info = ml_dtypes.finfo(_dtype_of(type))  # type: ignore[no-untyped-call]
+    limits = info.eps, info.max, info.min, info.smallest_normal, info.tiny, info.resolution
+    eps, largest, lowest, normal, tiny, resolution = map(float, limits)
+    return FloatInfo(info.bits, eps, largest, lowest, normal, tiny, resolution, info.dtype)
+
+
+def iinfo(type: Tensor | DTypeLike, /) -> IntegerInfo:
+    """The limits of an integer dtype."""
+    info = np.iinfo(_dtype_of(type))
+    return IntegerInfo(info.bits, info.max, info.min, info.dtype)
+
+
+def isdtype(dtype: DTypeLike, kind: DTypeLike | tuple[DTypeLike, ...]) -> bool:
+    """Whether `dtype` is of `kind`: a dtype, a name such as "real floating", or any of a tuple."""
+    if isinstance(kind, tuple):
+        return any(isdtype(dtype, each) for each in kind)
+    if isinstance(kind, str):
+        require_choice("isdtype", "kind", kind, _KINDS)
+        return kind_of(np.dtype(dtype)) in _KINDS[kind]
+    return np.dtype(dtype) == np.dtype(kind)
+
+
+def issubdtype(dtype: DTypeLike, kind: DTypeLike, /) -> bool:
+    """Whether `dtype` is `kind`, or is under it in NumPy's hierarchy, as with `floating`."""
+    if dtype == _dtypes.bfloat16 and any(kind is k for k in (np.floating, np.inexact, np.number)):
+        return True
+    return np.issubdtype(dtype, kind)
+
+
+def result_type(*arrays_and_dtypes: Any) -> DType:
+    """The dtype that these tensors, dtypes and Python scalars promote to."""
+    scalars = [value for value in arrays_and_dtypes if type(value) in WEAK_TYPES]
+    dtypes = [_dtype_of(value) for value in arrays_and_dtypes if type(value) not in WEAK_TYPES]
+    device = next((x.device for x in arrays_and_dtypes if isinstance(x, Tensor)), None)
+    return fitted(promote(dtypes, scalars), device)
+
+
+def can_cast(
+    from_: Tensor | DTypeLike,
+    to: DTypeLike,
+    /,
+    casting: Literal["no", "equiv", "safe", "same_kind", "unsafe"] = "safe",
+) -> bool:
+    """Whether `from_` casts to `to` under the rule `casting`: by default, whether it promotes."""
+    source, target = _dtype_of(from_), np.dtype(to)
+    if casting == "safe":
+        return promote((source, target)) == target
+    if casting == "same_kind":
+        return casts_within_kind(source, target)
+    return np.can_cast(source, target, casting)

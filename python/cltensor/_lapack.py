@@ -1,0 +1,158 @@
+"""The factorisations and solvers of `linalg`. They run on the host, through NumPy's LAPACK.
+
+Each downloads its inputs and uploads its results to the same device. None has a gradient.
+"""
+
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from . import _core
+from ._core import Tensor
+from ._dtypes import complex64, float32
+from ._operands import common_dtype, fitted, floating, operands, promote, require_choice, widened
+from ._typing import ArrayLike, HostArray
+
+
+class EigResult(NamedTuple):
+    """What `eig` and `eigh` return."""
+
+    eigenvalues: Tensor
+    eigenvectors: Tensor
+
+
+class QRResult(NamedTuple):
+    """What `qr` returns."""
+
+    Q: Tensor
+    R: Tensor
+
+
+class SlogdetResult(NamedTuple):
+    """What `slogdet` returns."""
+
+    sign: Tensor
+    logabsdet: Tensor
+
+
+class SVDResult(NamedTuple):
+    """What `svd` returns."""
+
+    U: Tensor
+    S: Tensor
+    Vh: Tensor
+
+
+def _on_host(function: Callable[..., Any], *arrays: ArrayLike, **options: Any) -> Any:
+    """Call a function of `numpy.linalg`, and give back its tensor or its tuple of tensors."""
+    tensors = [floating(x) for x in operands(arrays)]
+    device, dtype = tensors[0].device, common_dtype(tensors)
+    for x in tensors:
+        if x.device != device:
+            raise ValueError(f"linalg.{function.__name__}: operands are on {device} and {x.device}")
+        if x.requires_grad and x.copy().requires_grad:  # under `no_grad` the copy does not
+            raise RuntimeError(
+                f"linalg.{function.__name__} runs on the host and has no gradient: "
+                "detach its input, or call it under `no_grad`"
+            )
+
+    def uploaded(result: Any) -> Tensor:
+        array = np.asarray(result)
+        # LAPACK has no 16-bit floats, so those were computed as float32.
+        narrow = dtype.itemsize == 2 and array.dtype == float32
+        return _core.asarray(array, dtype if narrow else fitted(array.dtype, device), device=device)
+
+    results = function(*(widened(x).numpy() for x in tensors), **options)
+    return tuple(map(uploaded, results)) if isinstance(results, tuple) else uploaded(results)
+
+
+def _one(function: Callable[..., Any], *arrays: ArrayLike, **options: Any) -> Tensor:
+    result: Tensor = _on_host(function, *arrays, **options)
+    return result
+
+
+def _complex(x: Tensor) -> Tensor:
+    return x.astype(promote((x.dtype, complex64)), copy=False)
+
+
+def _host_tolerance(rtol: ArrayLike | None) -> HostArray | None:
+    return None if rtol is None else np.asarray(rtol)
+
+
+def cholesky(x: ArrayLike, /, *, upper: bool = False) -> Tensor:
+    """The lower or upper Cholesky factor of each Hermitian positive-definite matrix."""
+    return _one(np.linalg.cholesky, x, upper=upper)
+
+
+def det(x: ArrayLike, /) -> Tensor:
+    """The determinant of each matrix."""
+    return _one(np.linalg.det, x)
+
+
+def slogdet(x: ArrayLike, /) -> SlogdetResult:
+    """The sign of each determinant, and the logarithm of its absolute value."""
+    return SlogdetResult(*_on_host(np.linalg.slogdet, x))
+
+
+def eig(x: ArrayLike, /) -> EigResult:
+    """The eigenvalues and right eigenvectors of each matrix, always complex."""
+    return EigResult(*map(_complex, _on_host(np.linalg.eig, x)))
+
+
+def eigvals(x: ArrayLike, /) -> Tensor:
+    """The eigenvalues of each matrix, always complex."""
+    return _complex(_one(np.linalg.eigvals, x))
+
+
+def eigh(x: ArrayLike, /, UPLO: Literal["L", "U"] = "L") -> EigResult:
+    """The eigenvalues, ascending, and the eigenvectors of each Hermitian matrix."""
+    return EigResult(*_on_host(np.linalg.eigh, x, UPLO=UPLO))
+
+
+def eigvalsh(x: ArrayLike, /, UPLO: Literal["L", "U"] = "L") -> Tensor:
+    """The eigenvalues, ascending, of each Hermitian matrix."""
+    return _one(np.linalg.eigvalsh, x, UPLO=UPLO)
+
+
+def inv(x: ArrayLike, /) -> Tensor:
+    """The inverse of each matrix."""
+    return _one(np.linalg.inv, x)
+
+
+def pinv(x: ArrayLike, /, *, rtol: ArrayLike | None = None) -> Tensor:
+    """The pseudo-inverse of each matrix, with singular values up to `rtol` of the largest as 0."""
+    return _one(np.linalg.pinv, x, rtol=_host_tolerance(rtol))
+
+
+def matrix_rank(x: ArrayLike, /, *, rtol: ArrayLike | None = None) -> Tensor:
+    """How many singular values of each matrix are above `rtol` times the largest."""
+    return _one(np.linalg.matrix_rank, x, rtol=_host_tolerance(rtol))
+
+
+def qr(x: ArrayLike, /, mode: Literal["reduced", "complete"] = "reduced") -> QRResult:
+    """Each matrix as one with orthonormal columns times an upper triangular one."""
+    require_choice("linalg.qr", "mode", mode, ("reduced", "complete"))
+    return QRResult(*_on_host(np.linalg.qr, x, mode=mode))
+
+
+def solve(x1: ArrayLike, x2: ArrayLike, /) -> Tensor:
+    """The solution of `x1 @ x == x2`, for a vector or for matrices `x2`."""
+    return _one(np.linalg.solve, x1, x2)
+
+
+def lstsq(a: ArrayLike, b: ArrayLike, /, rcond: float | None = None) -> tuple[Tensor, ...]:
+    """The least-squares solution of `a @ x == b`, its residuals, the rank and singular values."""
+    return tuple(_on_host(np.linalg.lstsq, a, b, rcond=rcond))
+
+
+def svd(x: ArrayLike, /, full_matrices: bool = True, compute_uv: bool = True) -> Any:
+    """The singular value decomposition `(U, S, Vh)` of each matrix; without `compute_uv`, `S`."""
+    if not compute_uv:
+        return svdvals(x)
+    return SVDResult(*_on_host(np.linalg.svd, x, full_matrices=full_matrices))
+
+
+def svdvals(x: ArrayLike, /) -> Tensor:
+    """The singular values of each matrix, descending."""
+    return _one(np.linalg.svdvals, x)

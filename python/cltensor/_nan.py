@@ -1,0 +1,149 @@
+"""Reductions that skip NaN, by putting something harmless in its place inside the same kernel."""
+
+import math
+from collections.abc import Callable
+from typing import SupportsIndex
+
+from . import _core
+from ._core import Tensor
+from ._cumulative import cumprod, cumsum
+from ._operands import floating, is_inexact, real_dtype, squared_magnitude, widened
+from ._typing import ArrayLike, Axes, DTypeLike
+
+__all__ = [
+    "nanargmax",
+    "nanargmin",
+    "nancumprod",
+    "nancumsum",
+    "nanmax",
+    "nanmean",
+    "nanmin",
+    "nanprod",
+    "nanstd",
+    "nansum",
+    "nanvar",
+]
+
+
+def _filled(value: ArrayLike, filler: float) -> Tensor:
+    x = _core.asarray(value)
+    return _core.where(_core.isnan(x), filler, x) if is_inexact(x) else x
+
+
+def nansum(
+    x: ArrayLike, /, axis: Axes = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+) -> Tensor:
+    """The sum, with NaN as 0."""
+    return _filled(x, 0).sum(axis, dtype, keepdims=keepdims)
+
+
+def nanprod(
+    x: ArrayLike, /, axis: Axes = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+) -> Tensor:
+    """The product, with NaN as 1."""
+    return _filled(x, 1).prod(axis, dtype, keepdims=keepdims)
+
+
+def nancumsum(
+    x: ArrayLike, /, axis: SupportsIndex | None = None, dtype: DTypeLike | None = None
+) -> Tensor:
+    """The running sum, with NaN as 0."""
+    return cumsum(_filled(x, 0), axis, dtype)
+
+
+def nancumprod(
+    x: ArrayLike, /, axis: SupportsIndex | None = None, dtype: DTypeLike | None = None
+) -> Tensor:
+    """The running product, with NaN as 1."""
+    return cumprod(_filled(x, 1), axis, dtype)
+
+
+def _extreme(
+    reduce: Callable[..., Tensor], filler: float, value: ArrayLike, axis: Axes, keepdims: bool
+) -> Tensor:
+    x = _core.asarray(value)
+    extreme = reduce(_filled(x, filler), axis, keepdims=keepdims)
+    if not is_inexact(x):
+        return extreme
+    return _core.where(_core.isnan(x).all(axis, keepdims=keepdims), math.nan, extreme)
+
+
+def nanmax(x: ArrayLike, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    """The largest element that is not NaN, and NaN if there is none."""
+    return _extreme(_core.max, -math.inf, x, axis, keepdims)
+
+
+def nanmin(x: ArrayLike, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    """The smallest element that is not NaN, and NaN if there is none."""
+    return _extreme(_core.min, math.inf, x, axis, keepdims)
+
+
+def _searchable(name: str, value: ArrayLike, axis: SupportsIndex | None) -> Tensor:
+    x = _core.asarray(value)
+    if is_inexact(x) and x.size and _core.isnan(x).all(axis).any():
+        raise ValueError(f"{name}: a slice of the tensor of shape {x.shape} is all NaN")
+    return x
+
+
+def nanargmax(
+    x: ArrayLike, /, axis: SupportsIndex | None = None, *, keepdims: bool = False
+) -> Tensor:
+    """The index of the largest element that is not NaN. ValueError if there is none."""
+    return _filled(_searchable("nanargmax", x, axis), -math.inf).argmax(axis, keepdims=keepdims)
+
+
+def nanargmin(
+    x: ArrayLike, /, axis: SupportsIndex | None = None, *, keepdims: bool = False
+) -> Tensor:
+    """The index of the smallest element that is not NaN. ValueError if there is none."""
+    return _filled(_searchable("nanargmin", x, axis), math.inf).argmin(axis, keepdims=keepdims)
+
+
+def _mean(x: Tensor, present: Tensor, axis: Axes, keepdims: bool, ddof: float = 0) -> Tensor:
+    """The sum of `x` where `present`, over their count less `ddof`; NaN if that is not positive."""
+    total = _core.where(present, x, 0).sum(axis, keepdims=keepdims)
+    count = present.sum(axis, keepdims=keepdims).astype(real_dtype(total)) - ddof
+    return total / _core.where(count > 0, count, math.nan)
+
+
+def nanmean(
+    x: ArrayLike, /, axis: Axes = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+) -> Tensor:
+    """The mean of the elements that are not NaN."""
+    x = floating(_core.asarray(x, dtype))
+    return _mean(widened(x), x == x, axis, keepdims).astype(x.dtype, copy=False)
+
+
+def _variance(x: Tensor, axis: Axes, ddof: float, keepdims: bool) -> Tensor:
+    present = x == x
+    # NaN is replaced before it is squared, or its gradient would spread to the whole slice.
+    centred = _core.where(present, widened(x) - _mean(widened(x), present, axis, True), 0)
+    return _mean(squared_magnitude(centred), present, axis, keepdims, ddof)
+
+
+def nanvar(
+    x: ArrayLike,
+    /,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    *,
+    ddof: float = 0,
+    keepdims: bool = False,
+) -> Tensor:
+    """The variance of the elements that are not NaN."""
+    x = floating(_core.asarray(x, dtype))
+    return _variance(x, axis, ddof, keepdims).astype(real_dtype(x), copy=False)
+
+
+def nanstd(
+    x: ArrayLike,
+    /,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    *,
+    ddof: float = 0,
+    keepdims: bool = False,
+) -> Tensor:
+    """The standard deviation of the elements that are not NaN."""
+    x = floating(_core.asarray(x, dtype))
+    return _core.sqrt(_variance(x, axis, ddof, keepdims)).astype(real_dtype(x), copy=False)

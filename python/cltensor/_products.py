@@ -1,0 +1,128 @@
+"""Products of vectors, matrices and tensors, through `matmul` or as fused sums."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal, SupportsIndex
+
+from ._core import Tensor
+from ._joining import stack
+from ._methods import method
+from ._operands import (
+    axis_index,
+    axis_tuple,
+    conjugated,
+    operands,
+    promoted,
+    require_choice,
+    require_ndim,
+    widened,
+)
+from ._rearranging import pad
+from ._shapes import moveaxis, sliding_window_view, with_ndim
+from ._typing import ArrayLike, Axes, ShapeLike
+
+__all__ = ["convolve", "cross", "dot", "inner", "kron", "outer", "tensordot", "vdot", "vecdot"]
+
+
+def sum_of_products(a: Tensor, b: Tensor, axes: Axes) -> Tensor:
+    """Multiply tensors of one dtype and sum over `axes`, in one launch and with one rounding."""
+    products = widened(a) * widened(b)
+    if a.dtype.kind == "b":
+        return products.any(axes)
+    return products.sum(axes, products.dtype).astype(a.dtype, copy=False)
+
+
+def tensordot(a: ArrayLike, b: ArrayLike, /, axes: int | Sequence[ShapeLike] = 2) -> Tensor:
+    """Sum products over the last `axes` axes of `a` and the first of `b`, or over listed pairs."""
+    a, b = operands((a, b))
+    if isinstance(axes, Sequence):
+        of_a, of_b = axes
+    elif 0 <= axes <= min(a.ndim, b.ndim):
+        of_a, of_b = range(-axes, 0), range(axes)
+    else:
+        raise ValueError(f"tensordot: cannot sum over {axes} axes of {a.shape} and {b.shape}")
+    summed_a, summed_b = axis_tuple(of_a, a.ndim), axis_tuple(of_b, b.ndim)
+    lengths = [a.shape[axis] for axis in summed_a]
+    if lengths != [b.shape[axis] for axis in summed_b]:
+        raise ValueError(
+            f"tensordot: axes {summed_a} of {a.shape} do not match axes {summed_b} of {b.shape}"
+        )
+    count, depth = len(lengths), math.prod(lengths)
+    a, b = moveaxis(a, summed_a, range(-count, 0)), moveaxis(b, summed_b, range(count))
+    rows, columns = a.shape[: a.ndim - count], b.shape[count:]
+    product = a.reshape(math.prod(rows), depth) @ b.reshape(depth, math.prod(columns))
+    return product.reshape(rows + columns)
+
+
+@method
+def dot(a: ArrayLike, b: ArrayLike, /) -> Tensor:
+    """Sum products over the last axis of `a` and the last but one of `b`, or its only one."""
+    a, b = operands((a, b))
+    if not a.ndim or not b.ndim:
+        return a * b
+    return a @ b if b.ndim <= 2 else tensordot(a, b, (-1, -2))
+
+
+def inner(a: ArrayLike, b: ArrayLike, /) -> Tensor:
+    """Sum products over the last axes of both, for every pair of their other indices."""
+    a, b = operands((a, b))
+    return tensordot(a, b, (-1, -1)) if a.ndim and b.ndim else a * b
+
+
+def outer(a: ArrayLike, b: ArrayLike, /) -> Tensor:
+    """The matrix of the products of every element of `a` with every element of `b`."""
+    a, b = operands((a, b))
+    return a.reshape(-1, 1) * b.reshape(-1)
+
+
+def _vectors(name: str, x1: ArrayLike, x2: ArrayLike, axis: SupportsIndex) -> tuple[Tensor, Tensor]:
+    """Both operands in one dtype, with `axis`, whose lengths must agree, last."""
+    a, b = promoted(*operands((x1, x2)))
+    if a.shape[axis_index(axis, a.ndim)] != b.shape[axis_index(axis, b.ndim)]:
+        raise ValueError(f"{name}: shapes {a.shape} and {b.shape} differ along axis {axis}")
+    return moveaxis(a, axis, -1), moveaxis(b, axis, -1)
+
+
+def vecdot(x1: ArrayLike, x2: ArrayLike, /, *, axis: SupportsIndex = -1) -> Tensor:
+    """The dot products of the vectors along `axis`, those of `x1` conjugated."""
+    a, b = _vectors("vecdot", x1, x2, axis)
+    return sum_of_products(conjugated(a), b, -1)
+
+
+def vdot(a: ArrayLike, b: ArrayLike, /) -> Tensor:
+    """The dot product of the flattened tensors, the first conjugated."""
+    return vecdot(*(x.reshape(-1) for x in operands((a, b))))
+
+
+def cross(x1: ArrayLike, x2: ArrayLike, /, *, axis: SupportsIndex = -1) -> Tensor:
+    """The cross products of the vectors of three elements along `axis`."""
+    a, b = _vectors("cross", x1, x2, axis)
+    if a.shape[-1] != 3:
+        raise ValueError(f"cross: vectors must have 3 elements, not {a.shape[-1]}")
+    pairs = (1, 2), (2, 0), (0, 1)
+    return stack([a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in pairs], axis)
+
+
+def kron(a: ArrayLike, b: ArrayLike, /) -> Tensor:
+    """The Kronecker product: a copy of `b` scaled by each element of `a`, laid out in blocks."""
+    a, b = operands((a, b))
+    a, b = with_ndim(a, b.ndim), with_ndim(b, a.ndim)
+    blocks = a[(slice(None), None) * a.ndim] * b[(None, slice(None)) * b.ndim]
+    return blocks.reshape([m * n for m, n in zip(a.shape, b.shape, strict=True)])
+
+
+def convolve(
+    a: ArrayLike, v: ArrayLike, /, mode: Literal["full", "same", "valid"] = "full"
+) -> Tensor:
+    """The convolution of two vectors, by direct sums."""
+    require_choice("convolve", "mode", mode, ("full", "same", "valid"))
+    vectors = [with_ndim(x, 1) for x in promoted(*operands((a, v)))]
+    for vector in vectors:
+        require_ndim("convolve", vector, 1, 1)
+    kernel, signal = sorted(vectors, key=len)
+    if not kernel.size:
+        raise ValueError("convolve: neither vector may be empty")
+    if mode != "valid":
+        reach = kernel.size - 1
+        signal = pad(signal, reach if mode == "full" else (reach - reach // 2, reach // 2))
+    return sum_of_products(sliding_window_view(signal, kernel.size), kernel[::-1], -1)

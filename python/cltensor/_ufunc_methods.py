@@ -1,0 +1,98 @@
+"""The methods `reduce`, `accumulate`, `outer` and `at` of the elementwise functions."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, SupportsIndex
+
+from . import _core
+from ._core import Tensor, ufunc
+from ._cumulative import accumulated
+from ._indexing import Selection, assigned_value
+from ._methods import method
+from ._operands import (
+    axis_index,
+    operand_like,
+    operands,
+    promoted,
+    require_cast,
+    require_target,
+)
+from ._shapes import size
+from ._typing import ArrayLike, Axes, DTypeLike
+
+__all__: list[str] = []  # it only attaches methods
+
+_COMBINING = ("add", "multiply", "maximum", "minimum")
+
+_REDUCTIONS: dict[str, Callable[..., Tensor]] = {
+    "add": _core.sum,
+    "multiply": _core.prod,
+    "maximum": _core.max,
+    "minimum": _core.min,
+    "logical_and": _core.all,
+    "logical_or": _core.any,
+}
+
+
+def _name_among(function: ufunc, method_name: str, names: Iterable[str]) -> Any:
+    if function.__name__ not in names:
+        raise TypeError(f"{function.__name__}.{method_name} is only for {', '.join(names)}")
+    return function.__name__
+
+
+@method(of=ufunc)
+def reduce(
+    function: ufunc,
+    /,
+    array: ArrayLike,
+    axis: Axes = 0,
+    dtype: DTypeLike | None = None,
+    *,
+    keepdims: bool = False,
+    initial: ArrayLike | None = None,
+) -> Tensor:
+    """Combine the elements along `axis`, and `initial` if it is given."""
+    name = _name_among(function, "reduce", _REDUCTIONS)
+    x = _core.asarray(array)
+    if not x.ndim and axis in (0, -1):
+        axis = None
+    if name in ("add", "multiply"):
+        result = _REDUCTIONS[name](x, axis, dtype, keepdims=keepdims)
+    else:
+        x = _core.asarray(x, dtype)
+        if initial is not None and name in _COMBINING and not size(x, axis):
+            shape = x.any(axis, keepdims=keepdims).shape
+            return _core.broadcast_to(operand_like(initial, x), shape).copy()
+        result = _REDUCTIONS[name](x, axis, keepdims=keepdims)
+    return result if initial is None else function(operand_like(initial, result), result)
+
+
+@method(of=ufunc)
+def accumulate(
+    function: ufunc, /, array: ArrayLike, axis: SupportsIndex = 0, dtype: DTypeLike | None = None
+) -> Tensor:
+    """The running combination along `axis`."""
+    name, x = _name_among(function, "accumulate", _COMBINING), _core.asarray(array)
+    if not x.ndim:
+        raise TypeError(f"{name}.accumulate needs a tensor with an axis")
+    return accumulated(name, x, axis_index(axis, x.ndim), dtype)
+
+
+@method(of=ufunc)
+def outer(function: ufunc, a: ArrayLike, b: ArrayLike, /) -> Tensor:
+    """The function of every pair of an element of `a` and one of `b`."""
+    if function.nin != 2:
+        raise ValueError(f"{function.__name__}.outer needs a function of two operands")
+    a, b = operands((a, b))
+    return function(a.reshape(a.shape + (1,) * b.ndim), b)
+
+
+@method(of=ufunc)
+def at(function: ufunc, a: Tensor, indices: object, b: ArrayLike, /) -> None:
+    """Combine `b` into `a[indices]` in place, once for every time that an index occurs."""
+    name = _name_among(function, "at", _COMBINING)
+    require_target(f"{name}.at", a)
+    _, values = promoted(a, b)
+    require_cast(f"{name}.at", values.dtype, a.dtype)
+    selection = Selection(a, indices)
+    offsets = selection.offsets(selection.block())
+    _core.scatter(selection.view, offsets, assigned_value(values, a), name)

@@ -1,0 +1,60 @@
+"""Linear algebra: the Array API standard's extension, with NumPy's `norm` and `lstsq`.
+
+Products and norms run on the device. Factorisations and solvers run on the host, through NumPy's
+LAPACK, and have no gradient.
+"""
+
+from numpy.linalg import LinAlgError
+
+from ._core import matmul
+from ._lapack import (
+    cholesky,
+    det,
+    eig,
+    eigh,
+    eigvals,
+    eigvalsh,
+    inv,
+    lstsq,
+    matrix_rank,
+    pinv,
+    qr,
+    slogdet,
+    solve,
+    svd,
+    svdvals,
+)
+from ._matrices import diagonal, matrix_norm, matrix_power, norm, outer, trace, vector_norm
+from ._products import cross, tensordot, vecdot
+from ._shapes import matrix_transpose
+
+__all__ = [
+    "LinAlgError",
+    "cholesky",
+    "cross",
+    "det",
+    "diagonal",
+    "eig",
+    "eigh",
+    "eigvals",
+    "eigvalsh",
+    "inv",
+    "lstsq",
+    "matmul",
+    "matrix_norm",
+    "matrix_power",
+    "matrix_rank",
+    "matrix_transpose",
+    "norm",
+    "outer",
+    "pinv",
+    "qr",
+    "slogdet",
+    "solve",
+    "svd",
+    "svdvals",
+    "tensordot",
+    "trace",
+    "vecdot",
+    "vector_norm",
+]
