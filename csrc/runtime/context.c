@@ -1,6 +1,7 @@
 /* Contexts are opened on first use, which takes half a second on a GPU, and exist once each. */
 #include "runtime/context.h"
 
+#include "runtime/clblast.h"
 #include "runtime/program.h"
 
 #include <stdlib.h>
@@ -44,7 +45,9 @@ void ct_context_drop(ct_context *context) {
         link = &(*link)->next;
     *link = context->next;
     ct_map_clear(&context->programs, ct_program_destroy);
-    if (context->handle)
+    if (context->handle) {
+        ct_clblast_forget();
         clReleaseContext(context->handle);
+    }
     free(context);
 }

@@ -1,0 +1,115 @@
+/* The matmul routes for NVIDIA's tensor cores: sizing their tiles and rings. */
+#include "compute/matmul_route.h"
+
+#include "kernels.h"
+
+enum {
+    COPY_ALIGNMENT = 16,  /* in bytes, for both kinds of asynchronous copy */
+    SHORTEST_PIECE = 512, /* of k: a shorter one does not repay the launch that adds pieces up */
+    HOPPER_GROUP = 384,
+    HOPPER_TILE_M = 128,
+    HOPPER_RING_BYTES = 192 << 10,
+    TENSOR_MAP_BYTES = 128,
+};
+
+static bool is_deep(const ct_lines *lines) { return ct_lines_run_along_depth(lines); }
+
+static ct_status align_operand(ct_product *product, ct_lines *lines, ct_buffer **buffer,
+                               bool must_be_deep, ct_buffer **copy) {
+    int64_t alignment = COPY_ALIGNMENT / ct_dtype_size(product->dtype);
+    bool deep = must_be_deep || is_deep(lines);
+    if (deep == is_deep(lines) && ct_lines_are_pitched(lines, product->geometry.k, alignment))
+        return CT_OK;
+    return ct_product_repack(product, lines, buffer, deep, alignment, copy);
+}
+
+/* Run `launch` on operands that asynchronous copies can read: these, or else copies of them. */
+static ct_status run_aligned(ct_product product, bool must_be_deep,
+                             ct_status (*launch)(ct_product *)) {
+    ct_geometry *g = &product.geometry;
+    ct_buffer *copy_a = NULL, *copy_b = NULL;
+    ct_status status = align_operand(&product, &g->a, &product.a, must_be_deep, &copy_a);
+    if (status == CT_OK)
+        status = align_operand(&product, &g->b, &product.b, must_be_deep, &copy_b);
+    if (status == CT_OK)
+        status = launch(&product);
+    ct_buffer_release(copy_a);
+    ct_buffer_release(copy_b);
+    return status;
+}
+
+static ct_status launch_mma(ct_product *product) {
+    const ct_geometry *g = &product->geometry;
+    const ct_device_info *info = &product->device->info;
+    /* Only on Hopper is a kernel known to get more than 48 KiB of local memory. */
+    bool roomy = info->compute_capability == 90, doubles = product->dtype == CT_FLOAT64;
+    bool large = ct_min(g->a.count, g->b.count) >= 128 && (roomy || !doubles) &&
+                 ct_product_count_tiles(product, 128, 128) >= info->compute_units;
+    int tile = large ? 128 : 64, stages = roomy || !(large || doubles) ? 4 : 2;
+    int depth = doubles ? 16 : 64 / ct_dtype_size(product->dtype);
+    ct_product_divide(product, tile, tile, (large ? 1 : 2) * (int64_t)info->compute_units,
+                      SHORTEST_PIECE);
+
+    ct_product_kernel kernel = {.groups = g->tasks, .group_size = 2 * (int64_t)tile};
+    CT_TRY(ct_kernel_get(product->device, &kernel.kernel, "matmul_mma", ct_source_matmul_mma,
+                         "#define FORMAT_%s\n#define A_DEEP %d\n#define B_DEEP %d\n"
+                         "#define TILE %d\n#define DEPTH %d\n#define STAGES %d\n",
+                         ct_matmul_format(product->dtype), is_deep(&g->a), is_deep(&g->b), tile,
+                         depth, stages));
+    return ct_product_launch(product, &kernel);
+}
+
+ct_status ct_route_mma(ct_product product) { return run_aligned(product, false, launch_mma); }
+
+/* The width with which the busiest multiprocessor loads the least, as loads are what limits it. */
+static int choose_tile_n(const ct_product *product) {
+    int best = 0;
+    int64_t least = INT64_MAX;
+    for (int tile_n = 256; tile_n >= 64; tile_n /= 2) {
+        int64_t tiles = ct_product_count_tiles(product, HOPPER_TILE_M, tile_n);
+        int64_t rounds = ct_divide_up(tiles, product->device->info.compute_units);
+        if (rounds * (HOPPER_TILE_M + tile_n) < least) {
+            least = rounds * (HOPPER_TILE_M + tile_n);
+            best = tile_n;
+        }
+    }
+    return best;
+}
+
+static ct_status launch_wgmma(ct_product *product) {
+    const ct_geometry *g = &product->geometry;
+    int64_t units = product->device->info.compute_units;
+    int tile_n = choose_tile_n(product);
+    ct_product_divide(product, HOPPER_TILE_M, tile_n, units, 2 * (int64_t)SHORTEST_PIECE);
+
+    ct_product_kernel kernel = {.groups = ct_min(g->tasks, units), .group_size = HOPPER_GROUP};
+    CT_TRY(ct_kernel_get(product->device, &kernel.kernel, "matmul_wgmma", ct_source_matmul_wgmma,
+                         "#define FORMAT_%s\n#define A_DEEP %d\n#define B_DEEP %d\n"
+                         "#define TILE_N %d\n#define STAGES %d\n%s",
+                         ct_matmul_format(product->dtype), is_deep(&g->a), is_deep(&g->b), tile_n,
+                         HOPPER_RING_BYTES / (128 * (HOPPER_TILE_M + tile_n)),
+                         product->dtype == CT_FLOAT32 ? "#define TF32\n" : ""));
+    ct_buffer *maps;
+    CT_TRY(ct_buffer_allocate(product->device, kernel.groups * 2 * TENSOR_MAP_BYTES, &maps));
+    kernel.extra[kernel.extra_count++] = CT_ARGUMENT_BUFFER(maps);
+    ct_status status = ct_product_launch(product, &kernel);
+    ct_buffer_release(maps);
+    return status;
+}
+
+/* `wgmma` transposes only 16-bit operands. */
+ct_status ct_route_wgmma(ct_product product) {
+    return run_aligned(product, product.dtype == CT_FLOAT32, launch_wgmma);
+}
+
+ct_status ct_route_split(ct_product product) {
+    const ct_geometry *g = &product.geometry;
+    int64_t units = product.device->info.compute_units;
+    ct_product_divide(&product, HOPPER_TILE_M, 128, units, SHORTEST_PIECE / 4);
+
+    ct_product_kernel kernel = {.groups = ct_min(g->tasks, units), .group_size = HOPPER_GROUP};
+    CT_TRY(ct_kernel_get(product.device, &kernel.kernel, "matmul_split", ct_source_matmul_split,
+                         "#define FORMAT_float32\n#define A_DEEP %d\n#define B_DEEP %d\n",
+                         is_deep(&g->a), is_deep(&g->b)));
+    return ct_product_launch(&product, &kernel);
+}

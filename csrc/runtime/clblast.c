@@ -1,0 +1,143 @@
+/* CLBlast is optional, so it is loaded by name and its few functions are declared here. */
+#include "runtime/clblast.h"
+
+#include "base/host.h"
+#include "runtime/profile.h"
+#include "runtime/timing.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+
+enum { ROW_MAJOR = 101, AS_IS = 111, TRANSPOSED = 112, PRECISIONS = 4 };
+
+#define MULTIPLY_TYPE(scalar)                                                                      \
+    int (*)(int, int, int, size_t, size_t, size_t, scalar, cl_mem, size_t, size_t, cl_mem, size_t, \
+            size_t, scalar, cl_mem, size_t, size_t, cl_command_queue *, cl_event *, cl_mem)
+typedef int (*measure_function)(int, int, int, size_t, size_t, size_t, size_t, size_t, size_t,
+                                size_t, size_t, size_t, cl_command_queue *, size_t *);
+
+/* By dtype, from float32 on. */
+static const char *const multiply_names[PRECISIONS] = {
+    "CLBlastSgemmWithTempBuffer", "CLBlastDgemmWithTempBuffer", "CLBlastCgemmWithTempBuffer",
+    "CLBlastZgemmWithTempBuffer"};
+static const char *const measure_names[PRECISIONS] = {
+    "CLBlastSGemmTempBufferSize", "CLBlastDGemmTempBufferSize", "CLBlastCGemmTempBufferSize",
+    "CLBlastZGemmTempBufferSize"};
+
+static struct {
+    bool searched, found;
+    void *multiply[PRECISIONS];
+    measure_function measure[PRECISIONS];
+    int (*clear_cache)(void);
+} library;
+
+/* CLBlast's caches are not safe for threads before 1.6.1. */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+
+bool ct_clblast_is_available(void) {
+    if (library.searched)
+        return library.found;
+    library.searched = true;
+#ifdef __APPLE__
+    void *handle = dlopen("libclblast.1.dylib", RTLD_NOW);
+#else
+    void *handle = dlopen("libclblast.so.1", RTLD_NOW);
+#endif
+    if (!handle)
+        return false;
+    library.clear_cache = (int (*)(void))dlsym(handle, "CLBlastClearCache");
+    library.found = library.clear_cache != NULL;
+    for (int i = 0; i < PRECISIONS; i++) {
+        library.multiply[i] = dlsym(handle, multiply_names[i]);
+        library.measure[i] = (measure_function)dlsym(handle, measure_names[i]);
+        library.found = library.found && library.multiply[i] && library.measure[i];
+    }
+    return library.found;
+}
+
+static int order(const ct_clblast_matrix *matrix) {
+    return matrix->transposed ? TRANSPOSED : AS_IS;
+}
+
+static ct_status check(const ct_device *device, int error) {
+    enum { FIRST_OWN_ERROR = -1007 }; /* those above it are OpenCL's */
+    if (error > FIRST_OWN_ERROR)
+        return ct_opencl_check(error, "multiply with CLBlast", device->info.name);
+    return CT_FAIL(CT_ERR_DEVICE, "CLBlast failed on %s with its status %d", device->info.name,
+                   error);
+}
+
+ct_status ct_clblast_measure(ct_device *device, const ct_clblast_product *product, int64_t *bytes) {
+    CT_TRY(ct_queue_open(device));
+    const ct_clblast_product *p = product;
+    cl_command_queue queue = device->queue->handle;
+    size_t size = 0;
+    void *token = ct_host.unlock();
+    pthread_mutex_lock(&mutex);
+    int error = library.measure[p->dtype - CT_FLOAT32](
+        ROW_MAJOR, order(&p->a), order(&p->b), p->m, p->n, p->k, p->a.offset, p->a.pitch,
+        p->b.offset, p->b.pitch, p->c.offset, p->c.pitch, &queue, &size);
+    pthread_mutex_unlock(&mutex);
+    ct_host.lock(token);
+    *bytes = (int64_t)size;
+    return check(device, error);
+}
+
+#define MULTIPLY(scalar, one, zero)                                                        \
+    ((MULTIPLY_TYPE(scalar))function)(                                                     \
+        ROW_MAJOR, order(&p->a), order(&p->b), p->m, p->n, p->k, one, p->a.buffer->memory, \
+        p->a.offset, p->a.pitch, p->b.buffer->memory, p->b.offset, p->b.pitch, zero,       \
+        p->c.buffer->memory, p->c.offset, p->c.pitch, &queue, NULL, scratch)
+
+static int enqueue(const ct_clblast_product *p, cl_command_queue queue, cl_mem scratch) {
+    void *function = library.multiply[p->dtype - CT_FLOAT32];
+    int error;
+    pthread_mutex_lock(&mutex);
+    if (p->dtype == CT_FLOAT32)
+        error = MULTIPLY(float, 1, 0);
+    else if (p->dtype == CT_FLOAT64)
+        error = MULTIPLY(double, 1, 0);
+    else if (p->dtype == CT_COMPLEX64)
+        error = MULTIPLY(cl_float2, ((cl_float2){{1, 0}}), ((cl_float2){{0, 0}}));
+    else
+        error = MULTIPLY(cl_double2, ((cl_double2){{1, 0}}), ((cl_double2){{0, 0}}));
+    pthread_mutex_unlock(&mutex);
+    return error;
+}
+
+static ct_status launch(ct_device *device, const ct_clblast_product *p, cl_mem scratch) {
+    int64_t per_step = ct_dtype_is(p->dtype, CT_KIND_COMPLEX) ? 8 : 2;
+    ct_work work = {.label = "matmul: clblast",
+                    .bytes = ((p->m + p->n) * p->k + p->m * p->n) * ct_dtype_size(p->dtype),
+                    .operations = per_step * p->m * p->n * p->k};
+    if (ct_profile_is_active(device)) {
+        CT_TRY(ct_work_begin(device, &work));
+        return ct_work_end(device, &work, check(device, enqueue(p, work.queue, scratch)));
+    }
+    /* A first call compiles for seconds. So it is made unlocked, and only counted afterwards. */
+    cl_command_queue queue = device->queue->handle;
+    void *token = ct_host.unlock();
+    int error = enqueue(p, queue, scratch);
+    ct_host.lock(token);
+    CT_TRY(ct_work_begin(device, &work));
+    return ct_work_end(device, &work, check(device, error));
+}
+
+ct_status ct_clblast_multiply(ct_device *device, const ct_clblast_product *product) {
+    int64_t bytes;
+    ct_buffer *scratch = NULL;
+    CT_TRY(ct_clblast_measure(device, product, &bytes));
+    if (bytes > 0)
+        CT_TRY(ct_buffer_allocate(device, bytes, &scratch));
+    ct_status status = launch(device, product, scratch ? scratch->memory : NULL);
+    ct_buffer_release(scratch);
+    return status;
+}
+
+void ct_clblast_forget(void) {
+    if (!library.found)
+        return;
+    pthread_mutex_lock(&mutex);
+    library.clear_cache();
+    pthread_mutex_unlock(&mutex);
+}
