@@ -60,8 +60,7 @@ void ct_buffer_empty_pool(ct_device *device) {
 void ct_buffer_reclaim(ct_device *device) {
     for (ct_queue *queue = device->queue->context->queues; queue; queue = queue->next) {
         ct_buffer_empty_pool(queue->device);
-        if (queue->handle)
-            ct_queue_finish(queue);
+        ct_queue_finish(queue);
     }
 }
 

@@ -3,6 +3,7 @@
 
 #include "runtime/clblast.h"
 #include "runtime/program.h"
+#include "runtime/queue.h"
 
 #include <stdlib.h>
 
@@ -50,4 +51,11 @@ void ct_context_drop(ct_context *context) {
         clReleaseContext(context->handle);
     }
     free(context);
+}
+
+void ct_device_prepare_exit(void) {
+    for (ct_context *context = contexts; context && !ct_opencl_forked; context = context->next)
+        for (ct_queue *queue = context->queues; queue; queue = queue->next)
+            if (queue->device->info.kind == CT_DEVICE_CPU)
+                ct_queue_finish(queue);
 }

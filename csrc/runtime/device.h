@@ -1,7 +1,7 @@
 /* Devices: finding them, what they can do, and waiting for them.
  *
  * A handle owns one in-order queue and one buffer pool, so work on it needs no events. Nothing
- * touches the driver until a device is first asked for, and nothing does at exit. */
+ * touches the driver until a device is first asked for, and nothing is torn down at exit. */
 #pragma once
 
 #include "base/dtype.h"
@@ -88,3 +88,7 @@ ct_status ct_device_throttle(ct_device *device);
 
 /* Start the work that is queued, without waiting for it. */
 ct_status ct_device_flush(ct_device *device);
+
+/* For the host to call before the C library's exit handlers run. A CPU driver compiles on threads
+ * of its own, which crash when those handlers destroy the compiler, so this waits for its work. */
+void ct_device_prepare_exit(void);

@@ -155,7 +155,8 @@ ct_status ct_device_flush(ct_device *device) {
 }
 
 cl_int ct_queue_finish(ct_queue *queue) {
-    cl_int error = clFinish(queue->handle);
+    bool busy = queue->queued.commands > queue->finished.commands;
+    cl_int error = busy ? clFinish(queue->handle) : CL_SUCCESS;
     if (!error)
         ct_queue_advance(queue, queue->queued);
     return error;
@@ -165,8 +166,7 @@ void ct_queue_close(ct_queue *queue) {
     if (!queue->handle)
         return;
     /* Nothing else could wait for this work later, and uploads still read their snapshots. */
-    if (queue->queued.commands > queue->finished.commands)
-        ct_queue_finish(queue);
+    ct_queue_finish(queue);
     ct_queue_advance(queue, queue->queued);
     if (queue->fence)
         clReleaseEvent(queue->fence);

@@ -62,7 +62,7 @@ void ct_queue_advance(ct_queue *queue, ct_progress progress);
  * blocks. Unlocks, and can be interrupted. */
 ct_status ct_queue_wait_if_long(ct_device *device);
 
-/* Wait without unlocking. */
+/* Wait for the commands that were counted, without unlocking. */
 cl_int ct_queue_finish(ct_queue *queue);
 
 /* Let go of the queue and all that waits on it. */
