@@ -144,7 +144,9 @@ ct_status ct_info_read(cl_device_id id, ct_device_info *info) {
     CT_TRY(read_choice("CLTENSOR_KERNELS", (choices){"auto", "gpu", "cpu"}, &kernels));
     info->jit = (ct_jit_setting)jit;
     info->matmul = (ct_matmul_setting)matmul;
-    info->cpu_kernels = kernels == AUTO ? info->kind == CT_DEVICE_CPU : kernels == CPU;
+    /* Mesa's llvmpipe emulates a GPU, and silently ends a work-item's loops after 65535 turns. */
+    bool loops_well = info->kind == CT_DEVICE_CPU && !strstr(info->name, "llvmpipe");
+    info->cpu_kernels = kernels == AUTO ? loops_well : kernels == CPU;
     CT_TRY(read_disabled(info));
     return read_memory_limit(info);
 }
