@@ -45,7 +45,7 @@ INLINE number widen(element x) {
     return x != 0;
 #elif defined(FORMAT_float16) && PTX
     float wide;
-    asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(x));
+    __asm__("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(x));
     return wide;
 #elif defined(FORMAT_float16)
     return vload_half(0, (const half *)&x);
@@ -57,7 +57,11 @@ INLINE number widen(element x) {
 }
 
 INLINE element narrow(number x) {
-#if defined(FORMAT_float16)
+#if defined(FORMAT_float16) && PTX
+    ushort bits;
+    __asm__("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+    return bits;
+#elif defined(FORMAT_float16)
     ushort bits;
     vstore_half_rte(x, 0, (half *)&bits);
     return bits;
@@ -140,4 +144,7 @@ INLINE void store(const geometry g, global void *out, long index, number sum) {
 }
 
 /* Whether neighbours in memory lie along k, rather than across lines. */
-INLINE bool runs_along_depth(const lines x) { return abs(x.depth_stride) <= abs(x.line_stride); }
+INLINE bool runs_along_depth(const lines x) {
+    ulong along = abs(x.depth_stride), across = abs(x.line_stride);
+    return along == 1 || (across != 1 && along <= across);
+}

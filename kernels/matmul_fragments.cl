@@ -10,6 +10,7 @@
 #define INPUT "bf16"
 #endif
 
+#define ASM __asm__ volatile
 #define SHARED_ADDRESS(pointer) ((uint)(size_t)(pointer))
 
 typedef GLUE(NUMBER, 2) pair;
@@ -17,7 +18,7 @@ typedef GLUE(NUMBER, 2) pair;
 #ifdef INPUT
 INLINE uint narrow_pair(float first, float second) {
     uint both;
-    asm("cvt.rn." INPUT "x2.f32 %0, %1, %2;" : "=r"(both) : "f"(second), "f"(first));
+    __asm__("cvt.rn." INPUT "x2.f32 %0, %1, %2;" : "=r"(both) : "f"(second), "f"(first));
     return both;
 }
 
@@ -25,7 +26,7 @@ INLINE uint narrow_pair(float first, float second) {
 INLINE void trade(uint *low, uint *high, int distance) {
     bool upper = get_local_id(0) & distance;
     uint traded = upper ? *low : *high;
-    asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+r"(traded) : "r"(distance));
+    ASM("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+r"(traded) : "r"(distance));
     *low = upper ? traded : *low;
     *high = upper ? *high : traded;
 }

@@ -30,10 +30,10 @@ INLINE ring open_ring(local ulong *barriers, int producers) {
     ring r = {SHARED_ADDRESS(barriers), 0, 0};
     int stage = get_local_id(0);
     if (stage < STAGES) {
-        asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(filled(&r, stage)), "r"(producers));
-        asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(drained(&r, stage)),
-                     "r"(CONSUMING_WARPS));
-        asm volatile(SM90A "fence.proxy.async;\n" ::: "memory");
+        ASM("mbarrier.init.shared.b64 [%0], %1;" ::"r"(filled(&r, stage)), "r"(producers));
+        ASM("mbarrier.init.shared.b64 [%0], %1;" ::"r"(drained(&r, stage)),
+            "r"(CONSUMING_WARPS));
+        ASM(SM90A "fence.proxy.async;\n" ::: "memory");
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     return r;
@@ -48,25 +48,25 @@ INLINE void advance(ring *r) {
 
 /* A new barrier counts as having completed phase 1, so a producer's first round does not wait. */
 INLINE void await(uint barrier, int phase) {
-    asm volatile("{\n.reg .pred done;\nagain:\n"
-                 SM90A "mbarrier.try_wait.parity.shared.b64 done, [%0], %1;\n"
-                 "@!done bra again;\n}" ::"r"(barrier),
-                 "r"(phase)
-                 : "memory");
+    ASM("{\n.reg .pred done;\nagain:\n"
+        SM90A "mbarrier.try_wait.parity.shared.b64 done, [%0], %1;\n"
+        "@!done bra again;\n}" ::"r"(barrier),
+        "r"(phase)
+        : "memory");
 }
 
 /* One arrival for the whole warp. */
 INLINE void arrive(uint barrier) {
-    asm volatile("{\n.reg .pred first;\nsetp.eq.u32 first, %1, 0;\nbar.warp.sync -1;\n"
-                 "@first mbarrier.arrive.shared.b64 _, [%0];\n}" ::"r"(barrier),
-                 "r"((uint)get_local_id(0) % 32)
-                 : "memory");
+    ASM("{\n.reg .pred first;\nsetp.eq.u32 first, %1, 0;\nbar.warp.sync -1;\n"
+        "@first mbarrier.arrive.shared.b64 _, [%0];\n}" ::"r"(barrier),
+        "r"((uint)get_local_id(0) % 32)
+        : "memory");
 }
 
 /* Which warpgroup this is, in a way that tells the assembler that it is the same in all lanes. */
 INLINE int get_warpgroup(void) {
     int warpgroup = get_local_id(0) / WARPGROUP;
-    asm volatile("shfl.sync.idx.b32 %0, %0, 0, 31, -1;" : "+r"(warpgroup));
+    ASM("shfl.sync.idx.b32 %0, %0, 0, 31, -1;" : "+r"(warpgroup));
     return warpgroup;
 }
 
@@ -119,26 +119,26 @@ INLINE ulong describe(uint address, bool deep, int step) {
  * outputs so that their numbers do not depend on TILE_N. */
 INLINE void multiply_step(uint a, uint b, int step, int add, float *sums) {
     ulong x = describe(a, A_DEEP, step), y = describe(b, B_DEEP, step);
-    asm volatile("{\n.reg .pred add;\nsetp.ne.b32 add, %2, 0;\n" SM90A
-                 "wgmma.mma_async.sync.aligned.m64n" TEXT(TILE_N) WGMMA_SHAPE
-                 " {" GLUE(NAMES_OF_, TILE_N) "}, %0, %1, add, 1, 1" WGMMA_ORDERS ";\n}"
-                 : "+l"(x), "+l"(y), "+r"(add), GLUE(SUMS_OF_, TILE_N)(sums));
+    ASM("{\n.reg .pred add;\nsetp.ne.b32 add, %2, 0;\n" SM90A
+        "wgmma.mma_async.sync.aligned.m64n" TEXT(TILE_N) WGMMA_SHAPE
+        " {" GLUE(NAMES_OF_, TILE_N) "}, %0, %1, add, 1, 1" WGMMA_ORDERS ";\n}"
+        : "+l"(x), "+l"(y), "+r"(add), GLUE(SUMS_OF_, TILE_N)(sums));
 }
 
-INLINE void begin_steps(void) { asm volatile(SM90A "wgmma.fence.sync.aligned;\n" ::: "memory"); }
+INLINE void begin_steps(void) { ASM(SM90A "wgmma.fence.sync.aligned;\n" ::: "memory"); }
 INLINE void end_steps(void) {
-    asm volatile(SM90A "wgmma.commit_group.sync.aligned;\n" ::: "memory");
+    ASM(SM90A "wgmma.commit_group.sync.aligned;\n" ::: "memory");
 }
 INLINE void finish_earlier_steps(void) {
-    asm volatile(SM90A "wgmma.wait_group.sync.aligned 1;\n" ::: "memory");
+    ASM(SM90A "wgmma.wait_group.sync.aligned 1;\n" ::: "memory");
 }
 
 /* Naming the sums keeps the compiler from reading them any sooner. */
 INLINE void finish_steps(float *sums) {
-    asm volatile(SM90A "wgmma.wait_group.sync.aligned 0;\n"
-                 : GLUE(SUMS_OF_, TILE_N)(sums)
-                 :
-                 : "memory");
+    ASM(SM90A "wgmma.wait_group.sync.aligned 0;\n"
+        : GLUE(SUMS_OF_, TILE_N)(sums)
+        :
+        : "memory");
 }
 
 /* The first row, in the tile, of a consuming warp's fragments. */

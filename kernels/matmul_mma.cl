@@ -34,11 +34,11 @@ INLINE void copy_slice(const lines x, bool deep, global const element *from, lon
     uint target = SHARED_ADDRESS(to + run * PITCH(deep) + along);
 #pragma unroll
     for (int i = 0; i < (deep ? TILE : DEPTH); i += runs_at_once)
-        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
-                     :
-                     : "r"(target + i * PITCH(deep) * (int)sizeof(element)), "l"(from + i * pitch),
-                       "r"(run + i < runs ? bytes : 0)
-                     : "memory");
+        ASM("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+            :
+            : "r"(target + i * PITCH(deep) * (int)sizeof(element)), "l"(from + i * pitch),
+              "r"(run + i < runs ? bytes : 0)
+            : "memory");
 }
 
 /* This lane's part of 16 lines by STEP steps: of lines 0-7 and 8-15 in the first half of the
@@ -51,13 +51,13 @@ INLINE void load_words(local const element *slice, bool deep, int line, int dept
     uint run = SHARED_ADDRESS(slice + (lane & 8) * line_pitch + lane / 16 * 8 * depth_pitch +
                               lane % 8 * PITCH(deep));
     if (deep)
-        asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-                     : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3])
-                     : "r"(run));
+        ASM("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+            : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3])
+            : "r"(run));
     else
-        asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
-                     : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3])
-                     : "r"(run));
+        ASM("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+            : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3])
+            : "r"(run));
 #else
     slice += lane / 4 * line_pitch + lane % 4 * depth_pitch;
 #pragma unroll
@@ -66,7 +66,7 @@ INLINE void load_words(local const element *slice, bool deep, int line, int dept
 #if defined(FORMAT_float64)
         w[i] = x;
 #else
-        asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(w[i]) : "f"(x));
+        __asm__("cvt.rna.tf32.f32 %0, %1;" : "=r"(w[i]) : "f"(x));
 #endif
     }
 #endif
@@ -91,14 +91,14 @@ INLINE void multiply_words(const word *x, const word *y, number *sums) {
 #if defined(FORMAT_float64) && PTX < 90
 #pragma unroll
     for (int i = 0; i < 4; i++)
-        asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
-                     : "+d"(sums[i % 2 * 2]), "+d"(sums[i % 2 * 2 + 1])
-                     : "d"(x[i]), "d"(y[i / 2 * 2]));
+        ASM("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
+            : "+d"(sums[i % 2 * 2]), "+d"(sums[i % 2 * 2 + 1])
+            : "d"(x[i]), "d"(y[i / 2 * 2]));
 #else
-    asm volatile("mma.sync.aligned." MMA
-                 " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-                 : SUM(sums[0]), SUM(sums[1]), SUM(sums[2]), SUM(sums[3])
-                 : WORD(x[0]), WORD(x[1]), WORD(x[2]), WORD(x[3]), WORD(y[0]), WORD(y[2]));
+    ASM("mma.sync.aligned." MMA
+        " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+        : SUM(sums[0]), SUM(sums[1]), SUM(sums[2]), SUM(sums[3])
+        : WORD(x[0]), WORD(x[1]), WORD(x[2]), WORD(x[3]), WORD(y[0]), WORD(y[2]));
 #endif
 }
 
@@ -110,7 +110,7 @@ INLINE void copy_stage(const geometry g, const task t, global const element *a,
         copy_slice(g.b, B_DEEP, b + t.b + start * g.b.depth_stride, g.b.count - t.column,
                    t.depth - start, stage + SLICE(A_DEEP));
     }
-    asm volatile("cp.async.commit_group;" ::: "memory");
+    ASM("cp.async.commit_group;" ::: "memory");
 }
 
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void matmul_mma(PRODUCT_PARAMETERS) {
@@ -130,7 +130,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void matmul_mma(PRODUC
 
         int reading = 0, writing = STAGES - 1;
         for (long start = 0; start < t.depth; start += DEPTH) {
-            asm volatile("cp.async.wait_group %0;" : : "n"(STAGES - 2) : "memory");
+            ASM("cp.async.wait_group %0;" : : "n"(STAGES - 2) : "memory");
             barrier(CLK_LOCAL_MEM_FENCE);
             local const element *slice_a = ring + reading * STAGE, *slice_b = slice_a + SLICE(A_DEEP);
 #pragma unroll

@@ -1,4 +1,5 @@
-/* float32 products at float32's accuracy on Hopper's tensor cores, for operands of any strides.
+/* float32 products at float32's accuracy on Hopper's tensor cores. Operands have dense runs,
+ * which if ALIGNED are made of whole aligned fours.
  *
  * On its way to shared memory each element is split into three bfloat16 parts that add up to it
  * exactly. Of the nine products of parts, the six that matter at 24 bits are computed. Tensor cores
@@ -32,32 +33,46 @@ INLINE int first_run(bool deep) {
     return deep ? (item & 8) / 2 + (item & 48) / 16 + (item & 64) / 8 : item / 32;
 }
 
-INLINE void fetch(const lines x, bool deep, global const float *from, int tile_lines,
-                  int depth_left, float4 *held) {
-    long pitch = deep ? x.line_stride : x.depth_stride;
-    long stride = deep ? x.depth_stride : x.line_stride;
-    int runs = (deep ? tile_lines : depth_left) - first_run(deep);
-    int length = (deep ? depth_left : tile_lines) - first_position(deep);
-    bool aligned = stride == 1 && ((x.offset | x.batch_stride | pitch) & 3) == 0;
-    from += first_run(deep) * pitch + first_position(deep) * stride;
-    if (aligned && (deep ? depth_left : tile_lines) % 4 == 0) {
+/* The first `count` of four neighbours, then zeros. Aligned loads take all or none. They are not
+ * marked read-only, as the assembler would then put them off until they are needed. */
+INLINE float4 load_four(global const float *from, int count) {
+    float x = 0, y = 0, z = 0, w = 0;
+    ASM("{\n.reg .pred inside;\nsetp.gt.s32 inside, %5, 0;\n"
+#if ALIGNED
+        "@inside ld.global.v4.f32 {%0, %1, %2, %3}, [%4];\n}"
+#else
+        "@inside ld.global.f32 %0, [%4];\nsetp.gt.s32 inside, %5, 1;\n"
+        "@inside ld.global.f32 %1, [%4 + 4];\nsetp.gt.s32 inside, %5, 2;\n"
+        "@inside ld.global.f32 %2, [%4 + 8];\nsetp.gt.s32 inside, %5, 3;\n"
+        "@inside ld.global.f32 %3, [%4 + 12];\n}"
+#endif
+        : "+f"(x), "+f"(y), "+f"(z), "+f"(w)
+        : "l"(from), "r"(count)
+        : "memory");
+    return (float4)(x, y, z, w);
+}
+
+INLINE global const float *first_source(const lines x, bool deep, global const float *tile) {
+    return tile + first_run(deep) * (deep ? x.line_stride : x.depth_stride) + first_position(deep);
+}
+
+INLINE void fetch(const lines x, bool deep, global const float *from, int tile_lines, int depth,
+                  float4 *held) {
+    long step = run_step(deep) * (deep ? x.line_stride : x.depth_stride);
+    int runs = (deep ? tile_lines : depth) - first_run(deep);
+    int length = (deep ? depth : tile_lines) - first_position(deep);
 #pragma unroll
-        for (int i = 0; i < MOVES; i++, from += run_step(deep) * pitch)
-            held[i] = i * run_step(deep) < runs && length > 0 ? *(global const float4 *)from : 0;
-    } else {
-#pragma unroll
-        for (int i = 0; i < MOVES; i++, from += run_step(deep) * pitch) {
-            int count = i * run_step(deep) < runs ? length : 0;
-            held[i] = (float4)(count > 0 ? from[0] : 0, count > 1 ? from[stride] : 0,
-                               count > 2 ? from[2 * stride] : 0, count > 3 ? from[3 * stride] : 0);
-        }
+    for (int i = 0; i < MOVES; i++, from += step) {
+        /* Or else the compiler keeps every address in registers, which run out. */
+        ASM("" : "+l"(from));
+        held[i] = load_four(from, i * run_step(deep) < runs ? length : 0);
     }
 }
 
 /* Round two numbers to bfloat16, and leave what that loses. */
 INLINE uint take_part(float *first, float *second) {
     uint both;
-    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(both) : "f"(*second), "f"(*first));
+    __asm__("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(both) : "f"(*second), "f"(*first));
     *first -= as_float(both << 16);
     *second -= as_float(both & 0xffff0000);
     return both;
@@ -70,16 +85,16 @@ INLINE void deposit(const float4 *held, bool deep, int stage, uint operand) {
 #pragma unroll
     for (int i = 0; i < MOVES; i++) {
         int further = i * run_step(deep);
-        uint to = first + further * RUN_BYTES + (position % 64 * 2 ^ (run + further % 8) % 8 * 16);
+        uint to = first + further * RUN_BYTES + (position % 64 * 2 ^ ((run + further) & 7) * 16);
         float4 scaled = held[i] * SCALE;
         float rest[4] = {scaled.x, scaled.y, scaled.z, scaled.w};
 #pragma unroll
         for (int part = HIGH; part <= LOW; part += PART_BYTES)
-            asm volatile("st.shared.v2.b32 [%0], {%1, %2};"
-                         :
-                         : "r"(to + part), "r"(take_part(&rest[0], &rest[1])),
-                           "r"(take_part(&rest[2], &rest[3]))
-                         : "memory");
+            ASM("st.shared.v2.b32 [%0], {%1, %2};"
+                :
+                : "r"(to + part), "r"(take_part(&rest[0], &rest[1])),
+                  "r"(take_part(&rest[2], &rest[3]))
+                : "memory");
     }
 }
 
@@ -90,7 +105,8 @@ INLINE void produce(const geometry g, global const float *a, global const float 
         task t = locate(g, index);
         int rows = min(g.a.count - t.row, (long)TILE_M);
         int columns = min(g.b.count - t.column, (long)TILE_N);
-        global const float *x = a + t.a, *y = b + t.b;
+        global const float *x = first_source(g.a, A_DEEP, a + t.a);
+        global const float *y = first_source(g.b, B_DEEP, b + t.b);
         float4 held_a[MOVES], held_b[MOVES];
         fetch(g.a, A_DEEP, x, rows, min(t.depth, (long)DEPTH), held_a);
         fetch(g.b, B_DEEP, y, columns, min(t.depth, (long)DEPTH), held_b);
@@ -103,7 +119,9 @@ INLINE void produce(const geometry g, global const float *a, global const float 
             deposit(held_a, A_DEEP, r.stage, stages);
             fetch(g.a, A_DEEP, x, rows, next_depth, held_a);
             deposit(held_b, B_DEEP, r.stage, stages + OPERAND_BYTES);
-            asm volatile(SM90A "fence.proxy.async.shared::cta;\n" ::: "memory");
+#ifndef CF
+            ASM(SM90A "fence.proxy.async.shared::cta;\n" ::: "memory");
+#endif
             arrive(filled(&r, r.stage));
             fetch(g.b, B_DEEP, y, columns, next_depth, held_b);
         }
@@ -147,6 +165,9 @@ INLINE void consume(const geometry g, global const float *a, global const float 
             uint pair = stages + r.stage / 2 * PAIR_BYTES;
             uint x = pair + block * BLOCK_BYTES, y = pair + OPERAND_BYTES;
             await(filled(&r, r.stage), r.phase);
+#ifdef CF
+            ASM(SM90A "fence.proxy.async.shared::cta;\n" ::: "memory");
+#endif
             begin_steps();
             multiply_parts(x + LOW, y + HIGH, r.stage, false, sums);
             multiply_parts(x + HIGH, y + LOW, r.stage, true, sums);
@@ -172,7 +193,7 @@ INLINE void consume(const geometry g, global const float *a, global const float 
         if (!finite)
             recompute(g, t, a, b, totals);
         store_fragments(g, t, out, get_warp_row(), 0, totals, TILE_N / 8);
-        asm volatile("bar.warp.sync -1;");
+        ASM("bar.warp.sync -1;");
     }
 }
 

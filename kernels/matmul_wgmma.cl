@@ -27,54 +27,54 @@ INLINE void publish_map(const geometry g, const lines x, global const element *b
     uint at = SHARED_ADDRESS(draft);
     long pitch = (deep ? x.line_stride : x.depth_stride) * sizeof(element);
     draft[get_local_id(0)] = 0;
-    asm volatile("bar.warp.sync -1;" ::: "memory");
+    ASM("bar.warp.sync -1;" ::: "memory");
     if (get_local_id(0) == 0) {
-        asm volatile(SET("global_address", "b64") "%1;\n"
-                     SET("rank", "b32") "2;\n"
-                     SET("box_dim", "b32") "0, %2;\n"
-                     SET("box_dim", "b32") "1, %3;\n"
-                     SET("box_dim", "b32") "2, 1;\n"
-                     SET("global_dim", "b32") "0, %4;\n"
-                     SET("global_dim", "b32") "1, %5;\n"
-                     SET("global_dim", "b32") "2, %6;\n"
-                     SET("global_stride", "b64") "0, %7;\n"
-                     SET("global_stride", "b64") "1, %8;\n"
-                     SET("element_stride", "b32") "0, 1;\n"
-                     SET("element_stride", "b32") "1, 1;\n"
-                     SET("element_stride", "b32") "2, 1;\n"
-                     SET("elemtype", "b32") MAP_ELEMENT ";\n"
-                     SET("interleave_layout", "b32") "0;\n"
-                     SET("swizzle_mode", "b32") "3;\n"
-                     SET("fill_mode", "b32") "0;\n"
-                     :
-                     : "r"(at), "l"(base + x.offset), "r"(DEPTH), "r"(box_lines(deep, tile)),
-                       "r"((int)(deep ? g.k : x.count)), "r"((int)(deep ? x.count : g.k)),
-                       "r"(x.batch_stride ? (int)g.batch : 1), "l"(pitch),
-                       "l"(x.batch_stride ? x.batch_stride * (long)sizeof(element) : pitch)
-                     : "memory");
+        ASM(SET("global_address", "b64") "%1;\n"
+            SET("rank", "b32") "2;\n"
+            SET("box_dim", "b32") "0, %2;\n"
+            SET("box_dim", "b32") "1, %3;\n"
+            SET("box_dim", "b32") "2, 1;\n"
+            SET("global_dim", "b32") "0, %4;\n"
+            SET("global_dim", "b32") "1, %5;\n"
+            SET("global_dim", "b32") "2, %6;\n"
+            SET("global_stride", "b64") "0, %7;\n"
+            SET("global_stride", "b64") "1, %8;\n"
+            SET("element_stride", "b32") "0, 1;\n"
+            SET("element_stride", "b32") "1, 1;\n"
+            SET("element_stride", "b32") "2, 1;\n"
+            SET("elemtype", "b32") MAP_ELEMENT ";\n"
+            SET("interleave_layout", "b32") "0;\n"
+            SET("swizzle_mode", "b32") "3;\n"
+            SET("fill_mode", "b32") "0;\n"
+            :
+            : "r"(at), "l"(base + x.offset), "r"(DEPTH), "r"(box_lines(deep, tile)),
+              "r"((int)(deep ? g.k : x.count)), "r"((int)(deep ? x.count : g.k)),
+              "r"(x.batch_stride ? (int)g.batch : 1), "l"(pitch),
+              "l"(x.batch_stride ? x.batch_stride * (long)sizeof(element) : pitch)
+            : "memory");
     }
     /* Some assemblers let copies overtake the acquiring fence unless a wait follows it. */
-    asm volatile("bar.warp.sync -1;\n"
-                 SM90A "tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu"
-                       ".sync.aligned [%0], [%1], 128;\n"
-                 SM90A "fence.proxy.tensormap::generic.acquire.gpu [%0], 128;\n"
-                 SM90A "cp.async.bulk.commit_group;\n"
-                 SM90A "cp.async.bulk.wait_group.read 0;\n"
-                 :
-                 : "l"(map), "r"(at)
-                 : "memory");
+    ASM("bar.warp.sync -1;\n"
+        SM90A "tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu"
+              ".sync.aligned [%0], [%1], 128;\n"
+        SM90A "fence.proxy.tensormap::generic.acquire.gpu [%0], 128;\n"
+        SM90A "cp.async.bulk.commit_group;\n"
+        SM90A "cp.async.bulk.wait_group.read 0;\n"
+        :
+        : "l"(map), "r"(at)
+        : "memory");
 }
 
 INLINE void copy_slice(global const uchar *map, bool deep, int tile, int matrix, int line,
                        int depth, uint to, uint barrier) {
 #pragma unroll
     for (int i = 0; i < tile; i += box_lines(deep, tile))
-        asm volatile(SM90A "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::"
-                           "bytes [%0], [%1, {%2, %3, %4}], [%5];\n"
-                     :
-                     : "r"(to + i * RUN_BYTES), "l"(map), "r"(deep ? depth : line + i),
-                       "r"(deep ? line + i : depth), "r"(matrix), "r"(barrier)
-                     : "memory");
+        ASM(SM90A "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::"
+                  "bytes [%0], [%1, {%2, %3, %4}], [%5];\n"
+            :
+            : "r"(to + i * RUN_BYTES), "l"(map), "r"(deep ? depth : line + i),
+              "r"(deep ? line + i : depth), "r"(matrix), "r"(barrier)
+            : "memory");
 }
 
 INLINE void produce(const geometry g, global const uchar *maps, ring r, uint stages) {
@@ -83,10 +83,10 @@ INLINE void produce(const geometry g, global const uchar *maps, ring r, uint sta
         for (int depth = t.start; depth < (int)(t.start + t.depth); depth += DEPTH, advance(&r)) {
             uint to = stages + r.stage * STAGE_BYTES, barrier = filled(&r, r.stage);
             await(drained(&r, r.stage), r.phase ^ 1);
-            asm volatile(SM90A "mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;\n"
-                         :
-                         : "r"(barrier), "r"(STAGE_BYTES)
-                         : "memory");
+            ASM(SM90A "mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;\n"
+                :
+                : "r"(barrier), "r"(STAGE_BYTES)
+                : "memory");
             copy_slice(maps, A_DEEP, TILE_M, g.a.batch_stride ? t.batch : 0, t.row, depth, to,
                        barrier);
             copy_slice(maps + MAP_BYTES, B_DEEP, TILE_N, g.b.batch_stride ? t.batch : 0, t.column,

@@ -14,23 +14,28 @@ enum {
 
 static bool is_deep(const ct_lines *lines) { return ct_lines_run_along_depth(lines); }
 
-static ct_status align_operand(ct_product *product, ct_lines *lines, ct_buffer **buffer,
-                               bool must_be_deep, ct_buffer **copy) {
+/* What a kernel asks of an operand, each more than the last. */
+typedef enum { DENSE_RUNS, ALIGNED_RUNS, ALIGNED_DEEP_RUNS } demand;
+
+static ct_status conform(ct_product *product, ct_lines *lines, ct_buffer **buffer, demand demand,
+                         ct_buffer **copy) {
     int64_t alignment = COPY_ALIGNMENT / ct_dtype_size(product->dtype);
-    bool deep = must_be_deep || is_deep(lines);
-    if (deep == is_deep(lines) && ct_lines_are_pitched(lines, product->geometry.k, alignment))
+    bool deep = demand == ALIGNED_DEEP_RUNS || is_deep(lines);
+    bool dense = (deep ? lines->depth_stride : lines->line_stride) == 1;
+    if (dense &&
+        (demand == DENSE_RUNS || ct_lines_are_pitched(lines, product->geometry.k, alignment)))
         return CT_OK;
     return ct_product_repack(product, lines, buffer, deep, alignment, copy);
 }
 
-/* Run `launch` on operands that asynchronous copies can read: these, or else copies of them. */
-static ct_status run_aligned(ct_product product, bool must_be_deep,
-                             ct_status (*launch)(ct_product *)) {
+/* Run `launch` on the operands where they meet `demand`, and on copies where they do not. */
+static ct_status run_conformed(ct_product product, demand demand,
+                               ct_status (*launch)(ct_product *)) {
     ct_geometry *g = &product.geometry;
     ct_buffer *copy_a = NULL, *copy_b = NULL;
-    ct_status status = align_operand(&product, &g->a, &product.a, must_be_deep, &copy_a);
+    ct_status status = conform(&product, &g->a, &product.a, demand, &copy_a);
     if (status == CT_OK)
-        status = align_operand(&product, &g->b, &product.b, must_be_deep, &copy_b);
+        status = conform(&product, &g->b, &product.b, demand, &copy_b);
     if (status == CT_OK)
         status = launch(&product);
     ct_buffer_release(copy_a);
@@ -59,7 +64,9 @@ static ct_status launch_mma(ct_product *product) {
     return ct_product_launch(product, &kernel);
 }
 
-ct_status ct_route_mma(ct_product product) { return run_aligned(product, false, launch_mma); }
+ct_status ct_route_mma(ct_product product) {
+    return run_conformed(product, ALIGNED_RUNS, launch_mma);
+}
 
 /* The width with which the busiest multiprocessor loads the least, as loads are what limits it. */
 static int choose_tile_n(const ct_product *product) {
@@ -99,17 +106,29 @@ static ct_status launch_wgmma(ct_product *product) {
 
 /* `wgmma` transposes only 16-bit operands. */
 ct_status ct_route_wgmma(ct_product product) {
-    return run_aligned(product, product.dtype == CT_FLOAT32, launch_wgmma);
+    demand demand = product.dtype == CT_FLOAT32 ? ALIGNED_DEEP_RUNS : ALIGNED_RUNS;
+    return run_conformed(product, demand, launch_wgmma);
+}
+
+static bool is_in_fours(const ct_lines *lines, int64_t k) {
+    int64_t length = is_deep(lines) ? k : lines->count;
+    return (lines->offset | lines->batch_stride | ct_lines_pitch(lines) | length) % 4 == 0;
+}
+
+static ct_status launch_split(ct_product *product) {
+    const ct_geometry *g = &product->geometry;
+    int64_t units = product->device->info.compute_units;
+    ct_product_divide(product, HOPPER_TILE_M, 128, units, SHORTEST_PIECE / 4);
+
+    ct_product_kernel kernel = {.groups = ct_min(g->tasks, units), .group_size = HOPPER_GROUP};
+    CT_TRY(ct_kernel_get(product->device, &kernel.kernel, "matmul_split", ct_source_matmul_split,
+                         "#define FORMAT_float32\n#define A_DEEP %d\n#define B_DEEP %d\n"
+                         "#define ALIGNED %d\n",
+                         is_deep(&g->a), is_deep(&g->b),
+                         is_in_fours(&g->a, g->k) && is_in_fours(&g->b, g->k)));
+    return ct_product_launch(product, &kernel);
 }
 
 ct_status ct_route_split(ct_product product) {
-    const ct_geometry *g = &product.geometry;
-    int64_t units = product.device->info.compute_units;
-    ct_product_divide(&product, HOPPER_TILE_M, 128, units, SHORTEST_PIECE / 4);
-
-    ct_product_kernel kernel = {.groups = ct_min(g->tasks, units), .group_size = HOPPER_GROUP};
-    CT_TRY(ct_kernel_get(product.device, &kernel.kernel, "matmul_split", ct_source_matmul_split,
-                         "#define FORMAT_float32\n#define A_DEEP %d\n#define B_DEEP %d\n",
-                         is_deep(&g->a), is_deep(&g->b)));
-    return ct_product_launch(&product, &kernel);
+    return run_conformed(product, DENSE_RUNS, launch_split);
 }

@@ -53,7 +53,8 @@ bool ct_clblast_is_large(const ct_product *product);
 
 /* Whether neighbours in memory lie along k, rather than across lines. */
 static inline bool ct_lines_run_along_depth(const ct_lines *lines) {
-    return ct_abs(lines->depth_stride) <= ct_abs(lines->line_stride);
+    int64_t along = ct_abs(lines->depth_stride), across = ct_abs(lines->line_stride);
+    return along == 1 || (across != 1 && along <= across);
 }
 
 /* The stride between the runs of neighbours. */
