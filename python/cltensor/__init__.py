@@ -1,18 +1,26 @@
 """NumPy's semantics on any OpenCL device, with plain array code fused into few kernels."""
 
+from . import _host, _pickling, _printing  # noqa: F401
 from . import linalg as linalg
 from ._binning import *
 from ._core import *
+from ._creation import *
 from ._cumulative import *
+from ._custom import *
+from ._dispatch import *
+from ._dlpack import *
 from ._dtype_functions import *
 from ._dtypes import *
 from ._einsum import *
 from ._elementwise import *
 from ._indexing import *
 from ._joining import *
+from ._modes import *
 from ._namespace import *
 from ._nan import *
+from ._opencl import *
 from ._products import *
+from ._profile import *
 from ._quantiles import *
 from ._rearranging import *
 from ._selecting import *
@@ -20,6 +28,7 @@ from ._sets import *
 from ._shapes import *
 from ._sorting import *
 from ._statistics import *
+from ._tensor import *
 from ._triangles import *
 from ._ufunc_methods import *
 

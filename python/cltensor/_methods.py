@@ -9,17 +9,18 @@ from typing import Any, TypeVar, overload
 from ._core import Tensor
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_Member = TypeVar("_Member")
 
 
 @overload
-def method(target: str | None = None, /, *, of: type = ...) -> Callable[[_Function], _Function]: ...
+def method(target: str | None = None, /, *, of: type = ...) -> Callable[[_Member], _Member]: ...
 @overload
 def method(target: _Function, /) -> _Function: ...
 def method(target: Callable[..., Any] | str | None = None, /, *, of: type = Tensor) -> Any:
     """Make a function a method as well: `@method`, `@method("name")` or `@method(of=Device)`."""
 
-    def attach(function: _Function) -> _Function:
-        setattr(of, target if isinstance(target, str) else function.__name__, function)
-        return function
+    def attach(member: Any) -> Any:
+        setattr(of, target if isinstance(target, str) else member.__name__, member)
+        return member
 
     return attach(target) if callable(target) else attach

@@ -1,0 +1,158 @@
+/* Gradients: the attributes and calls that reach the tape. */
+#include "python/binding.h"
+
+#include "autograd/autograd.h"
+
+/* What is differentiated, and with respect to what. Starts zeroed. */
+typedef struct {
+    const ct_tensor *output;
+    ct_tensor seed;    /* empty if none was given */
+    PyObject *objects; /* a tuple that keeps the inputs alive; NULL for "every leaf" */
+    const ct_tensor **inputs;
+    int count;
+} question;
+
+static void question_clear(question *asked) {
+    ct_tensor_clear(&asked->seed);
+    PyMem_Free((void *)asked->inputs);
+    Py_XDECREF(asked->objects);
+}
+
+static const ct_tensor *seed_of(const question *asked) {
+    return asked->seed.storage ? &asked->seed : NULL;
+}
+
+/* The caller clears `out` whatever happens. */
+static ct_status to_question(PyObject *output, PyObject *seed, PyObject *inputs, question *out) {
+    CT_TRY(ct_py_expect_tensor(output, &out->output));
+    if (seed)
+        CT_TRY(
+            ct_py_to_tensor(seed, out->output->dtype, ct_tensor_device(out->output), &out->seed));
+    if (!inputs)
+        return CT_OK;
+    out->objects = ct_py_is_tensor(inputs) ? PyTuple_Pack(1, inputs) : PySequence_Tuple(inputs);
+    if (!out->objects)
+        return CT_ERR_PYTHON;
+    Py_ssize_t count = PyTuple_GET_SIZE(out->objects);
+    CT_TRY(ct_py_expect_tensors(PySequence_Fast_ITEMS(out->objects), count, &out->inputs));
+    out->count = (int)count;
+    return CT_OK;
+}
+
+static PyObject *backward(PyObject *self, PyObject *const *args, Py_ssize_t nargs,
+                          PyObject *kwnames) {
+    static ct_py_signature signature = {"backward", 1,
+                                        .parameters = {"self", "/", "gradient", "inputs"}};
+    PyObject *seed, *inputs;
+    CT_PY_TRY(ct_py_parse(&signature, self, args, nargs, kwnames, &self, &seed, &inputs));
+    question asked = {0};
+    ct_status status = to_question(self, seed, inputs, &asked);
+    if (status == CT_OK)
+        status = ct_autograd_backward(asked.output, seed_of(&asked), asked.inputs, asked.count);
+    question_clear(&asked);
+    return ct_py_return(status, Py_None);
+}
+
+static PyObject *grad(PyObject *self, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames) {
+    static ct_py_signature signature = {
+        "grad", 2, .parameters = {"output", "inputs", "create_graph", "*", "gradient"}};
+    PyObject *output, *inputs, *create_graph, *seed;
+    bool recorded = false;
+    CT_PY_TRY(ct_py_parse(&signature, self, args, nargs, kwnames, &output, &inputs, &create_graph,
+                          &seed));
+    CT_PY_TRY(ct_py_to_flag(create_graph, &recorded));
+    question asked = {0};
+    ct_tensor *gradients = NULL;
+    ct_status status = to_question(output, seed, inputs, &asked);
+    if (status == CT_OK) {
+        gradients = PyMem_New(ct_tensor, asked.count);
+        status = gradients ? ct_autograd_grad(asked.output, seed_of(&asked), asked.inputs,
+                                              asked.count, recorded, gradients)
+                           : CT_FAIL_HOST_MEMORY();
+    }
+    PyObject *result =
+        ct_py_return_code(status) == 0 ? ct_py_wrap_all(gradients, asked.count) : NULL;
+    PyMem_Free(gradients);
+    question_clear(&asked);
+    return result;
+}
+
+static PyObject *zero_grad(PyObject *self, PyObject *Py_UNUSED(nothing)) {
+    return ct_py_return(ct_autograd_set(ct_py_unwrap(self), NULL), Py_None);
+}
+
+static PyObject *detach(PyObject *self, PyObject *Py_UNUSED(nothing)) {
+    ct_tensor out;
+    ct_tensor_alias(ct_py_unwrap(self), &out);
+    out.detached = true;
+    return ct_py_wrap(CT_OK, &out);
+}
+
+static PyObject *get_requires_grad(PyObject *self, void *Py_UNUSED(closure)) {
+    return PyBool_FromLong(ct_autograd_is_required(ct_py_unwrap(self)));
+}
+
+static int set_requires_grad(PyObject *self, PyObject *value, void *Py_UNUSED(closure)) {
+    bool required = false;
+    ct_status status = ct_py_to_flag(value, &required);
+    if (status == CT_OK)
+        status = ct_autograd_require(ct_py_unwrap(self), required);
+    return ct_py_return_code(status);
+}
+
+static PyObject *get_grad(PyObject *self, void *Py_UNUSED(closure)) {
+    ct_tensor out;
+    return ct_py_wrap(ct_autograd_get(ct_py_unwrap(self), &out), &out);
+}
+
+static int set_grad(PyObject *self, PyObject *value, void *Py_UNUSED(closure)) {
+    const ct_tensor *gradient = NULL;
+    ct_status status = value && value != Py_None ? ct_py_expect_tensor(value, &gradient) : CT_OK;
+    if (status == CT_OK)
+        status = ct_autograd_set(ct_py_unwrap(self), gradient);
+    return ct_py_return_code(status);
+}
+
+static PyObject *set_recording(PyObject *Py_UNUSED(module), PyObject *value) {
+    bool enabled = false;
+    CT_PY_TRY(ct_py_to_flag(value, &enabled));
+    return PyBool_FromLong(ct_autograd_enable(enabled));
+}
+
+static PyMethodDef functions[] = {
+    CT_PY_FUNCTION("grad", grad,
+                   "grad($module, /, output, inputs, create_graph=False, *, gradient=None)\n--\n\n"
+                   "A tuple of the gradients of `output` with respect to `inputs`.\n\n"
+                   "No `.grad` changes. With `create_graph` the results can be differentiated in\n"
+                   "turn. `gradient` weighs the elements of an output that has several."),
+    {0},
+};
+
+static PyMethodDef primitives[] = {
+    {"set_recording", set_recording, METH_O,
+     "set_recording($module, enabled, /)\n--\n\n"
+     "Say whether this thread's operations go on the tape, and return the last setting."},
+    {0},
+};
+
+static PyMethodDef methods[] = {
+    CT_PY_FUNCTION(
+        "backward", backward,
+        "backward($self, /, gradient=None, inputs=None)\n--\n\n"
+        "Add this tensor's gradient to the `.grad` of `inputs`, or else of every leaf.\n\n"
+        "`gradient` weighs the elements of a tensor that has several."),
+    {"zero_grad", zero_grad, METH_NOARGS, "zero_grad($self, /)\n--\n\nSet `.grad` to None."},
+    {"detach", detach, METH_NOARGS,
+     "detach($self, /)\n--\n\nA view through which no gradient flows."},
+    {0},
+};
+
+static PyGetSetDef attributes[] = {
+    {"requires_grad", get_requires_grad, set_requires_grad,
+     "Whether gradients flow to or through this tensor. Set it to make a leaf.", NULL},
+    {"grad", get_grad, set_grad, "The gradient that `backward` has accumulated, or None.", NULL},
+    {0},
+};
+
+const ct_py_part ct_py_autograd_part = {
+    .functions = functions, .primitives = primitives, .methods = methods, .attributes = attributes};

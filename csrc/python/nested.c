@@ -1,0 +1,86 @@
+/* A look at nested lists before NumPy parses them.
+ *
+ * NumPy would download any tensors in them, and it explores a list that contains itself twice for
+ * 2^64 steps. The first item at each depth gives the shape, which bounds the walk over the rest. */
+#include "python/binding.h"
+
+static bool is_list(PyObject *object) { return PyList_Check(object) || PyTuple_Check(object); }
+
+/* Whether NumPy reads `object` item by item. */
+static bool is_sequence(PyObject *object) {
+    return is_list(object) ||
+           (PySequence_Check(object) && !PyUnicode_Check(object) && !PyObject_CheckBuffer(object) &&
+            !PyObject_HasAttrString(object, "__array__"));
+}
+
+static ct_status append_axis(ct_layout *shape, int64_t length) {
+    if (shape->ndim == CT_MAX_AXES)
+        return CT_FAIL(CT_ERR_VALUE, "the data is nested more deeply than a tensor's %d axes",
+                       CT_MAX_AXES);
+    ct_layout_append(shape, length, 0);
+    return CT_OK;
+}
+
+static ct_status append_leaf(PyObject *leaf, ct_layout *shape) {
+    if (ct_py_is_number(leaf))
+        return CT_OK;
+    if (ct_py_is_tensor(leaf)) {
+        const ct_layout *layout = &ct_py_unwrap(leaf)->layout;
+        for (int i = 0; i < layout->ndim; i++)
+            CT_TRY(append_axis(shape, layout->shape[i]));
+        return CT_OK;
+    }
+    PyArrayObject *array = (PyArrayObject *)PyArray_FROM_O(leaf);
+    ct_status status = array ? CT_OK : CT_ERR_PYTHON;
+    for (int i = 0; status == CT_OK && i < PyArray_NDIM(array); i++)
+        status = append_axis(shape, PyArray_DIM(array, i));
+    Py_XDECREF(array);
+    return status;
+}
+
+static ct_status append_shape(PyObject *object, ct_layout *shape) {
+    if (!is_sequence(object))
+        return append_leaf(object, shape);
+    Py_ssize_t length = PySequence_Size(object);
+    if (length < 0)
+        return CT_ERR_PYTHON;
+    CT_TRY(append_axis(shape, length));
+    if (length == 0)
+        return CT_OK;
+    PyObject *first = PySequence_GetItem(object, 0);
+    ct_status status = first ? append_shape(first, shape) : CT_ERR_PYTHON;
+    Py_XDECREF(first);
+    return status;
+}
+
+/* Runs no Python code, so the lists cannot change under it. */
+static ct_status walk(PyObject *list, const ct_layout *shape, int axis, PyObject **tensor) {
+    Py_ssize_t length = PySequence_Fast_GET_SIZE(list);
+    if (axis == shape->ndim || length != shape->shape[axis])
+        return CT_FAIL(CT_ERR_VALUE,
+                       "the data is ragged: its first items give the shape %s, but a sequence at "
+                       "depth %d has length %zd",
+                       ct_shape_text(shape).text, axis, length);
+    for (Py_ssize_t i = 0; i < length; i++) {
+        PyObject *item = PySequence_Fast_GET_ITEM(list, i);
+        if (is_list(item))
+            CT_TRY(walk(item, shape, axis + 1, tensor));
+        else if (ct_py_is_tensor(item) && !*tensor)
+            *tensor = item;
+    }
+    return CT_OK;
+}
+
+ct_status ct_py_survey(PyObject *object, const ct_device *device, PyObject **tensor) {
+    *tensor = NULL;
+    if (!is_sequence(object))
+        return CT_OK;
+    ct_layout shape = {0};
+    CT_TRY(append_shape(object, &shape));
+    /* Empty innermost lists hold nothing, yet take as long to walk. */
+    ct_layout walked = shape;
+    for (int i = 0; i < walked.ndim; i++)
+        walked.shape[i] = ct_max(walked.shape[i], 1);
+    CT_TRY(ct_py_check_size(&walked, 1, device));
+    return is_list(object) ? walk(object, &shape, 0, tensor) : CT_OK;
+}

@@ -1,0 +1,177 @@
+/* The reductions, each both a function and a method, with NumPy's positional arguments. */
+#include "python/binding.h"
+
+#include "tensor/reduce.h"
+
+typedef struct {
+    PyObject *x, *axis, *dtype, *out, *keepdims, *ddof, *correction;
+} arguments;
+
+static bool is_statistic(ct_reduction reduction) {
+    return reduction == CT_REDUCE_MEAN || reduction == CT_REDUCE_VAR || reduction == CT_REDUCE_STD;
+}
+
+static ct_status to_axes(ct_reduction reduction, PyObject *axis, int ndim, ct_axes *out) {
+    *out = axis ? 0 : ct_axes_all(ndim);
+    if (!axis)
+        return CT_OK;
+    int64_t axes[CT_MAX_AXES];
+    int count = 1;
+    bool single = reduction == CT_REDUCE_ARGMIN || reduction == CT_REDUCE_ARGMAX;
+    CT_TRY(single ? ct_py_to_integer(axis, axes) : ct_py_to_integers(axis, axes, &count));
+    /* NumPy lets most reductions name the one axis that a scalar might have had. */
+    if (ndim == 0 && PyIndex_Check(axis) && count == 1 && (axes[0] == 0 || axes[0] == -1) &&
+        !is_statistic(reduction))
+        return CT_OK;
+    for (int i = 0; i < count; i++) {
+        int normal;
+        CT_TRY(ct_axis_normalize(axes[i], ndim, &normal));
+        if (ct_axes_has(*out, normal))
+            return CT_FAIL(CT_ERR_VALUE, "axis %d is given twice", normal);
+        *out |= (ct_axes)1 << normal;
+    }
+    return CT_OK;
+}
+
+static ct_status to_correction(const arguments *given, double *out) {
+    *out = given->ddof ? PyFloat_AsDouble(given->ddof) : 0;
+    if (given->correction && *out == 0)
+        *out = PyFloat_AsDouble(given->correction);
+    else if (given->correction && !PyErr_Occurred())
+        return CT_FAIL(CT_ERR_VALUE, "ddof and correction are one thing: give only one of them");
+    return *out == -1 && PyErr_Occurred() ? CT_ERR_PYTHON : CT_OK;
+}
+
+static ct_status reduce_tensor(ct_reduction reduction, const ct_tensor *tensor,
+                               const arguments *given, ct_tensor *out) {
+    ct_reduce_options options = {0};
+    CT_TRY(to_axes(reduction, given->axis, tensor->layout.ndim, &options.axes));
+    CT_TRY(ct_py_to_flag(given->keepdims, &options.keepdims));
+    CT_TRY(ct_py_to_dtype(given->dtype, ct_tensor_device(tensor), &options.dtype));
+    CT_TRY(to_correction(given, &options.correction));
+    return ct_tensor_reduce(reduction, tensor, &options, out);
+}
+
+#define PLAIN "x", "/", "axis", "out", "keepdims"
+#define POSITION "x", "/", "axis", "out", "*", "keepdims"
+#define TYPED "x", "/", "axis", "dtype", "out", "keepdims"
+#define SPREAD "x", "/", "axis", "dtype", "out", "ddof", "keepdims", "*", "correction"
+
+static ct_py_signature signatures[CT_REDUCTION_COUNT] = {
+    [CT_REDUCE_SUM] = {"sum", 1, .parameters = {TYPED}},
+    [CT_REDUCE_PROD] = {"prod", 1, .parameters = {TYPED}},
+    [CT_REDUCE_MEAN] = {"mean", 1, .parameters = {TYPED}},
+    [CT_REDUCE_VAR] = {"var", 1, .parameters = {SPREAD}},
+    [CT_REDUCE_STD] = {"std", 1, .parameters = {SPREAD}},
+    [CT_REDUCE_MIN] = {"min", 1, .parameters = {PLAIN}},
+    [CT_REDUCE_MAX] = {"max", 1, .parameters = {PLAIN}},
+    [CT_REDUCE_ALL] = {"all", 1, .parameters = {PLAIN}},
+    [CT_REDUCE_ANY] = {"any", 1, .parameters = {PLAIN}},
+    [CT_REDUCE_ARGMIN] = {"argmin", 1, .parameters = {POSITION}},
+    [CT_REDUCE_ARGMAX] = {"argmax", 1, .parameters = {POSITION}},
+};
+
+static ct_status parse(ct_reduction reduction, PyObject *self, PyObject *const *args,
+                       Py_ssize_t nargs, PyObject *kwnames, arguments *out) {
+    ct_py_signature *signature = &signatures[reduction];
+    switch (reduction) {
+    case CT_REDUCE_SUM:
+    case CT_REDUCE_PROD:
+    case CT_REDUCE_MEAN:
+        return ct_py_parse(signature, self, args, nargs, kwnames, &out->x, &out->axis, &out->dtype,
+                           &out->out, &out->keepdims);
+    case CT_REDUCE_VAR:
+    case CT_REDUCE_STD:
+        return ct_py_parse(signature, self, args, nargs, kwnames, &out->x, &out->axis, &out->dtype,
+                           &out->out, &out->ddof, &out->keepdims, &out->correction);
+    default:
+        return ct_py_parse(signature, self, args, nargs, kwnames, &out->x, &out->axis, &out->out,
+                           &out->keepdims);
+    }
+}
+
+static PyObject *reduce(ct_reduction reduction, PyObject *self, PyObject *const *args,
+                        Py_ssize_t nargs, PyObject *kwnames) {
+    arguments given = {0};
+    PyObject *target;
+    ct_tensor tensor, result;
+    CT_PY_TRY(parse(reduction, self, args, nargs, kwnames, &given));
+    CT_PY_TRY(ct_py_to_target(given.out, &target));
+    CT_PY_TRY(ct_py_to_tensor(given.x, CT_DTYPE_AUTO, NULL, &tensor));
+    ct_status status = reduce_tensor(reduction, &tensor, &given, &result);
+    ct_tensor_clear(&tensor);
+    return ct_py_deliver(status, signatures[reduction].name, &result, target);
+}
+
+static PyObject *sum(PyObject *self, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames) {
+    return reduce(CT_REDUCE_SUM, self, args, nargs, kwnames);
+}
+
+static PyObject *prod(PyObject *self, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames) {
+    return reduce(CT_REDUCE_PROD, self, args, nargs, kwnames);
+}
+
+static PyObject *mean(PyObject *self, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames) {
+    return reduce(CT_REDUCE_MEAN, self, args, nargs, kwnames);
+}
+
+static PyObject *var(PyObject *self, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames) {
+    return reduce(CT_REDUCE_VAR, self, args, nargs, kwnames);
+}
+
+static PyObject *std(PyObject *self, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames) {
+    return reduce(CT_REDUCE_STD, self, args, nargs, kwnames);
+}
+
+static PyObject *min(PyObject *self, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames) {
+    return reduce(CT_REDUCE_MIN, self, args, nargs, kwnames);
+}
+
+static PyObject *max(PyObject *self, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames) {
+    return reduce(CT_REDUCE_MAX, self, args, nargs, kwnames);
+}
+
+static PyObject *all(PyObject *self, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames) {
+    return reduce(CT_REDUCE_ALL, self, args, nargs, kwnames);
+}
+
+static PyObject *any(PyObject *self, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames) {
+    return reduce(CT_REDUCE_ANY, self, args, nargs, kwnames);
+}
+
+static PyObject *argmin(PyObject *self, PyObject *const *args, Py_ssize_t nargs,
+                        PyObject *kwnames) {
+    return reduce(CT_REDUCE_ARGMIN, self, args, nargs, kwnames);
+}
+
+static PyObject *argmax(PyObject *self, PyObject *const *args, Py_ssize_t nargs,
+                        PyObject *kwnames) {
+    return reduce(CT_REDUCE_ARGMAX, self, args, nargs, kwnames);
+}
+
+#define PLAIN_TEXT "out=None, keepdims=False"
+#define POSITION_TEXT "out=None, *, keepdims=False"
+#define TYPED_TEXT "dtype=None, out=None, keepdims=False"
+#define SPREAD_TEXT "dtype=None, out=None, ddof=0, keepdims=False, *, correction=None"
+#define ROW(name, first, rest, doc) \
+    CT_PY_FUNCTION(#name, name, #name "(" first ", /, axis=None, " rest ")\n--\n\n" doc),
+#define ROWS(first)                                                                               \
+    ROW(sum, first, TYPED_TEXT, "The sum over `axis`, added as a tree.")                          \
+    ROW(prod, first, TYPED_TEXT, "The product over `axis`.")                                      \
+    ROW(mean, first, TYPED_TEXT, "The mean over `axis`.")                                         \
+    ROW(var, first, SPREAD_TEXT,                                                                  \
+        "The variance over `axis`: the summed squared deviations over `n - ddof`.")               \
+    ROW(std, first, SPREAD_TEXT, "The standard deviation over `axis`: the square root of `var`.") \
+    ROW(min, first, PLAIN_TEXT, "The least element over `axis`, or NaN if there is one.")         \
+    ROW(max, first, PLAIN_TEXT, "The greatest element over `axis`, or NaN if there is one.")      \
+    ROW(all, first, PLAIN_TEXT, "Whether every element over `axis` is true.")                     \
+    ROW(any, first, PLAIN_TEXT, "Whether some element over `axis` is true.")                      \
+    ROW(argmin, first, POSITION_TEXT,                                                             \
+        "The first place of the least element along `axis`, or of them all.")                     \
+    ROW(argmax, first, POSITION_TEXT,                                                             \
+        "The first place of the greatest element along `axis`, or of them all.")
+
+static PyMethodDef functions[CT_REDUCTION_COUNT + 1] = {ROWS("$module, x")};
+static PyMethodDef methods[CT_REDUCTION_COUNT + 1] = {ROWS("$self")};
+
+const ct_py_part ct_py_reduce_part = {.functions = functions, .methods = methods};

@@ -1,0 +1,176 @@
+/* The Tensor object: its life, and the attributes that describe it. */
+#include "python/binding.h"
+
+#include <structmember.h>
+
+/* A Tensor is too big for Python's small-object allocator, and most die young. */
+static ct_py_tensor *spares[64];
+static size_t spare_count;
+
+PyObject *ct_py_wrap(ct_status status, ct_tensor *tensor) {
+    CT_PY_TRY(status);
+    if (!tensor->storage)
+        Py_RETURN_NONE;
+    PyObject *device = ct_py_device_object(ct_tensor_device(tensor));
+    ct_py_tensor *self = NULL;
+    if (device)
+        self = spare_count ? spares[--spare_count] : PyObject_Malloc(sizeof *self);
+    if (!self) {
+        Py_XDECREF(device);
+        ct_tensor_clear(tensor);
+        return PyErr_NoMemory();
+    }
+    self->device = device;
+    self->weak_references = NULL;
+    memcpy(&self->tensor, tensor, offsetof(ct_tensor, layout));
+    ct_layout_copy(&self->tensor.layout, &tensor->layout);
+    return PyObject_Init((PyObject *)self, ct_py.tensor_type);
+}
+
+PyObject *ct_py_wrap_all(ct_tensor *tensors, int count) {
+    PyObject *tuple = PyTuple_New(count);
+    for (int i = 0; i < count; i++) {
+        if (!tuple) {
+            ct_tensor_clear(&tensors[i]);
+            continue;
+        }
+        PyObject *item = ct_py_wrap(CT_OK, &tensors[i]);
+        PyTuple_SET_ITEM(tuple, i, item);
+        if (!item)
+            Py_CLEAR(tuple);
+    }
+    return tuple;
+}
+
+static void deallocate(PyObject *object) {
+    ct_py_tensor *self = (ct_py_tensor *)object;
+    if (self->weak_references)
+        PyObject_ClearWeakRefs(object);
+    ct_tensor_clear(&self->tensor);
+    Py_DECREF(self->device);
+    if (spare_count < CT_COUNT(spares))
+        spares[spare_count++] = self;
+    else
+        PyObject_Free(self);
+    Py_DECREF(ct_py.tensor_type);
+}
+
+ct_status ct_py_expect_tensor(PyObject *object, const ct_tensor **out) {
+    if (!ct_py_is_tensor(object))
+        return CT_FAIL(CT_ERR_TYPE, "expected a Tensor, not %s", Py_TYPE(object)->tp_name);
+    *out = ct_py_unwrap(object);
+    return CT_OK;
+}
+
+ct_status ct_py_expect_tensors(PyObject *const *objects, Py_ssize_t count, const ct_tensor ***out) {
+    const ct_tensor **tensors = count <= INT_MAX ? PyMem_New(const ct_tensor *, count) : NULL;
+    ct_status status = tensors ? CT_OK : CT_FAIL_HOST_MEMORY();
+    for (Py_ssize_t i = 0; status == CT_OK && i < count; i++)
+        status = ct_py_expect_tensor(objects[i], &tensors[i]);
+    if (status == CT_OK)
+        *out = tensors;
+    else
+        PyMem_Free((void *)tensors);
+    return status;
+}
+
+PyObject *ct_py_integers(const int64_t *values, int count, int64_t scale) {
+    PyObject *tuple = PyTuple_New(count);
+    for (int i = 0; tuple && i < count; i++) {
+        /* The stride of a unit axis can be anything, so the product may wrap. */
+        PyObject *item = PyLong_FromLongLong((int64_t)((uint64_t)values[i] * (uint64_t)scale));
+        PyTuple_SET_ITEM(tuple, i, item);
+        if (!item)
+            Py_CLEAR(tuple);
+    }
+    return tuple;
+}
+
+static PyObject *get_shape(PyObject *self, void *Py_UNUSED(closure)) {
+    const ct_layout *layout = &ct_py_unwrap(self)->layout;
+    return ct_py_integers(layout->shape, layout->ndim, 1);
+}
+
+static PyObject *get_strides(PyObject *self, void *Py_UNUSED(closure)) {
+    const ct_tensor *tensor = ct_py_unwrap(self);
+    return ct_py_integers(tensor->layout.strides, tensor->layout.ndim,
+                          ct_dtype_size(tensor->dtype));
+}
+
+static PyObject *get_ndim(PyObject *self, void *Py_UNUSED(closure)) {
+    return PyLong_FromLong(ct_py_unwrap(self)->layout.ndim);
+}
+
+static PyObject *get_size(PyObject *self, void *Py_UNUSED(closure)) {
+    return PyLong_FromLongLong(ct_layout_size(&ct_py_unwrap(self)->layout));
+}
+
+static PyObject *get_itemsize(PyObject *self, void *Py_UNUSED(closure)) {
+    return PyLong_FromLong(ct_dtype_size(ct_py_unwrap(self)->dtype));
+}
+
+static PyObject *get_nbytes(PyObject *self, void *Py_UNUSED(closure)) {
+    const ct_tensor *tensor = ct_py_unwrap(self);
+    return PyLong_FromLongLong(ct_layout_size(&tensor->layout) * ct_dtype_size(tensor->dtype));
+}
+
+static PyObject *get_dtype(PyObject *self, void *Py_UNUSED(closure)) {
+    return Py_NewRef(ct_py.dtypes[ct_py_unwrap(self)->dtype]);
+}
+
+static PyObject *get_device(PyObject *self, void *Py_UNUSED(closure)) {
+    return Py_NewRef(((ct_py_tensor *)self)->device);
+}
+
+static PyObject *get_writable(PyObject *self, void *Py_UNUSED(closure)) {
+    return PyBool_FromLong(ct_py_unwrap(self)->writable);
+}
+
+static PyObject *get_offset(PyObject *self, void *Py_UNUSED(closure)) {
+    return PyLong_FromLongLong(ct_py_unwrap(self)->layout.offset);
+}
+
+static PyObject *get_label(PyObject *self, void *Py_UNUSED(closure)) {
+    return Py_BuildValue("z", ct_py_unwrap(self)->storage->label);
+}
+
+static int set_label(PyObject *self, PyObject *value, void *Py_UNUSED(closure)) {
+    const char *label = NULL;
+    if (value && !PyArg_Parse(value, "z;a label is a string or None", &label))
+        return -1;
+    return ct_py_return_code(ct_tensor_set_label(ct_py_unwrap(self), label));
+}
+
+static PyGetSetDef attributes[] = {
+    {"shape", get_shape, NULL, "The length of each axis.", NULL},
+    {"strides", get_strides, NULL, "The bytes from one element to the next along each axis.", NULL},
+    {"ndim", get_ndim, NULL, "The number of axes.", NULL},
+    {"size", get_size, NULL, "The number of elements.", NULL},
+    {"itemsize", get_itemsize, NULL, "The bytes in one element.", NULL},
+    {"nbytes", get_nbytes, NULL, "The bytes in all the elements.", NULL},
+    {"dtype", get_dtype, NULL, "The type of the elements, as a `numpy.dtype`.", NULL},
+    {"device", get_device, NULL, "The device that holds the elements.", NULL},
+    {"label", get_label, set_label, "A name for `explain` and notebooks; views share it.", NULL},
+    {"_offset", get_offset, NULL, NULL, NULL},
+    {"_writable", get_writable, NULL, NULL, NULL},
+    {0},
+};
+
+static PyMemberDef members[] = {
+    {"__weaklistoffset__", T_PYSSIZET, offsetof(ct_py_tensor, weak_references), READONLY, NULL},
+    {0},
+};
+
+static const PyType_Slot slots[] = {
+    {Py_tp_doc, "Tensor(data, dtype=None, device=None, *, requires_grad=False)\n--\n\n"
+                "An array on an OpenCL device, made from a copy of `data`.\n\n"
+                "It behaves as a NumPy array does. Operations are recorded, and run fused into\n"
+                "few kernels when a result is needed."},
+    {Py_tp_new, ct_py_tensor_new},
+    {Py_tp_dealloc, deallocate},
+    {Py_tp_hash, PyObject_HashNotImplemented},
+    {Py_tp_members, members},
+    {0},
+};
+
+const ct_py_part ct_py_tensor_part = {.attributes = attributes, .slots = slots};

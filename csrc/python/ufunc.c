@@ -1,0 +1,173 @@
+/* The elementwise functions: one callable object for each row of the op table. */
+#include "python/binding.h"
+
+#include <structmember.h>
+
+typedef struct {
+    PyObject ob_base;
+    vectorcallfunc call;
+    ct_op op;
+    ct_py_signature signature;
+} ufunc_object;
+
+static PyObject *apply_inputs(ct_op op, const ct_input *inputs, ct_device *device,
+                              PyObject *target) {
+    if (target)
+        return ct_py_return(ct_tensor_apply_into(op, inputs, ct_py_unwrap(target)), target);
+    ct_tensor out;
+    return ct_py_wrap(ct_tensor_apply(op, inputs, device, &out), &out);
+}
+
+static ct_device *device_of(PyObject *target) {
+    return target ? ct_tensor_device(ct_py_unwrap(target)) : NULL;
+}
+
+PyObject *ct_py_apply(ct_op op, PyObject *const *objects, PyObject *target) {
+    ct_py_operands operands;
+    CT_PY_TRY(ct_py_to_operands(objects, ct_ops[op].arity, device_of(target), &operands));
+    PyObject *result = apply_inputs(op, operands.inputs, operands.device, target);
+    ct_py_operands_clear(&operands);
+    return result;
+}
+
+static ct_status cast_input(ct_op op, const ct_input *input, ct_dtype dtype, ct_device *device,
+                            ct_tensor *out) {
+    static const ct_layout no_axes;
+    ct_dtype own = input->tensor ? input->tensor->dtype : input->dtype;
+    if (own == CT_DTYPE_AUTO) {
+        bool integers =
+            ct_dtype_is(dtype, CT_KINDS_INTEGER) && input->number.kind & CT_KINDS_INTEGER;
+        own = integers ? dtype : ct_default_dtype(device, input->number.kind);
+    }
+    if (!ct_dtype_casts_within_kind(own, dtype))
+        return CT_FAIL(CT_ERR_TYPE, "%s: cannot cast an operand from %s to %s", ct_ops[op].name,
+                       ct_dtype_name(own), ct_dtype_name(dtype));
+    return input->tensor ? ct_tensor_cast(input->tensor, dtype, CT_ORDER_KEEP, out)
+                         : ct_py_fill(input, dtype, &no_axes, device, out);
+}
+
+/* `dtype=`: cast the operands first, and insist that the result has that dtype too. */
+static ct_status apply_as(ct_op op, const ct_py_operands *operands, PyObject *wanted,
+                          ct_tensor *out) {
+    ct_dtype dtype;
+    CT_TRY(ct_py_to_dtype(wanted, operands->device, &dtype));
+    ct_py_operands cast = {.device = operands->device};
+    ct_status status = CT_OK;
+    for (int i = 0; status == CT_OK && i < ct_ops[op].arity; i++) {
+        status = cast_input(op, &operands->inputs[i], dtype, cast.device, &cast.uploads[i]);
+        cast.inputs[i] = ct_input_tensor(&cast.uploads[cast.upload_count++]);
+    }
+    if (status == CT_OK)
+        status = ct_tensor_apply(op, cast.inputs, cast.device, out);
+    ct_py_operands_clear(&cast);
+    if (status != CT_OK || out->dtype == dtype)
+        return status;
+    ct_tensor_clear(out);
+    return CT_FAIL(CT_ERR_TYPE, "%s cannot give %s", ct_ops[op].name, ct_dtype_name(dtype));
+}
+
+static PyObject *call(PyObject *callable, PyObject *const *args, size_t nargsf, PyObject *kwnames) {
+    ufunc_object *self = (ufunc_object *)callable;
+    const ct_op_info *info = &ct_ops[self->op];
+    Py_ssize_t nargs = PyVectorcall_NARGS(nargsf);
+    if (nargs == info->arity && !kwnames)
+        return ct_py_apply(self->op, args, NULL);
+
+    PyObject *values[5], *target; /* the operands, `out` and `dtype` */
+    CT_PY_TRY(ct_py_parse(&self->signature, NULL, args, nargs, kwnames, &values[0], &values[1],
+                          &values[2], &values[3], &values[4]));
+    CT_PY_TRY(ct_py_to_target(values[info->arity], &target));
+    PyObject *dtype = values[info->arity + 1];
+    if (!dtype)
+        return ct_py_apply(self->op, values, target);
+    ct_py_operands operands;
+    ct_tensor result;
+    CT_PY_TRY(ct_py_to_operands(values, info->arity, device_of(target), &operands));
+    ct_status status = apply_as(self->op, &operands, dtype, &result);
+    ct_py_operands_clear(&operands);
+    return ct_py_deliver(status, info->name, &result, target);
+}
+
+static const ct_op_info *info_of(PyObject *self) { return &ct_ops[((ufunc_object *)self)->op]; }
+
+static PyObject *represent(PyObject *self) {
+    return PyUnicode_FromFormat("<cltensor ufunc '%s'>", info_of(self)->name);
+}
+
+static PyObject *get_name(PyObject *self, void *Py_UNUSED(closure)) {
+    return PyUnicode_FromString(info_of(self)->name);
+}
+
+static PyObject *get_arity(PyObject *self, void *Py_UNUSED(closure)) {
+    return PyLong_FromLong(info_of(self)->arity);
+}
+
+static PyObject *get_doc(PyObject *self, void *Py_UNUSED(closure)) {
+    return PyUnicode_FromFormat(
+        "`%s` of each element, with NumPy's broadcasting and promotion.\n\n"
+        "The result is written to the tensor `out`, and computed as `dtype`, if those are given.",
+        info_of(self)->name);
+}
+
+/* To `pickle`, a string is the name of a global. */
+static PyObject *reduce(PyObject *self, PyObject *Py_UNUSED(nothing)) {
+    return get_name(self, NULL);
+}
+
+static PyGetSetDef attributes[] = {
+    {"__name__", get_name, NULL, NULL, NULL},
+    {"__doc__", get_doc, NULL, NULL, NULL},
+    {"nin", get_arity, NULL, "The number of operands.", NULL},
+    {0},
+};
+
+static PyMethodDef methods[] = {{"__reduce__", reduce, METH_NOARGS, NULL}, {0}};
+
+static PyMemberDef members[] = {
+    {"__vectorcalloffset__", T_PYSSIZET, offsetof(ufunc_object, call), READONLY, NULL},
+    {0},
+};
+
+static PyType_Slot slots[] = {
+    {Py_tp_call, PyVectorcall_Call}, {Py_tp_repr, represent},  {Py_tp_getset, attributes},
+    {Py_tp_methods, methods},        {Py_tp_members, members}, {0},
+};
+
+/* NumPy's functions of these four names are more than ufuncs, so Python wraps ours. */
+static bool is_public(ct_op op) {
+    return op < CT_OP_FIRST_PRIVATE && op != CT_OP_IMAG && op != CT_OP_REAL && op != CT_OP_ROUND &&
+           op != CT_OP_WHERE;
+}
+
+static int add_ufunc(PyObject *module, PyTypeObject *type, ct_op op) {
+    static const ct_py_signature by_arity[] = {
+        [1] = {.required = 1, .parameters = {"x", "/", "out", "*", "dtype"}},
+        [2] = {.required = 2, .parameters = {"x1", "x2", "/", "out", "*", "dtype"}},
+        [3] = {.required = 3, .parameters = {"x1", "x2", "x3", "/", "out", "*", "dtype"}},
+    };
+    ufunc_object *self = PyObject_New(ufunc_object, type);
+    if (!self)
+        return -1;
+    self->call = call;
+    self->op = op;
+    self->signature = by_arity[ct_ops[op].arity];
+    self->signature.name = ct_ops[op].name;
+    int code = is_public(op) ? ct_py_publish(module, ct_ops[op].name, (PyObject *)self)
+                             : PyModule_AddObjectRef(module, ct_ops[op].name, (PyObject *)self);
+    Py_DECREF(self);
+    return code;
+}
+
+static int initialize(PyObject *module) {
+    PyType_Spec spec = {
+        "cltensor._core.ufunc", sizeof(ufunc_object), 0,
+        Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
+    PyObject *type = PyType_FromModuleAndSpec(module, &spec, NULL);
+    int code = PyModule_AddObjectRef(module, "ufunc", type);
+    for (ct_op op = 0; code == 0 && op < CT_OP_COUNT; op++)
+        code = add_ufunc(module, (PyTypeObject *)type, op);
+    Py_XDECREF(type);
+    return code;
+}
+
+const ct_py_part ct_py_ufunc_part = {.initialize = initialize};

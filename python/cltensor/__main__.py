@@ -1,0 +1,76 @@
+"""`python -m cltensor`: list the devices and what each can do, and check that each works."""
+
+import argparse
+import sys
+import textwrap
+
+import numpy as np
+
+import cltensor as ct
+
+from . import _core
+from ._printing import describe
+
+_MATMUL_SIZE = 2048
+
+
+def _matmul_routes(device: ct.Device) -> str:
+    """Which route a large square product of each dtype takes."""
+    routes: dict[str, list[str]] = {}
+    for dtype in device.dtypes:
+        routes.setdefault(device._matmul_route(dtype, _MATMUL_SIZE), []).append(dtype.name)
+    return "\n".join(f"{route}: {', '.join(names)}" for route, names in routes.items())
+
+
+def _check(device: ct.Device) -> None:
+    """Raise unless an elementwise chain, a reduction and a product agree with NumPy's."""
+    host = np.linspace(-1, 1, 48 * 32, dtype=np.float32).reshape(48, 32)
+    x = ct.asarray(host, device=device)
+    for ours, numpys in [
+        (ct.tanh(x) * 2 + 1, np.tanh(host) * 2 + 1),
+        ((x * x).sum(axis=0), (host * host).sum(axis=0)),
+        (x @ x.T, host @ host.T),
+    ]:
+        if not np.allclose(ours.numpy(), numpys, rtol=1e-4, atol=1e-4):
+            raise ct.DeviceError("a result differs from NumPy's")
+
+
+def _show(key: str, value: object) -> None:
+    lines = [part for line in str(value).splitlines() for part in textwrap.wrap(line, 84)]
+    print(f"    {key:<12}" + f"\n{'':16}".join(lines), flush=True)
+
+
+def _report(device: ct.Device) -> bool:
+    for key, value in describe(device).items():
+        _show(key, value)
+    try:
+        _show("matmul", _matmul_routes(device))
+        _check(device)
+    except (ct.DeviceError, MemoryError) as error:
+        _show("self-check", f"FAILED: {error}")
+        return False
+    _show("self-check", "passed")
+    return True
+
+
+def main() -> int:
+    """Print the report. Returns 0 if there is a device and every one passes."""
+    argparse.ArgumentParser(prog="python -m cltensor", description=__doc__).parse_args()
+    print(f"cltensor {ct.__version__}, NumPy {np.__version__}, Python {sys.version.split()[0]}")
+    print("CLBlast:", "found" if _core.has_clblast() else "not found (Debian: libclblast1)")
+    try:
+        devices, default = ct.devices(), ct.default_device()
+    except (ct.DeviceError, ValueError) as error:
+        print(f"\n{error}", file=sys.stderr)
+        return 1
+    passed = True
+    for index, device in enumerate(devices):
+        print(f"\n[{index}] {device.name}{' (default)' * (device is default)}")
+        passed &= _report(device)
+    if advice := _core.advice():
+        print(f"\n{advice}")
+    return 0 if passed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

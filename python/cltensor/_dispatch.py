@@ -1,0 +1,170 @@
+"""NumPy's own functions, called on tensors: ours run where there is one, and else NumPy's."""
+
+import functools
+import inspect
+import sys
+import warnings
+from collections.abc import Callable, Collection
+from typing import Any
+
+import numpy as np
+
+from ._core import Tensor
+from ._methods import method
+
+__all__ = ["HostFallbackWarning"]
+
+_Function = Callable[..., Any]
+_Call = tuple[tuple[Any, ...], dict[str, Any]]
+
+_NAMESPACES = {
+    "numpy": "cltensor",
+    "numpy.lib.stride_tricks": "cltensor",
+    "numpy.linalg": "cltensor.linalg",
+}
+
+# These read no element, so a stand-in with the shape and dtype will do.
+_DESCRIPTIVE = (np.can_cast, np.common_type, np.iscomplexobj, np.isrealobj, np.result_type)
+
+
+class HostFallbackWarning(UserWarning):
+    """A NumPy function ran on the host, on downloaded copies of its tensors."""
+
+
+def _counterpart(function: _Function, module: str) -> _Function | None:
+    """Our function of the same name, provided that `function` is NumPy's."""
+    name = function.__name__
+    if module not in _NAMESPACES or getattr(sys.modules[module], name, None) is not function:
+        return None
+    return getattr(sys.modules[_NAMESPACES[module]], name, None)
+
+
+@functools.cache
+def _signature(function: _Function) -> inspect.Signature | None:
+    try:
+        return inspect.signature(function)
+    except ValueError:  # some of NumPy's C functions have none
+        return None
+
+
+def _accepts(function: _Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    try:
+        if signature := _signature(function):
+            signature.bind(*args, **kwargs)
+    except TypeError:
+        return False
+    return True
+
+
+def _translated(numpys: _Function, ours: _Function, call: _Call) -> _Call | None:
+    """The call as `ours` takes it, or None if it uses an argument that we lack."""
+    args, kwargs = call
+    if signature := kwargs and _signature(numpys):
+        # Libraries often spell out a default, or name what the standard makes positional.
+        defaults = {name: each.default for name, each in signature.parameters.items()}
+        kwargs = {
+            key: value for key, value in kwargs.items() if value is not defaults.get(key, ...)
+        }
+        if not _accepts(ours, args, kwargs):
+            bound = signature.bind(*args, **kwargs)
+            args, kwargs = bound.args, bound.kwargs
+    return (args, kwargs) if _accepts(ours, args, kwargs) else None
+
+
+def _replaced(value: Any, replace: Callable[[Tensor], Any]) -> Any:
+    """`value` with each tensor in its lists, tuples and dicts replaced."""
+    if isinstance(value, Tensor):
+        return replace(value)
+    if isinstance(value, dict):
+        return {key: _replaced(item, replace) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        items = [_replaced(item, replace) for item in value]
+        return items if isinstance(value, list) else tuple(items)
+    return value
+
+
+def _stand_in(x: Tensor) -> Any:
+    return np.broadcast_to(np.zeros((), x.dtype), x.shape)
+
+
+def _outputs(kwargs: dict[str, Any]) -> tuple[Any, ...]:
+    out = kwargs.get("out")
+    return out if isinstance(out, tuple) else (out,)
+
+
+def _writes_to_host(kwargs: dict[str, Any]) -> bool:
+    return any(isinstance(out, np.ndarray) for out in _outputs(kwargs))
+
+
+def _on_host(function: _Function, name: str, call: _Call) -> Any:
+    """Run NumPy's `function` on read-only snapshots, but write back to a tensor given as `out`."""
+    args, kwargs = call
+    # Whoever asks for the result in an ndarray knows where it goes.
+    if not _writes_to_host(kwargs):
+        message = f"{name} ran on the host: cltensor lacks it, or an argument that it was given"
+        warnings.warn(message, HostFallbackWarning, stacklevel=3)
+    copies = {id(out): (out, out.numpy()) for out in _outputs(kwargs) if isinstance(out, Tensor)}
+    args, kwargs = _replaced(call, lambda x: copies[id(x)][1] if id(x) in copies else np.asarray(x))
+    result = function(*args, **kwargs)
+    for tensor, array in copies.values():
+        tensor[...] = array
+    written = {id(array): tensor for tensor, array in copies.values()}
+    if type(result) is tuple:
+        return tuple(written.get(id(part), part) for part in result)
+    return written.get(id(result), result)
+
+
+def _is_foreign(kind: type) -> bool:
+    """Whether `kind` has its own meaning for NumPy's functions, as Dask's arrays do."""
+    plain = (None, np.ndarray.__array_ufunc__)
+    return kind is not Tensor and getattr(kind, "__array_ufunc__", None) not in plain
+
+
+def _is_masked(kind: type) -> bool:
+    masked = sys.modules.get("numpy.ma")
+    return masked is not None and issubclass(kind, masked.MaskedArray)
+
+
+@method
+def __array_ufunc__(
+    self: Tensor, ufunc: np.ufunc, method: str, /, *inputs: Any, **kwargs: Any
+) -> Any:
+    """What `np.exp(t)` and `ndarray + t` call."""
+    kinds = {type(value) for value in (*inputs, *_outputs(kwargs))}
+    if any(map(_is_foreign, kinds)):
+        return NotImplemented
+    ours, name = _counterpart(ufunc, "numpy"), ufunc.__name__
+    if method != "__call__":
+        known = name in ("add", "multiply", "maximum", "minimum") or method == "outer"
+        ours, name = getattr(ours, method, None) if known else None, f"{name}.{method}"
+    on_host = _writes_to_host(kwargs) or (method == "at" and not isinstance(inputs[0], Tensor))
+    on_host = on_host or any(map(_is_masked, kinds))
+    if ours and not on_host and (not kwargs or _accepts(ours, inputs, kwargs)):
+        return ours(*inputs, **kwargs)
+    if method == "at" and isinstance(inputs[0], Tensor):
+        # NumPy's `at` writes even to a read-only array.
+        raise TypeError(f"cltensor lacks {name}: use it on the array of `with x.mapped() as array`")
+    return _on_host(getattr(ufunc, method), name, (inputs, kwargs))
+
+
+@method
+def __array_function__(
+    self: Tensor,
+    function: _Function,
+    types: Collection[type],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    /,
+) -> Any:
+    """What `np.sum(t)` and `np.concatenate([t, u])` call."""
+    if not all(issubclass(kind, Tensor | np.ndarray) for kind in types):
+        return NotImplemented
+    if function in _DESCRIPTIVE:
+        args, kwargs = _replaced((args, kwargs), _stand_in)
+        return function(*args, **kwargs)
+    ours = _counterpart(function, function.__module__)
+    on_host = _writes_to_host(kwargs) or any(map(_is_masked, types))
+    if ours and not on_host and (call := _translated(function, ours, (args, kwargs))):
+        with self.device:
+            return ours(*call[0], **call[1])
+    return _on_host(function, f"{function.__module__}.{function.__name__}", (args, kwargs))

@@ -1,0 +1,40 @@
+"""Settings that hold for one thread inside a `with` block, or inside a decorated function."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Literal
+
+from . import _core
+
+__all__ = ["matmul_precision", "no_grad"]
+
+
+@contextlib.contextmanager
+def no_grad() -> Iterator[None]:
+    """Keep operations off the tape: `with ct.no_grad():`, or `@ct.no_grad()` on a function."""
+    previous = _core.set_recording(False)
+    try:
+        yield
+    finally:
+        _core.set_recording(previous)
+
+
+@contextlib.contextmanager
+def matmul_precision(precision: Literal["full", "tf32"]) -> Iterator[None]:
+    """Choose how the float32 products written inside the block are computed.
+
+    "full", the default, keeps float32's accuracy. "tf32" lets a device with tensor cores round the
+    operands to 10 bits of fraction, which is several times faster.
+    """
+    previous = _core.set_matmul_precision(precision)
+    try:
+        yield
+    finally:
+        _core.set_matmul_precision(previous)
+
+
+def is_recording() -> bool:
+    """Whether this thread is outside every `no_grad` block."""
+    recording = _core.set_recording(False)
+    _core.set_recording(recording)
+    return recording

@@ -1,0 +1,65 @@
+"""`pickle` and `copy`. A pickle holds values and no handles, so it loads on any machine."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ._core import Device, Tensor
+from ._methods import method
+
+_VERSION = 1
+
+
+def restore(version: int, state: dict[str, Any]) -> Tensor:
+    """The tensor that `__reduce__` described, on the default device. Pickles name this function."""
+    if version != _VERSION:
+        raise ValueError(f"this cltensor reads pickles of version {_VERSION}, not {version}")
+    values = state["bytes"].view(state["dtype"]).reshape(state["shape"])
+    if state["byteorder"] != sys.byteorder:
+        values = values.byteswap()
+    tensor = Tensor(values, requires_grad=state["requires_grad"])
+    tensor.label = state["label"]
+    return tensor
+
+
+@method
+def __reduce__(self: Tensor) -> tuple[Callable[..., Tensor], tuple[Any, ...]]:
+    # With protocol 5, NumPy offers plain bytes as an out-of-band buffer; bfloat16 it would copy.
+    state = {
+        "bytes": self.numpy().reshape(-1).view(np.uint8),
+        "byteorder": sys.byteorder,
+        "dtype": self.dtype.name,
+        "shape": self.shape,
+        "label": self.label,
+        "requires_grad": self.requires_grad,
+    }
+    return restore, (_VERSION, state)
+
+
+@method
+def __copy__(self: Tensor) -> Tensor:
+    return self.copy("K")
+
+
+@method
+def __deepcopy__(self: Tensor, memo: object) -> Tensor:
+    """As a round trip through `pickle` would give, but on the same device and with the gradient."""
+    twin = self.detach().copy("K")
+    twin.label = self.label
+    if self.requires_grad:
+        twin.requires_grad = True
+        twin.grad = self.grad
+    return twin
+
+
+@method("__reduce__", of=Device)
+def _reduce_device(self: Device) -> tuple[type[Device], tuple[int]]:
+    return Device, (self._info["index"],)
+
+
+@method("__copy__", of=Device)
+@method("__deepcopy__", of=Device)
+def _same_device(self: Device, memo: object = None) -> Device:
+    return self
