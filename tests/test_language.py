@@ -132,6 +132,7 @@ REDUCTIONS = cases("""
 SUMS = cases("""
     xp.trace(x), x[None].trace(1, 1, 2, "float32"), xp.linalg.trace(x[None], offset=-1)
     xp.trapezoid(x), xp.trapezoid(x, dx=0.5, axis=0), xp.trapezoid(x, y[0]), xp.trapezoid(x, y)
+    xp.gradient(x), xp.gradient(x, 0.5, 2), xp.gradient(x[:2], 3, axis=0), xp.polyval(y[0], x)
     xp.outer(x, y), xp.kron(x, y), xp.kron(x.ravel(), y[None]), xp.vdot(x, y)
     xp.vecdot(x, y), xp.vecdot(x[None], y[:, :1], axis=-2)
     xp.cross(x[:, :3], y[:1, :3]), xp.linalg.cross(x, y, axis=0)
@@ -185,6 +186,7 @@ ORDERED = cases("""
     xp.unique(x, return_counts=True), xp.unique(x, return_inverse=True)
     z = (x > 0) * 1; xp.unique(xp.vstack((z, z)), True, True, True, 0), xp.unique(z, axis=1)
     xp.unique_all(x), xp.unique_counts(x // 2), xp.unique_inverse(x), xp.sort(xp.unique_values(x))
+    xp.union1d(x, y), xp.intersect1d(x, x[..., 1:]), xp.setdiff1d(x, x[..., :1])
     xp.isin(x, xp.tile(y, 3)), xp.isin(x, xp.tile(x, 3)[..., 1:])
     xp.median(x), xp.nanmedian(y), xp.median(x, keepdims=True)
     xp.median(x, 0), xp.median(y, 1, keepdims=True), xp.nanmedian(x, 0), xp.nanmedian(y[:1], 0)

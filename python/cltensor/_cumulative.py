@@ -1,16 +1,33 @@
-"""Running sums and products along an axis, and the differences that undo them."""
+"""Running sums and products along an axis, differences, and integrals."""
 
-from typing import SupportsIndex
+from typing import Any, SupportsIndex
 
 from . import _core, _dtypes
 from ._core import Tensor
 from ._joining import concat
 from ._methods import method
 from ._offsets import along
-from ._operands import axis_index, operand, replaced, require_ndim, sliced, with_axis
-from ._typing import ArrayLike, DTypeLike
+from ._operands import (
+    axis_index,
+    axis_tuple,
+    floating,
+    operand,
+    replaced,
+    require_ndim,
+    sliced,
+    with_axis,
+)
+from ._typing import ArrayLike, Axes, DTypeLike
 
-__all__ = ["cumprod", "cumsum", "cumulative_prod", "cumulative_sum", "diff", "trapezoid"]
+__all__ = [
+    "cumprod",
+    "cumsum",
+    "cumulative_prod",
+    "cumulative_sum",
+    "diff",
+    "gradient",
+    "trapezoid",
+]
 
 _TOTAL_DTYPES = {"b": _dtypes.int64, "i": _dtypes.int64, "u": _dtypes.uint64}
 
@@ -90,7 +107,7 @@ def diff(
         raise ValueError(f"diff: the order cannot be negative, but is {n}")
     if n == 0:
         return x
-    require_ndim("diff", x, 1)
+    require_ndim("diff", "gradient", x, 1)
     axis = axis_index(axis, x.ndim)
     if prepend is not None or append is not None:
         parts = [operand(part, x.device) for part in (prepend, x, append) if part is not None]
@@ -100,6 +117,25 @@ def diff(
     for _ in range(min(n, x.shape[axis])):
         x = difference(sliced(x, axis, 1, None), sliced(x, axis, None, -1))
     return x
+
+
+def _slopes(f: Tensor, axis: int, spacing: float) -> Tensor:
+    if f.shape[axis] < 2:
+        raise ValueError(f"gradient: axis {axis} of {f.shape} needs at least 2 elements")
+    first, last = (diff(sliced(f, axis, *ends), axis=axis) for ends in ((None, 2), (-2, None)))
+    central = (sliced(f, axis, 2, None) - sliced(f, axis, None, -2)) / (2 * spacing)
+    return concat((first / spacing, central, last / spacing), axis)
+
+
+def gradient(f: ArrayLike, /, *spacings: float, axis: Axes = None) -> Any:
+    """Central differences along each of `axis`, for even spacings: a tensor, or a tuple of them."""
+    f = floating(f)
+    axes = axis_tuple(axis, f.ndim)
+    steps = [float(spacing) for spacing in spacings] or [1.0]
+    if len(steps) not in (1, len(axes)):
+        raise TypeError(f"gradient: {len(steps)} spacings do not fit {len(axes)} axes")
+    slopes = [_slopes(f, index, steps[i % len(steps)]) for i, index in enumerate(axes)]
+    return slopes[0] if len(slopes) == 1 else tuple(slopes)
 
 
 def trapezoid(

@@ -52,6 +52,7 @@ __all__ = [
     "left_shift",
     "mod",
     "nan_to_num",
+    "polyval",
     "power",
     "rad2deg",
     "radians",
@@ -193,6 +194,15 @@ def fmax(x1: ArrayLike, x2: ArrayLike, /, out: Tensor | None = None) -> Tensor:
 def fmin(x1: ArrayLike, x2: ArrayLike, /, out: Tensor | None = None) -> Tensor:
     """The smaller of each pair, and the other where one is NaN."""
     return _ignoring_nan(_core.minimum, x1, x2, out)
+
+
+def polyval(p: ArrayLike, x: ArrayLike, /) -> Tensor:
+    """The polynomial with the coefficients `p`, highest power first, at `x`."""
+    p, x = operands((p, x))
+    value = _core.full(x.shape, 0, x.dtype, x.device)
+    for coefficient in p:
+        value = value * x + coefficient
+    return value
 
 
 def isposinf(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:

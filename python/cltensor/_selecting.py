@@ -106,7 +106,7 @@ def delete(x: ArrayLike, /, obj: ArrayLike | slice, axis: SupportsIndex | None =
     """A copy without the slices that the index `obj` selects along `axis`."""
     x, axis = with_axis(x, axis)
     kept = _core.full(x.shape[axis], True, _dtypes.bool, x.device)
-    kept[obj] = False
+    kept[obj,] = False
     return pick(x, flatnonzero(kept), axis)
 
 

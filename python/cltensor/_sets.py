@@ -7,12 +7,22 @@ from . import _core, _dtypes
 from ._core import Tensor
 from ._joining import concat
 from ._offsets import Compaction, pick, sorted_with_order
-from ._operands import is_inexact, operands
+from ._operands import is_inexact, operands, promoted
 from ._shapes import moveaxis
 from ._sorting import lexsort, searchsorted, sort
 from ._typing import ArrayLike
 
-__all__ = ["isin", "unique", "unique_all", "unique_counts", "unique_inverse", "unique_values"]
+__all__ = [
+    "intersect1d",
+    "isin",
+    "setdiff1d",
+    "union1d",
+    "unique",
+    "unique_all",
+    "unique_counts",
+    "unique_inverse",
+    "unique_values",
+]
 
 # Up to this many candidates, comparing with them all is cheaper than sorting and searching.
 _FEW_CANDIDATES = 32
@@ -131,3 +141,23 @@ def isin(
         table = sort(table)
         found = pick(table, _core.minimum(searchsorted(table, values), table.size - 1)) == values
     return ~found if invert else found
+
+
+def union1d(a: ArrayLike, b: ArrayLike, /) -> Tensor:
+    """The distinct elements that are in either, in order."""
+    values: Tensor = unique(concat((a, b), None))
+    return values
+
+
+def intersect1d(a: ArrayLike, b: ArrayLike, /) -> Tensor:
+    """The distinct elements that are in both, in order."""
+    a, b = promoted(*operands((a, b)))
+    values = unique_values(a)
+    return values[isin(values, b)]
+
+
+def setdiff1d(a: ArrayLike, b: ArrayLike, /) -> Tensor:
+    """The distinct elements of `a` that are not in `b`, in order."""
+    a, b = operands((a, b))
+    values: Tensor = unique(a)
+    return values[isin(values, b, invert=True)]
