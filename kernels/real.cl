@@ -108,13 +108,16 @@ OUTLINE T FN(truncated_remainder)(T a, T b) {
     const S radix = 1L << (LIMIT(MANT_DIG) - 4);
     T divisor = fabs(b), step = divisor;
     T rest = divisor > 0 & fabs(a) < INFINITY ? fabs(a) : (T)NAN;
-    while (ANY(rest > step * radix))
+    /* Counted, as a device that flushes subnormals may never get the step to grow. */
+    int digits = 1;
+    for (; digits < BITS && ANY(rest > step * radix); digits++)
         step = rest > step * radix ? step * radix : step;
-    do {
+    for (; digits > 0; digits--) {
         rest = rest >= step ? fma(-floor(rest / step), step, rest) : rest;
         rest = rest < 0 ? rest + step : rest;
+        rest = rest >= step ? rest - step : rest;
         step = step > divisor ? step * (1 / radix) : step;
-    } while (ANY(rest >= divisor));
+    }
     return copysign(rest, a);
 }
 
