@@ -24,6 +24,8 @@ INLINE V combine(int op, V a, V b) {
         /* The identity must leave an infinity alone, and 0 * inf would not. */
         if (a.x == 1 && a.y == 0)
             return b;
+        if (b.x == 1 && b.y == 0)
+            return a;
         return (V)(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x);
     }
     if (a.x != a.x || a.y != a.y)
