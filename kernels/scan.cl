@@ -48,9 +48,8 @@ INLINE V load(const global V *input, long at, bool reads_bools) {
 enum { RUN = 128 };
 
 /* Scan chunk `chunk` of `width` neighbouring lines, from `column` on, in slab `slab`. */
-INLINE void scan_strip(const global V *restrict input, const global long *restrict segments,
-                       const global V *restrict carries, global V *restrict out,
-                       global V *restrict totals, global long *restrict heads, V identity,
+INLINE void scan_strip(const global V *input, const global long *segments, const global V *carries,
+                       global V *out, global V *totals, global long *heads, V identity,
                        const Plan *plan, int op, long slab, long chunk, long column, int width) {
     long total_at = (slab * plan->chunks + chunk) * plan->inner + column;
     long first = chunk * plan->chunk, end = min(first + plan->chunk, plan->length);
@@ -88,8 +87,9 @@ INLINE void scan_strip(const global V *restrict input, const global long *restri
 
 /* An item walks one chunk of up to STRIP lines. This is the CPU's shape, and with a STRIP of 1 the
  * GPU's for lines that are segmented, very short, or not contiguous. */
-kernel void scan_lines(const global V *input, const global long *segments, const global V *carries,
-                       global V *out, global V *totals, global long *heads, V identity, Plan plan) {
+kernel void scan_lines(const global V *restrict input, const global long *restrict segments,
+                       const global V *carries, global V *restrict out, global V *totals,
+                       global long *heads, V identity, Plan plan) {
     long strips = (plan.inner + STRIP - 1) / STRIP, count = plan.outer * plan.chunks * strips;
     /* A CPU's items take neighbouring tasks, and a GPU's take turns. */
     long items = get_global_size(0), share = (count + items - 1) / items;

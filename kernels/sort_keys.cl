@@ -22,9 +22,9 @@ typedef struct {
 
 INLINE WORD ascending_key(WORD bits, const Plan *plan) {
     WORD sign = plan->sign, largest = plan->largest, magnitude = bits & ~sign;
-    return magnitude > largest ? sign + largest + 1
-           : bits & sign       ? sign - magnitude
-                               : sign + magnitude;
+    /* No branch may depend on the sign, which a CPU cannot predict. */
+    WORD negative = -(WORD)(magnitude != bits);
+    return sign + (magnitude > largest ? largest + 1 : (magnitude ^ negative) - negative);
 }
 
 #if COMPLEX
