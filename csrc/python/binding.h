@@ -123,10 +123,9 @@ enum { CT_PY_MAX_PARAMETERS = 10 };
 typedef struct {
     const char *name;
     int required;
-    const char *parameters[CT_PY_MAX_PARAMETERS]; /* with "/" and "*", as Python has them */
-    /* The rest is filled in at the first call. */
-    int count, positional_only, positional;
+    int count, positional_only, positional; /* filled in at the first call, as are the keywords */
     PyObject *keywords[CT_PY_MAX_PARAMETERS];
+    const char *parameters[CT_PY_MAX_PARAMETERS]; /* with "/" and "*", as Python has them */
 } ct_py_signature;
 
 /* Borrow each parameter's argument through one `PyObject **`; an optional None counts as absent.
