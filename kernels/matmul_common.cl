@@ -115,12 +115,15 @@ typedef struct {
 /* Tiles go column by column through bands of rows, so that those in flight share operands. */
 #define BAND 16
 
+/* Division is slow, and most products have one matrix, one piece or one band. */
+INLINE long quotient(long a, long b) { return a < b ? 0 : (ulong)a / (ulong)b; }
+
 INLINE task locate(const geometry g, long index) {
     long tiles = g.tiles_m * g.tiles_n;
-    long layer = index / tiles, tile = index - layer * tiles;
-    long piece = layer / g.batch;
-    long band = tile / (BAND * g.tiles_n) * BAND, in_band = tile - band * g.tiles_n;
-    long height = min(g.tiles_m - band, (long)BAND), across = in_band / height;
+    long layer = quotient(index, tiles), tile = index - layer * tiles;
+    long piece = quotient(layer, g.batch);
+    long band = quotient(tile, BAND * g.tiles_n) * BAND, in_band = tile - band * g.tiles_n;
+    long height = min(g.tiles_m - band, (long)BAND), across = quotient(in_band, height);
 
     task t;
     t.batch = layer - piece * g.batch;
@@ -141,6 +144,16 @@ INLINE void store(const geometry g, global void *out, long index, number sum) {
         ((global number *)out)[index] = sum;
     else
         ((global element *)out)[index] = narrow(sum);
+}
+
+/* `pointer + step`, for an unrolled loop. Left to itself, NVIDIA's compiler keeps every multiple
+ * of the step in registers. */
+INLINE global const element *step_pointer(global const element *pointer, long step) {
+    pointer += step;
+#if PTX
+    __asm__ volatile("" : "+l"(pointer));
+#endif
+    return pointer;
 }
 
 /* Whether neighbours in memory lie along k, rather than across lines. */

@@ -1,12 +1,14 @@
 /* Products by `mma.sync`, from compute capability 8.0 on: 16-bit floats, float32 as tf32, float64.
  *
  * Slices of DEPTH steps of k are copied asynchronously, in 16-byte chunks and in the order that
- * they have in memory, to a ring of STAGES. Each warp keeps TILE / 2 x 32 of the tile's sums. */
+ * they have in memory, to a ring of STAGES. The GROUP's warps share the tile in two rows. */
 #include "matmul_fragments.cl"
 
-#define GROUP (2 * TILE)
 #define CHUNK (16 / (int)sizeof(element))
-#define DOWN (TILE / 32) /* a warp has DOWN x 4 fragments */
+
+/* A warp has DOWN x ACROSS fragments. */
+#define DOWN (TILE / 2 / 16)
+#define ACROSS (TILE / (GROUP / 64) / 8)
 
 /* Runs are padded so that the lanes reading a fragment meet different banks. */
 #if defined(FORMAT_float64)
@@ -21,25 +23,49 @@ typedef uint word;
 #define SLICE(deep) (((deep) ? TILE : DEPTH) * PITCH(deep))
 #define STAGE (SLICE(A_DEEP) + SLICE(B_DEEP))
 
-/* Start copying a slice, with zeros past the operand's edges. */
-INLINE void copy_slice(const lines x, bool deep, global const element *from, long lines_left,
-                       long depth_left, local element *to) {
-    int chunks = (deep ? DEPTH : TILE) / CHUNK, runs_at_once = GROUP / chunks;
-    int item = get_local_id(0), run = item / chunks, along = item % chunks * CHUNK;
-    int tile_lines = min(lines_left, (long)TILE), depth = clamp(depth_left, 0L, (long)DEPTH);
-    int runs = deep ? tile_lines : depth, length = deep ? depth : tile_lines;
-    int bytes = clamp(length - along, 0, CHUNK) * (int)sizeof(element);
+/* This item's part in copying one operand: the same chunk of every RUN_STEP-th run. */
+typedef struct {
+    global const element *next;
+    long step, slice_step;
+    int lines_left, depth_left;
+    uint target;
+} copier;
+
+#define CHUNKS(deep) (((deep) ? DEPTH : TILE) / CHUNK)
+#define RUN_STEP(deep) (GROUP / CHUNKS(deep))
+
+INLINE copier make_copier(const lines x, bool deep, global const element *from, long lines_left,
+                          long depth, local element *slice) {
+    int item = get_local_id(0), run = item / CHUNKS(deep), along = item % CHUNKS(deep) * CHUNK;
     long pitch = deep ? x.line_stride : x.depth_stride;
-    from += run * pitch + along;
-    uint target = SHARED_ADDRESS(to + run * PITCH(deep) + along);
-#pragma unroll
-    for (int i = 0; i < (deep ? TILE : DEPTH); i += runs_at_once)
-        ASM("cp.async.cg.shared.global [%0], [%1], 16, %2;"
-            :
-            : "r"(target + i * PITCH(deep) * (int)sizeof(element)), "l"(from + i * pitch),
-              "r"(run + i < runs ? bytes : 0)
-            : "memory");
+    copier c;
+    c.next = from + run * pitch + along;
+    c.step = RUN_STEP(deep) * pitch;
+    c.slice_step = deep ? DEPTH : DEPTH * pitch;
+    c.lines_left = (int)lines_left - (deep ? run : along);
+    c.depth_left = (int)depth - (deep ? along : run);
+    c.target = SHARED_ADDRESS(slice + run * PITCH(deep) + along);
+    return c;
 }
+
+/* Start copying the next slice, with zeros for chunks that start past an edge. One that crosses the
+ * last line only feeds sums that are dropped, and the host sees to it that none crosses k's end. */
+INLINE void copy_slice(copier *c, bool deep, int stage) {
+    int runs = deep ? c->lines_left : c->depth_left, length = deep ? c->depth_left : c->lines_left;
+    global const element *from = c->next;
+#pragma unroll
+    for (int i = 0; i < (deep ? TILE : DEPTH); i += RUN_STEP(deep), from = step_pointer(from, c->step))
+        ASM("{\n.reg .pred outside;\nsetp.ge.s32 outside, %2, %3;\n"
+            "cp.async.cg.shared.global [%0], [%1], 16, outside;\n}"
+            :
+            : "r"(c->target + (stage * STAGE + i * PITCH(deep)) * (int)sizeof(element)), "l"(from),
+              "r"(i), "r"(length > 0 ? runs : 0)
+            : "memory");
+    c->next += c->slice_step;
+    c->depth_left -= DEPTH;
+}
+
+INLINE void end_stage(void) { ASM("cp.async.commit_group;" ::: "memory"); }
 
 /* This lane's part of 16 lines by STEP steps: of lines 0-7 and 8-15 in the first half of the
  * steps, then likewise in the second. */
@@ -102,60 +128,60 @@ INLINE void multiply_words(const word *x, const word *y, number *sums) {
 #endif
 }
 
-INLINE void copy_stage(const geometry g, const task t, global const element *a,
-                       global const element *b, long start, local element *stage) {
-    if (start < t.depth) {
-        copy_slice(g.a, A_DEEP, a + t.a + start * g.a.depth_stride, g.a.count - t.row,
-                   t.depth - start, stage);
-        copy_slice(g.b, B_DEEP, b + t.b + start * g.b.depth_stride, g.b.count - t.column,
-                   t.depth - start, stage + SLICE(A_DEEP));
-    }
-    ASM("cp.async.commit_group;" ::: "memory");
-}
-
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void matmul_mma(PRODUCT_PARAMETERS) {
     local element ring[STAGES * STAGE] __attribute__((aligned(16)));
-    int warp = get_local_id(0) / 32, row = warp % 2 * (TILE / 2), column = warp / 2 * 32;
+    int warp = get_local_id(0) / 32, row = warp % 2 * (TILE / 2), column = warp / 2 * ACROSS * 8;
 
     FOR_EACH_TASK(index) {
         task t = locate(g, index);
+        copier from_a = make_copier(g.a, A_DEEP, a + t.a, g.a.count - t.row, t.depth, ring);
+        copier from_b =
+            make_copier(g.b, B_DEEP, b + t.b, g.b.count - t.column, t.depth, ring + SLICE(A_DEEP));
 #pragma unroll
-        for (int stage = 0; stage < STAGES - 1; stage++)
-            copy_stage(g, t, a, b, stage * DEPTH, ring + stage * STAGE);
+        for (int stage = 0; stage < STAGES - 1; stage++) {
+            copy_slice(&from_a, A_DEEP, stage);
+            copy_slice(&from_b, B_DEEP, stage);
+            end_stage();
+        }
 
-        number sums[DOWN * 16];
+        number sums[DOWN * ACROSS * 4];
 #pragma unroll
-        for (int i = 0; i < DOWN * 16; i++)
+        for (int i = 0; i < DOWN * ACROSS * 4; i++)
             sums[i] = 0;
 
         int reading = 0, writing = STAGES - 1;
-        for (long start = 0; start < t.depth; start += DEPTH) {
+        for (int left = t.depth; left > 0; left -= DEPTH) {
             ASM("cp.async.wait_group %0;" : : "n"(STAGES - 2) : "memory");
             barrier(CLK_LOCAL_MEM_FENCE);
             local const element *slice_a = ring + reading * STAGE, *slice_b = slice_a + SLICE(A_DEEP);
 #pragma unroll
             for (int depth = 0; depth < DEPTH; depth += STEP) {
-                word x[4], y[8];
-                load_words(slice_b, B_DEEP, column, depth, y);
-                load_words(slice_b, B_DEEP, column + 16, depth, y + 4);
+                word x[4], y[2 * ACROSS];
+#pragma unroll
+                for (int j = 0; j < ACROSS; j += 2)
+                    load_words(slice_b, B_DEEP, column + 8 * j, depth, y + 2 * j);
 #pragma unroll
                 for (int i = 0; i < DOWN; i++) {
                     load_words(slice_a, A_DEEP, row + 16 * i, depth, x);
 #pragma unroll
-                    for (int j = 0; j < 4; j++)
-                        multiply_words(x, y + j / 2 * 4 + j % 2, sums + 16 * i + 4 * j);
+                    for (int j = 0; j < ACROSS; j++)
+                        multiply_words(x, y + j / 2 * 4 + j % 2, sums + 4 * (ACROSS * i + j));
+                    /* Spread out, so that the tensor cores have work meanwhile. */
+                    if (i == 0 && depth == 0)
+                        copy_slice(&from_a, A_DEEP, writing);
+                    if (i == 0 && depth == STEP)
+                        copy_slice(&from_b, B_DEEP, writing);
                 }
-                /* Only now, so that the tensor cores have work while addresses are computed. */
-                if (depth == 0)
-                    copy_stage(g, t, a, b, start + (STAGES - 1) * DEPTH, ring + writing * STAGE);
             }
+            end_stage();
             writing = reading;
             reading = reading == STAGES - 1 ? 0 : reading + 1;
         }
+        ASM("cp.async.wait_all;" ::: "memory");
         barrier(CLK_LOCAL_MEM_FENCE);
 
 #pragma unroll
         for (int i = 0; i < DOWN; i++)
-            store_fragments(g, t, out, row + 16 * i, column, sums + 16 * i, 4);
+            store_fragments(g, t, out, row + 16 * i, column, sums + 4 * ACROSS * i, ACROSS);
     }
 }

@@ -3,8 +3,8 @@
  *
  * On its way to shared memory each element is split into three bfloat16 parts that add up to it
  * exactly. Of the nine products of parts, the six that matter at 24 bits are computed. Tensor cores
- * truncate as they add, so they sum only DEPTH steps, smallest parts first, and ordinary additions
- * do the rest.
+ * truncate as they add, so they sum only DEPTH steps, the product of the high parts apart from the
+ * small ones, and ordinary additions do the rest.
  *
  * Operands are scaled up so that the parts of the tiniest are bfloat16s too. A sum that is not
  * finite, whether from that or from an operand, is computed again without the tensor cores. */
@@ -62,11 +62,8 @@ INLINE void fetch(const lines x, bool deep, global const float *from, int tile_l
     int runs = (deep ? tile_lines : depth) - first_run(deep);
     int length = (deep ? depth : tile_lines) - first_position(deep);
 #pragma unroll
-    for (int i = 0; i < MOVES; i++, from += step) {
-        /* Or else the compiler keeps every address in registers, which run out. */
-        ASM("" : "+l"(from));
+    for (int i = 0; i < MOVES; i++, from = step_pointer(from, step))
         held[i] = load_four(from, i * run_step(deep) < runs ? length : 0);
-    }
 }
 
 /* Round two numbers to bfloat16, and leave what that loses. */
@@ -119,9 +116,7 @@ INLINE void produce(const geometry g, global const float *a, global const float 
             deposit(held_a, A_DEEP, r.stage, stages);
             fetch(g.a, A_DEEP, x, rows, next_depth, held_a);
             deposit(held_b, B_DEEP, r.stage, stages + OPERAND_BYTES);
-#ifndef CF
             ASM(SM90A "fence.proxy.async.shared::cta;\n" ::: "memory");
-#endif
             arrive(filled(&r, r.stage));
             fetch(g.b, B_DEEP, y, columns, next_depth, held_b);
         }
@@ -133,24 +128,45 @@ INLINE void multiply_parts(uint a, uint b, int stage, bool add, float *sums) {
     multiply_step(a, b, stage % 2 * 2 + 1, true, sums);
 }
 
-/* This item's sums, by fused multiply-adds. Lines past the edge repeat the last. */
+INLINE void add_sums(const float *sums, float *totals) {
+#pragma unroll
+    for (int i = 0; i < SUMS; i++)
+        totals[i] += sums[i];
+}
+
+/* This warp's sums, by fused multiply-adds. Each lane loads four of B's columns for all, and lines
+ * past the edge repeat the last. */
 INLINE void recompute(const geometry g, const task t, global const float *a, global const float *b,
                       float *sums) {
-    int lane = get_local_id(0) % 32, row = get_warp_row() + lane / 4, column = lane % 4 * 2;
-    int last_row = min(g.a.count - t.row, (long)TILE_M) - 1;
-    int last_column = min(g.b.count - t.column, (long)TILE_N) - 1;
-    a += t.a;
-    b += t.b;
+    int lane = get_local_id(0) % 32, row = get_warp_row() + lane / 4;
+    global const float *x[2], *y[4];
+#pragma unroll
+    for (int i = 0; i < 4; i++) {
+        x[i % 2] = a + t.a + min(g.a.count - t.row - 1, row + i % 2 * 8L) * g.a.line_stride;
+        y[i] = b + t.b + min(g.b.count - t.column - 1, lane + i * 32L) * g.b.line_stride;
+    }
 #pragma unroll
     for (int i = 0; i < SUMS; i++)
         sums[i] = 0;
-#pragma unroll 1
-    for (int left = t.depth; left > 0; left--, a += g.a.depth_stride, b += g.b.depth_stride) {
+#pragma unroll 2
+    for (int p = 0; p < (int)t.depth; p++) {
+        float upper = x[0][p * g.a.depth_stride], lower = x[1][p * g.a.depth_stride];
 #pragma unroll
-        for (int i = 0; i < SUMS; i++)
-            sums[i] += a[min(row + i / 2 % 2 * 8, last_row) * g.a.line_stride] *
-                       b[min(column + i / 4 * 8 + i % 2, last_column) * g.b.line_stride];
+        for (int i = 0; i < SUMS / 2; i++) {
+            float right = y[i / 8][p * g.b.depth_stride];
+            __asm__("shfl.sync.idx.b32 %0, %0, %1, 31, -1;"
+                    : "+f"(right)
+                    : "r"(i / 2 % 4 * 8 + lane % 4 * 2 + i % 2));
+            sums[i / 2 * 4 + i % 2] += upper * right;
+            sums[i / 2 * 4 + i % 2 + 2] += lower * right;
+        }
     }
+}
+
+INLINE bool in_any_lane(bool condition) {
+    int any = condition;
+    ASM("redux.sync.or.b32 %0, %0, -1;" : "+r"(any));
+    return any;
 }
 
 INLINE void consume(const geometry g, global const float *a, global const float *b,
@@ -165,22 +181,22 @@ INLINE void consume(const geometry g, global const float *a, global const float 
             uint pair = stages + r.stage / 2 * PAIR_BYTES;
             uint x = pair + block * BLOCK_BYTES, y = pair + OPERAND_BYTES;
             await(filled(&r, r.stage), r.phase);
-#ifdef CF
-            ASM(SM90A "fence.proxy.async.shared::cta;\n" ::: "memory");
-#endif
             begin_steps();
             multiply_parts(x + LOW, y + HIGH, r.stage, false, sums);
             multiply_parts(x + HIGH, y + LOW, r.stage, true, sums);
             multiply_parts(x + MIDDLE, y + MIDDLE, r.stage, true, sums);
             multiply_parts(x + MIDDLE, y + HIGH, r.stage, true, sums);
             multiply_parts(x + HIGH, y + MIDDLE, r.stage, true, sums);
-            multiply_parts(x + HIGH, y + HIGH, r.stage, true, sums);
+            end_steps();
+            finish_steps(sums);
+            add_sums(sums, totals);
+
+            begin_steps();
+            multiply_parts(x + HIGH, y + HIGH, r.stage, false, sums);
             end_steps();
             finish_steps(sums);
             arrive(drained(&r, r.stage));
-#pragma unroll
-            for (int i = 0; i < SUMS; i++)
-                totals[i] += sums[i];
+            add_sums(sums, totals);
         }
 
         bool finite = true;
@@ -190,10 +206,9 @@ INLINE void consume(const geometry g, global const float *a, global const float 
             totals[i] *= 1 / (SCALE * SCALE);
         }
         task t = locate(g, index);
-        if (!finite)
+        if (in_any_lane(!finite))
             recompute(g, t, a, b, totals);
         store_fragments(g, t, out, get_warp_row(), 0, totals, TILE_N / 8);
-        ASM("bar.warp.sync -1;");
     }
 }
 

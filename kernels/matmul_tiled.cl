@@ -9,9 +9,10 @@
 /* Padding spreads the stores of an operand that runs along k over the banks. */
 #define PITCH(tile) ((tile) + 4)
 
-/* The tile's line that is the i-th of the item at `position`. Runs of four are read at once. */
+/* The tile's line that is the i-th of the item at `position`. Runs of up to four are read at once. */
 INLINE int owned_line(int tile, int position, int i) {
-    return tile == SIDE ? position : i / 4 * (4 * SIDE) + position * 4 + i % 4;
+    int run = min(tile / SIDE, 4);
+    return (i / run * SIDE + position) * run + i % run;
 }
 
 /* The elements of each slice that this item moves, chosen so that neighbours read neighbours. */
@@ -85,8 +86,10 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void matmul_tiled(PROD
             barrier(CLK_LOCAL_MEM_FENCE);
             fetch(&from_a, TILE_M, left - DEPTH, held_a);
             fetch(&from_b, TILE_N, left - DEPTH, held_b);
+            /* Whole eights, padded with zeros, unroll without a remainder. */
+            int steps = (int)min(left + 7, (long)DEPTH) / 8 * 8;
 #pragma unroll UNROLL
-            for (int p = 0; p < DEPTH; p++) {
+            for (int p = 0; p < steps; p++) {
 #pragma unroll
                 for (int i = 0; i < ROWS * COLUMNS; i++) {
                     number x = slice_a[p * PITCH(TILE_M) + owned_line(TILE_M, down, i / COLUMNS)];

@@ -56,7 +56,7 @@ static bool is_forced_to_clblast(const ct_product *p) {
 static bool is_tiny(const ct_product *p) {
     if (p->device->info.cpu_kernels)
         return steps(p) <= 0x1p14 || steps_each(p) <= 128;
-    return p->geometry.k <= 4 || (p->geometry.k <= 32 && longer_side(p) <= 12) || steps(p) <= 0x1p9;
+    return p->geometry.k <= 4 || (p->geometry.k <= 32 && longer_side(p) <= 16) || steps(p) <= 0x1p9;
 }
 
 static bool suits_cpu_vector(const ct_product *p) {
@@ -71,14 +71,14 @@ static bool suits_vector(const ct_product *p) { return suits_tiled(p) && shorter
 
 /* Drivers before 555 take a tensor map's strides in other units. */
 static bool suits_wgmma(const ct_product *p) {
-    return tensor_cores(p) == 90 && is_coarse(p) && steps_each(p) >= 0x1p26 &&
+    return tensor_cores(p) == 90 && is_coarse(p) && steps_each(p) >= 0x1p22 && steps(p) >= 0x1p26 &&
            strtol(p->device->info.driver, NULL, 10) >= 555;
 }
 
 /* Over a short k, a sum by multiply-adds is too nearly exact to match. */
 static bool suits_split(const ct_product *p) {
     return tensor_cores(p) == 90 && p->dtype == CT_FLOAT32 && !is_tf32(p) && p->geometry.k >= 64 &&
-           shorter_side(p) >= 32 && longer_side(p) >= 128 && steps(p) >= 0x1p26;
+           shorter_side(p) >= 32 && longer_side(p) >= 128 && steps(p) >= 0x1p24;
 }
 
 /* Only data-centre chips, whose capability is a round number, have float64 tensor cores. */
@@ -88,10 +88,15 @@ static bool suits_mma(const ct_product *p) {
     return p->dtype == CT_FLOAT64 ? has_doubles : capability >= 80 && is_coarse(p);
 }
 
-/* CLBlast compiles for seconds, and neither cuts k nor has narrow tiles. */
+/* CLBlast compiles for seconds, and neither cuts k nor has narrow tiles. On NVIDIA's recent chips
+ * even the tiled kernel is faster for real dtypes. */
 static bool suits_clblast(const ct_product *p) {
-    return p->device->info.matmul == CT_MATMUL_AUTO && is_blas_dtype(p) && shorter_side(p) >= 128 &&
-           steps_each(p) >= 0x1p24 && p->geometry.k <= 16 * longer_side(p) && ct_clblast_can_run(p);
+    const ct_device_info *info = &p->device->info;
+    bool fills =
+        shorter_side(p) >= 128 && steps_each(p) >= 0x1p24 && p->geometry.k <= 16 * longer_side(p);
+    bool beaten = info->compute_capability >= 80 && !ct_dtype_is(p->dtype, CT_KIND_COMPLEX);
+    return info->matmul == CT_MATMUL_AUTO && is_blas_dtype(p) && fills && !beaten &&
+           ct_clblast_can_run(p);
 }
 
 static bool suits_anything(const ct_product *p) {

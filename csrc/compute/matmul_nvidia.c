@@ -4,7 +4,7 @@
 #include "kernels.h"
 
 enum {
-    COPY_ALIGNMENT = 16,  /* in bytes, for both kinds of asynchronous copy */
+    CHUNK_BYTES = 16,     /* the unit of both kinds of asynchronous copy */
     SHORTEST_PIECE = 512, /* of k: a shorter one does not repay the launch that adds pieces up */
     HOPPER_GROUP = 384,
     HOPPER_TILE_M = 128,
@@ -14,18 +14,24 @@ enum {
 
 static bool is_deep(const ct_lines *lines) { return ct_lines_run_along_depth(lines); }
 
-/* What a kernel asks of an operand, each more than the last. */
-typedef enum { DENSE_RUNS, ALIGNED_RUNS, ALIGNED_DEEP_RUNS } demand;
+/* What a kernel asks of an operand's runs, beyond being dense. */
+typedef enum {
+    ANY_RUNS,
+    ALIGNED_RUNS,
+    ALIGNED_DEEP_RUNS,
+    WHOLE_CHUNKS, /* aligned, and if deep, ending with a chunk; a copy is padded with zeros */
+} demand;
 
 static ct_status conform(ct_product *product, ct_lines *lines, ct_buffer **buffer, demand demand,
                          ct_buffer **copy) {
-    int64_t alignment = COPY_ALIGNMENT / ct_dtype_size(product->dtype);
+    int64_t k = product->geometry.k, chunk = CHUNK_BYTES / ct_dtype_size(product->dtype);
     bool deep = demand == ALIGNED_DEEP_RUNS || is_deep(lines);
     bool dense = (deep ? lines->depth_stride : lines->line_stride) == 1;
-    if (dense &&
-        (demand == DENSE_RUNS || ct_lines_are_pitched(lines, product->geometry.k, alignment)))
+    bool aligned = demand == ANY_RUNS || ct_lines_are_pitched(lines, k, chunk);
+    bool whole = demand != WHOLE_CHUNKS || !deep || k % chunk == 0;
+    if (dense && aligned && whole)
         return CT_OK;
-    return ct_product_repack(product, lines, buffer, deep, alignment, copy);
+    return ct_product_repack(product, lines, buffer, deep, chunk, copy);
 }
 
 /* Run `launch` on the operands where they meet `demand`, and on copies where they do not. */
@@ -51,21 +57,23 @@ static ct_status launch_mma(ct_product *product) {
     bool large = ct_min(g->a.count, g->b.count) >= 128 && (roomy || !doubles) &&
                  ct_product_count_tiles(product, 128, 128) >= info->compute_units;
     int tile = large ? 128 : 64, stages = roomy || !(large || doubles) ? 4 : 2;
+    int group = large && doubles ? 256 : 128; /* sums then fill half of the registers */
     int depth = doubles ? 16 : 64 / ct_dtype_size(product->dtype);
     ct_product_divide(product, tile, tile, (large ? 1 : 2) * (int64_t)info->compute_units,
                       SHORTEST_PIECE);
 
-    ct_product_kernel kernel = {.groups = g->tasks, .group_size = 2 * (int64_t)tile};
+    ct_product_kernel kernel = {.groups = g->tasks, .group_size = group};
     CT_TRY(ct_kernel_get(product->device, &kernel.kernel, "matmul_mma", ct_source_matmul_mma,
                          "#define FORMAT_%s\n#define A_DEEP %d\n#define B_DEEP %d\n"
+                         "#define GROUP %d\n"
                          "#define TILE %d\n#define DEPTH %d\n#define STAGES %d\n",
-                         ct_matmul_format(product->dtype), is_deep(&g->a), is_deep(&g->b), tile,
-                         depth, stages));
+                         ct_matmul_format(product->dtype), is_deep(&g->a), is_deep(&g->b), group,
+                         tile, depth, stages));
     return ct_product_launch(product, &kernel);
 }
 
 ct_status ct_route_mma(ct_product product) {
-    return run_conformed(product, ALIGNED_RUNS, launch_mma);
+    return run_conformed(product, WHOLE_CHUNKS, launch_mma);
 }
 
 /* The width with which the busiest multiprocessor loads the least, as loads are what limits it. */
@@ -130,5 +138,5 @@ static ct_status launch_split(ct_product *product) {
 }
 
 ct_status ct_route_split(ct_product product) {
-    return run_conformed(product, DENSE_RUNS, launch_split);
+    return run_conformed(product, ANY_RUNS, launch_split);
 }

@@ -6,6 +6,8 @@
 enum {
     TILED_LOCAL_BYTES = 20 << 10,
     CHUNK_BYTES = 16,
+    FLIGHT = 8,
+    LOADS_PER_ITEM = 32,         /* enough to outweigh what a group does before and after */
     SHORT_READ_BYTES = 16 << 20, /* read in about the time that a second launch takes */
     SWEEP_LINES = 2048,
     PACKED_SLICE = 256,
@@ -14,16 +16,23 @@ enum {
     CPU_LONGEST_SUM = 1 << 16,
 };
 
+static int fit_tile(int64_t lines) { return lines <= 16 ? 16 : lines <= 32 ? 32 : 64; }
+
+/* Unrolled loops keep a GPU's loads in flight; on a CPU driver they only take long to compile. */
+static int unrolling(const ct_product *product) {
+    return product->device->info.kind == CT_DEVICE_CPU ? 1 : FLIGHT;
+}
+
 ct_status ct_route_tiled(ct_product product) {
     const ct_geometry *g = &product.geometry;
     int64_t units = product.device->info.compute_units;
     int size = ct_matmul_number_size(product.dtype);
-    int tile_m = g->a.count <= 32 ? 16 : 64, tile_n = g->b.count <= 32 ? 16 : 64;
-    bool large = size <= 4 && ct_min(g->a.count, g->b.count) >= 128 &&
+    int tile_m = fit_tile(g->a.count), tile_n = fit_tile(g->b.count);
+    bool large = size <= 4 && ct_min(g->a.count, g->b.count) >= 128 && g->k >= 64 &&
                  ct_product_count_tiles(&product, 128, 128) >= units;
     if (large)
         tile_m = tile_n = 128;
-    int depth = 64;
+    int depth = g->k <= 32 ? 16 : 64;
     while ((tile_m + tile_n + 8) * depth * (int)ct_max(size, 4) > TILED_LOCAL_BYTES)
         depth /= 2;
     ct_product_divide(&product, tile_m, tile_n, large ? units : 4 * units, 256);
@@ -33,7 +42,7 @@ ct_status ct_route_tiled(ct_product product) {
                          "#define FORMAT_%s\n#define TILE_M %d\n#define TILE_N %d\n"
                          "#define DEPTH %d\n#define UNROLL %d\n",
                          ct_matmul_format(product.dtype), tile_m, tile_n, depth,
-                         product.device->info.kind == CT_DEVICE_CPU ? 1 : 8));
+                         unrolling(&product)));
     return ct_product_launch(&product, &kernel);
 }
 
@@ -57,31 +66,36 @@ ct_status ct_route_vector(ct_product product) {
     bool dot = ct_lines_run_along_depth(&g->a);
     int width = chunk_width(&product, dot);
 
-    /* Lines are shared among more items until every compute unit has a group. Past a short read,
-     * cutting k does that better, as it leaves each group long runs of memory. */
+    /* A line is shared among more items until every compute unit has a group. Across lines and
+     * past a short read, cutting k does that better, as it leaves groups long runs of memory. */
     bool is_short = ct_product_operand_bytes(&product) <= SHORT_READ_BYTES;
-    int64_t items, tile;
+    int64_t members, tile;
     if (dot) {
-        items = ct_min(ct_power_of_two_up(ct_divide_up(g->k, 8 * (int64_t)width)), CT_MATMUL_GROUP);
-        tile = CT_MATMUL_GROUP / items;
+        int64_t chunks = g->k / width, most = ct_min(ct_power_of_two_up(chunks), CT_MATMUL_GROUP);
+        members = ct_min(ct_max(ct_power_of_two_up(chunks / LOADS_PER_ITEM), 8), most);
+        while (members * FLIGHT < chunks && members < most &&
+               ct_product_count_tiles(&product, CT_MATMUL_GROUP / members, 1) < 2 * units)
+            members *= 2;
+        tile = CT_MATMUL_GROUP / members;
     } else {
         int64_t across = ct_min(ct_power_of_two_up(g->a.count / width), 32);
         int64_t narrowest = width > 1 ? 2 : 8;
         while (is_short && across > narrowest &&
                ct_product_count_tiles(&product, across * width, 1) < units)
             across /= 2;
-        items = CT_MATMUL_GROUP / across;
+        members = CT_MATMUL_GROUP / across;
         tile = across * width;
     }
-    ct_product_divide(&product, tile, 1, 8 * units,
-                      items * (dot ? width : 1) * (is_short ? 32 : 8));
+    int64_t shortest = members * (dot ? width : 1) * (is_short ? LOADS_PER_ITEM : FLIGHT);
+    ct_product_divide(&product, tile, 1, (width > 1 ? 2 : 4) * units, shortest);
 
     ct_product_kernel kernel = {.groups = g->tasks, .group_size = CT_MATMUL_GROUP};
-    CT_TRY(ct_kernel_get(
-        product.device, &kernel.kernel, dot ? "matmul_dot" : "matmul_sweep",
-        ct_source_matmul_vector,
-        "#define FORMAT_%s\n#define GROUP %d\n#define WIDTH %d\n#define CHUNK %s\n",
-        ct_matmul_format(product.dtype), CT_MATMUL_GROUP, width, width > 1 ? "uint4" : "ELEMENT"));
+    CT_TRY(ct_kernel_get(product.device, &kernel.kernel, dot ? "matmul_dot" : "matmul_sweep",
+                         ct_source_matmul_vector,
+                         "#define FORMAT_%s\n#define GROUP %d\n#define WIDTH %d\n#define CHUNK %s\n"
+                         "#define FLIGHT %d\n",
+                         ct_matmul_format(product.dtype), CT_MATMUL_GROUP, width,
+                         width > 1 ? "uint4" : "ELEMENT", unrolling(&product)));
     return ct_product_launch(&product, &kernel);
 }
 
