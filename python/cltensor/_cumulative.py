@@ -107,7 +107,7 @@ def diff(
         raise ValueError(f"diff: the order cannot be negative, but is {n}")
     if n == 0:
         return x
-    require_ndim("diff", "gradient", x, 1)
+    require_ndim("diff", x, 1)
     axis = axis_index(axis, x.ndim)
     if prepend is not None or append is not None:
         parts = [operand(part, x.device) for part in (prepend, x, append) if part is not None]
