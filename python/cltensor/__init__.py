@@ -2,6 +2,8 @@
 
 from . import _host, _pickling, _printing  # noqa: F401
 from . import linalg as linalg
+from . import nn as nn
+from . import optim as optim
 from ._binning import *
 from ._core import *
 from ._creation import *
@@ -13,6 +15,7 @@ from ._dtype_functions import *
 from ._dtypes import *
 from ._einsum import *
 from ._elementwise import *
+from ._files import *
 from ._indexing import *
 from ._joining import *
 from ._modes import *
