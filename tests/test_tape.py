@@ -1,0 +1,273 @@
+"""The tape as users meet it: leaves, accumulation, no_grad, writes, misuse and length."""
+
+import threading
+
+import numpy as np
+import pytest
+
+import cltensor as ct
+from finite_differences import leaf
+from support import DEFAULT_FLOAT, assert_close, counting, new_device, run_python
+
+pytestmark = pytest.mark.quick
+
+
+def test_ways_to_make_a_leaf():
+    late = ct.asarray([3.0])
+    assert not late.requires_grad
+    late.requires_grad = True
+    for x in (late, ct.Tensor([3.0], requires_grad=True), ct.asarray([3.0], requires_grad=True)):
+        assert x.requires_grad
+        assert x.grad is None
+        (x * x).backward()
+        assert x.grad.tolist() == [6]
+        assert not x.grad.requires_grad
+
+
+def test_a_view_can_be_made_a_leaf():
+    base = ct.asarray([[1.0, 2.0], [3.0, 4.0]])
+    x = base.T[::-1]
+    x.requires_grad = True
+    (x * x).sum().backward()
+    assert x.grad.tolist() == [[4, 8], [2, 6]]
+    assert not base.requires_grad
+
+
+def test_a_frozen_leaf_gets_no_gradient():
+    x, y = leaf([1]), leaf([2])
+    y.requires_grad = False
+    (x * y).backward()
+    assert (x.grad.tolist(), y.grad) == ([2], None)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int32", "complex64"])
+def test_only_real_floats_can_be_leaves(dtype):
+    with pytest.raises(TypeError, match=dtype):
+        ct.asarray([1], dtype, requires_grad=True)
+
+
+def test_exact_results_are_off_the_tape():
+    x = leaf([1.5, 2.5])
+    assert not any(y.requires_grad for y in (x > 2, x.argmax(), x.astype("int32"), ct.argsort(x)))
+
+
+def test_gradients_accumulate_until_zeroed():
+    x = leaf([1, 2])
+    y = (x * x).sum()
+    y.backward()
+    y.backward()
+    (3 * x).sum().backward()
+    assert x.grad.tolist() == [7, 11]
+    x.zero_grad()
+    assert x.grad is None
+    y.backward()
+    assert x.grad.tolist() == [2, 4]
+
+
+def test_gradients_are_separate_and_writable():
+    x, y = leaf([1, 2]), leaf([3, 4])
+    total = (x + y).sum()
+    total.backward()
+    x.grad[0] = 5
+    y.grad *= 2
+    total.backward()
+    assert (x.grad.tolist(), y.grad.tolist()) == ([6, 2], [3, 3])
+
+
+def test_a_seed_weights_the_output_and_is_not_kept():
+    x, seed = leaf([1, 2]), ct.asarray([10.0, 100.0])
+    (x + 1).backward(seed)
+    seed[0] = 0
+    assert x.grad.tolist() == [10, 100]
+
+
+def test_backward_reaches_only_the_given_inputs():
+    x, y = leaf([2]), leaf([3])
+    (x * y).backward(inputs=[y])
+    assert (x.grad, y.grad.tolist()) == (None, [2])
+
+
+def test_grad_returns_a_tuple_and_accumulates_nothing():
+    x, y = leaf(2), leaf(3)
+    middle = x * y
+    gradients = ct.grad(middle * middle, [y, middle, y])
+    assert isinstance(gradients, tuple)
+    assert [gradient.item() for gradient in gradients] == [24, 12, 24]
+    assert not any(gradient.requires_grad for gradient in gradients)
+    assert (x.grad, y.grad) == (None, None)
+
+
+def test_derivatives_of_any_order():
+    x = leaf(0.5)
+    y = ct.sin(2 * x)
+    for order in range(1, 6):
+        (y,) = ct.grad(y, [x], create_graph=True)
+        assert_close(y, DEFAULT_FLOAT.type(2**order * np.sin(1 + order * np.pi / 2)))
+
+
+def test_a_gradient_penalty():
+    w, x = leaf(3), leaf(2)
+    (slope,) = ct.grad(w * x * x, [x], create_graph=True)
+    (slope * slope).backward()
+    assert (w.grad.item(), x.grad.item()) == (96, 144)
+
+
+def test_detach_cuts_the_graph():
+    x = leaf([3])
+    assert not x.detach().requires_grad
+    (x * x.detach()).backward()
+    assert x.grad.tolist() == [3]
+
+
+def test_no_grad_nests_and_survives_an_exception():
+    x = leaf([1])
+    with pytest.raises(KeyError), ct.no_grad():
+        with ct.no_grad():
+            pass
+        assert not (x * 2).requires_grad
+        raise KeyError
+    assert (x * 2).requires_grad
+
+
+def test_no_grad_holds_for_one_thread():
+    x, seen = leaf([1]), []
+    with ct.no_grad():
+        thread = threading.Thread(target=lambda: seen.append((x * 2).requires_grad))
+        thread.start()
+        thread.join()
+    assert seen == [True]
+
+
+@pytest.mark.parametrize("read", [ct.realize, ct.Tensor.numpy, ct.Tensor.tolist, np.asarray, repr])
+def test_reading_midway_keeps_the_graph(read):
+    x = leaf([1, 2])
+    middle = x * x
+    read(middle)
+    total = (middle * middle).sum()
+    assert float(total) == 17
+    total.backward()
+    assert x.grad.tolist() == [4, 32]
+
+
+def write_through_map(tensor):
+    with tensor.mapped() as array:
+        array[...] = 0
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda t: t.fill(0),
+        lambda t: t.__imul__(0),
+        lambda t: t.__setitem__(0, 0),
+        lambda t: t[::-1].__setitem__([0, 1], 0),
+        write_through_map,
+    ],
+)
+@pytest.mark.parametrize("realized", [False, True])
+def test_later_writes_cannot_spoil_a_gradient(write, realized):
+    x, constant, indices = leaf([1, 2]), ct.asarray([3.0, 4.0]), ct.asarray([1, 1])
+    root = ct.sqrt(x * x)
+    total = (root * x * constant).sum() + x[indices].sum()
+    if realized:
+        ct.realize(root, total)
+    with ct.no_grad():
+        for tensor in (x, constant, indices, root):
+            write(tensor)
+    total.backward()
+    assert x.grad.tolist() == [6, 18]
+
+
+def test_a_leaf_updated_under_no_grad_stays_a_leaf():
+    x = leaf([4, 8])
+    for _ in range(2):
+        x.zero_grad()
+        (x * x).sum().backward()
+        with ct.no_grad():
+            x -= 0.25 * x.grad
+    assert (x.requires_grad, x.tolist(), x.grad.tolist()) == (True, [1, 2], [4, 8])
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda x: x.__imul__(2),
+        lambda x: x.__setitem__(0, x[1]),
+        lambda x: x[1:].__iadd__(1),
+        lambda x: x.__setitem__([0], x[1]),
+        lambda x: ct.exp(x, out=x),
+    ],
+)
+def test_writing_a_taped_value_to_a_leaf_is_an_error(write):
+    x = leaf([1, 2])
+    with pytest.raises((RuntimeError, ValueError), match="no_grad"):
+        write(x)
+    (x * x).sum().backward()
+    assert (x.tolist(), x.grad.tolist()) == ([1, 2], [2, 4])
+
+
+def test_gradients_cross_queues():
+    x = leaf([1, 2])
+    moved = (x * 2).to_device(new_device())
+    (moved * moved).sum().backward()
+    assert (x.grad.tolist(), x.grad.device) == ([8, 16], x.device)
+
+
+@pytest.mark.parametrize(
+    ("message", "misuse"),
+    [
+        ("requires_grad", lambda x: ct.asarray(1.0).backward()),
+        (r"\(2,\)", lambda x: (x * 2).backward()),
+        (r"\(3,\)", lambda x: (x * 2).backward(ct.ones(3))),
+        ("input", lambda x: ct.grad(x.sum(), [ct.asarray(1.0)])),
+        ("input", lambda x: ct.grad(x.sum(), [leaf(1)])),
+        (r"\(3,\)", lambda x: setattr(x, "grad", ct.ones(3))),
+    ],
+)
+def test_misuse_is_an_error_and_changes_nothing(message, misuse):
+    x = leaf([1, 2])
+    with pytest.raises((RuntimeError, ValueError), match=message):
+        misuse(x)
+    assert x.grad is None
+
+
+def test_backward_ops_fuse():
+    x = leaf(np.linspace(-1, 1, 100))
+    with counting() as change:
+        (ct.tanh(x) * ct.exp(x) + x * x).sum().backward()
+        ct.realize(x.grad)
+    assert change.launches == 1
+
+
+def test_a_dropped_graph_frees_its_memory():
+    with new_device():
+        x = leaf(np.ones((32, 32)))
+        before = ct.stats()["live_bytes"]
+        y = ct.exp(x @ x / 32) @ x
+        (gradient,) = ct.grad(y.sum(), [x], create_graph=True)
+        ct.realize(y, gradient)
+        assert ct.stats()["live_bytes"] > before
+        del y, gradient
+        assert ct.stats()["live_bytes"] == before
+
+
+def test_a_tape_of_100_000_steps_needs_no_stack():
+    process = run_python("""
+        import threading
+        import cltensor as ct
+
+        def work():
+            x = ct.asarray([1.0, 2.0], ct.float32, requires_grad=True)
+            y = x
+            for _ in range(100_000):
+                y = y * -1 + 1
+            (y * y).sum().backward()
+            print(x.grad.tolist())
+
+        ct.ones(2).sum().item()  # The driver's compiler does need a stack.
+        threading.stack_size(1 << 20)
+        thread = threading.Thread(target=work)
+        thread.start()
+        thread.join()
+    """)
+    assert process.stdout == "[2.0, 4.0]\n", process.stderr
