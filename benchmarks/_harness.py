@@ -12,8 +12,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-import cltensor as ct
-
 from ._libraries import OURS, Library, load
 
 BATCHES = 5
@@ -195,21 +193,6 @@ def sample(result: Any) -> tuple[Any, ...]:
             step += 1
         samples.append(flat[(size - 1) % step :: step])
     return tuple(samples)
-
-
-def extra_bytes(call: Callable[[], object]) -> int:
-    """The most device memory that cltensor holds during `call`, beyond what it held before."""
-    ct.synchronize()
-    ct.empty_cache()
-    # The peak cannot be reset, so fill memory up to it: any more then raises it.
-    ballast = []
-    while (gap := ct.stats()["peak_bytes"] - ct.stats()["live_bytes"]) > 0:
-        ballast.append(ct.empty(min(gap, ct.default_device().max_buffer_bytes), dtype=ct.uint8))
-        ballast[-1][0] = 0  # A partial write makes the buffer real.
-    before = ct.stats()["live_bytes"]
-    call()
-    ct.synchronize()
-    return ct.stats()["peak_bytes"] - before
 
 
 def format_seconds(seconds: float) -> str:

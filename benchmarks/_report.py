@@ -67,7 +67,7 @@ def draw_chart(path: Path, device: str, panels: dict[str, list[Row]]) -> None:
     mosaic: Any = [[title] * max(len(curves), 1) for title in cases] + [curves] * bool(curves)
     heights = [1 + 0.28 * len(panels[title]) for title in cases] + [3.2] * bool(curves)
     figure = Figure(figsize=(11, sum(heights) + 0.8), layout="constrained")
-    handles = {}
+    handles: dict[object, Any] = {}
     for title, axes in figure.subplot_mosaic(mosaic, height_ratios=heights).items():
         (draw_curves if title in curves else draw_cases)(axes, panels[str(title)])
         axes.set_title(str(title), loc="left")

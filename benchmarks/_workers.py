@@ -4,6 +4,7 @@ The peers' compilers take a second or so for each case, far longer than the timi
 for each job also keeps a crash, or memory that a peer never frees, from the other jobs.
 """
 
+import atexit
 import multiprocessing
 import os
 from collections.abc import Iterator, Sequence
@@ -34,6 +35,8 @@ def _serve(job: Sequence[Case], pipe: Connection) -> None:
     pipe.recv()
     for case in job:
         pipe.send(case.measure())
+    # Unloading the peers in good order would take longer than the timings did.
+    atexit.register(os._exit, 0)
 
 
 def run_jobs(jobs: Sequence[Sequence[Case]]) -> Iterator[Row]:
@@ -61,6 +64,5 @@ def run_jobs(jobs: Sequence[Sequence[Case]]) -> Iterator[Row]:
                 process.join()
                 for case in job[done:]:
                     yield Row(case.name, failure=f"its process ended with code {process.exitcode}")
-            # Unloading the peers in good order would take longer than the timings did.
+            process.join(5)
             process.kill()
-            process.join()

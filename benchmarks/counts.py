@@ -14,8 +14,8 @@ import numpy as np
 
 import cltensor as ct
 
-from ._harness import Bench, Row, extra_bytes
-from ._libraries import OURS, Cltensor
+from ._harness import Bench, Row
+from ._libraries import OURS
 from ._workloads import EXPRESSIONS, Array, Workload, matrix_shape
 
 STEPS = 200
@@ -82,24 +82,16 @@ def compiles(bench: Bench) -> None:
 
 
 def memory(bench: Bench, row: Row, workload: Workload) -> None:
-    """The fusion suite checks these same results."""
-    library = Cltensor(bench.options.gpu)
+    """Only counts: the fusion suite checks these workloads' results."""
     specs = workload.inputs(matrix_shape("main", bench.options.gpu, bench.options.shrink))
-    inputs = [
-        spec.spread(ct, ct.asarray(spec.period(seed, "float32"))) for seed, spec in enumerate(specs)
-    ]
-    ct.realize(*inputs)
-    output = workload.function(ct, *inputs)
-    given = sum(x.size * x.dtype.itemsize for x in inputs)
-    needed = given + output.size * output.dtype.itemsize
-    del output
-
-    def work() -> None:
-        before = ct.stats()["launches"]
-        library.eager(workload.function)(*inputs)
-        row.notes.append(f"launches: {ct.stats()['launches'] - before}")
-
-    row.at_most("peak / inputs and outputs", (given + extra_bytes(work)) / needed, 1.01)
+    with ct.default_device().new_queue():  # Its counters start from zero.
+        inputs = [ct.asarray(np.zeros(spec.shape, np.float32)) for spec in specs]
+        output = workload.function(ct, *inputs)
+        ct.realize(output)
+        stats = ct.stats()
+    needed = sum(tensor.nbytes for tensor in (*inputs, output))
+    row.at_most("peak / inputs and outputs", stats["peak_bytes"] / needed, 1.01)
+    row.notes.append(f"launches: {stats['launches']}")
 
 
 def run(bench: Bench) -> None:
@@ -108,4 +100,3 @@ def run(bench: Bench) -> None:
         if bench.options.wants(workload.name):
             with bench.case(f"memory of {workload.name}") as row:
                 memory(bench, row, workload)
-    ct.empty_cache()
