@@ -1,37 +1,71 @@
 /* Philox4x32-10, from Salmon et al., "Parallel random numbers: as easy as 1, 2, 3".
  *
- * A 64-bit key and a 64-bit stream number name a sequence of 32-bit words: words 4n to 4n + 3 are
- * the block for the counter whose low half is n and whose high half is the stream. */
+ * A 64-bit key and a 64-bit stream name a sequence of 32-bit words: words 4n to 4n + 3 are the
+ * block whose counter has the stream as its low half and n as its high half. */
 
-OUTLINE uint4 philox_block(ulong number, ulong stream, ulong key) {
-    uint x = number, y = number >> 32, z = stream, w = stream >> 32;
-    uint key_low = key, key_high = key >> 32;
+typedef struct {
+    u32 words[4];
+} philox_block;
+
+INLINE philox_block philox_encrypt(u64 number, u64 stream, u64 key) {
+    u32 x = CONVERT(uint, stream), y = CONVERT(uint, stream >> 32);
+    u32 z = CONVERT(uint, number), w = CONVERT(uint, number >> 32);
+    u32 key_low = CONVERT(uint, key), key_high = CONVERT(uint, key >> 32);
 #pragma unroll
     for (int i = 0; i < 10; i++) {
-        ulong first = (ulong)x * 0xD2511F53u, second = (ulong)z * 0xCD9E8D57u;
-        x = (uint)(second >> 32) ^ y ^ key_low;
-        z = (uint)(first >> 32) ^ w ^ key_high;
-        y = second;
-        w = first;
+        u64 first = CONVERT(ulong, x) * 0xD2511F53u, second = CONVERT(ulong, z) * 0xCD9E8D57u;
+        x = CONVERT(uint, second >> 32) ^ y ^ key_low;
+        z = CONVERT(uint, first >> 32) ^ w ^ key_high;
+        y = CONVERT(uint, second);
+        w = CONVERT(uint, first);
         key_low += 0x9E3779B9u;
         key_high += 0xBB67AE85u;
     }
-    return (uint4)(x, y, z, w);
+    return (philox_block){{x, y, z, w}};
 }
 
-/* Words 2 * position and 2 * position + 1, as the low and the high half. */
-OUTLINE u64 philox64_u64(u64 position, u64 stream, u64 key) {
-    LANEWISE(ulong) at = {position}, streams = {stream}, keys = {key};
-#pragma unroll 1
+/* Words 2 * position and 2 * position + 1, with a block for each lane. */
+OUTLINE u64 philox_scattered(u64 position, u64 stream, u64 key) {
+    philox_block block = philox_encrypt(position >> 1, stream, key);
+    i32 is_second = CONVERT(int, position & 1) != 0;
+    return CONVERT(ulong, is_second ? block.words[3] : block.words[1]) << 32 |
+           CONVERT(ulong, is_second ? block.words[2] : block.words[0]);
+}
+
+/* The number at `position`, where each is `width` words long, lowest first. Lanes nearly always
+ * ask for consecutive numbers, and then they share blocks; the compiler drops the unused ones. */
+INLINE u64 philox_draw(u64 position, u64 stream, u64 key, int width) {
+    const int per_block = 4 / width;
+    LANEWISE(ulong) steps, strays, numbers;
+#pragma unroll
+    for (int i = 0; i < LANES; i++)
+        steps.lane[i] = i;
+    ulong first_block = position.s0 / per_block, stray = 0;
+    strays.all =
+        (position ^ (first_block * per_block + steps.all)) | (stream ^ stream.s0) | (key ^ key.s0);
+#pragma unroll
+    for (int i = 0; i < LANES; i++)
+        stray |= strays.lane[i];
+    if (stray && width == 2)
+        return philox_scattered(position, stream, key);
+    if (stray)
+        return philox_scattered(position >> 1, stream, key) >> (position & 1) * 32 & 0xFFFFFFFFu;
+
+    philox_block block = philox_encrypt(first_block + steps.all, (u64)stream.s0, (u64)key.s0);
+    LANEWISE(uint)
+    words[4] = {{block.words[0]}, {block.words[1]}, {block.words[2]}, {block.words[3]}};
+#pragma unroll
     for (int i = 0; i < LANES; i++) {
-        uint4 block = philox_block(at.lane[i] >> 1, streams.lane[i], keys.lane[i]);
-        uint2 words = at.lane[i] & 1 ? block.hi : block.lo;
-        at.lane[i] = upsample(words.y, words.x);
+        int word = i % per_block * width;
+        ulong high = width == 2 ? words[word | 1].lane[i / per_block] : 0;
+        numbers.lane[i] = high << 32 | words[word].lane[i / per_block];
     }
-    return at.all;
+    return numbers.all;
 }
 
-/* The word at `position`. */
 INLINE u64 philox32_u64(u64 position, u64 stream, u64 key) {
-    return philox64_u64(position >> 1, stream, key) >> (position & 1) * 32 & 0xFFFFFFFFu;
+    return philox_draw(position, stream, key, 1);
+}
+INLINE u64 philox64_u64(u64 position, u64 stream, u64 key) {
+    return philox_draw(position, stream, key, 2);
 }

@@ -4,6 +4,7 @@ from . import _host, _pickling, _printing  # noqa: F401
 from . import linalg as linalg
 from . import nn as nn
 from . import optim as optim
+from . import random as random
 from ._binning import *
 from ._core import *
 from ._creation import *
