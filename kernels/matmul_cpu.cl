@@ -50,7 +50,7 @@ INLINE void store_lanes(const geometry g, global void *out, long index, numbers 
 
 /* ---- A matrix times a vector. Both kernels read STREAMS runs of memory at once. ---- */
 
-#define STREAMS 4
+#define STREAMS 8
 
 kernel __attribute__((reqd_work_group_size(1, 1, 1))) void matmul_dot(PRODUCT_PARAMETERS) {
     FOR_EACH_TASK(index) {
@@ -140,42 +140,67 @@ kernel __attribute__((reqd_work_group_size(1, 1, 1))) void matmul_sweep(PRODUCT_
 /* The rows of A that stay in the second-level cache while B's panels pass. */
 #define CACHED_ROWS 96
 
-/* Panels of `width` lines, each laid out as [depth][width]; the last is padded with zeros. */
+typedef GLUE(NUMBER, 4) four;
+typedef struct __attribute__((packed)) {
+    four all;
+} unaligned_four;
+
+INLINE four load_four(global const element *from) {
+    return (four)(widen(from[0]), widen(from[1]), widen(from[2]), widen(from[3]));
+}
+
+INLINE void store_four(global number *to, four x) { ((global unaligned_four *)to)->all = x; }
+
+/* Fill whole panels from lines that are neighbours, eight runs of memory at a time. */
+INLINE void pack_across(global const element *from, long stride, int count, int depth, int width,
+                        global number *restrict to) {
+    for (int first = 0; first < depth; first += 8)
+        for (int line = 0; line < count; line += width)
+            for (int p = first; p < min(first + 8, depth); p++) {
+                global const element *source = from + p * stride + line;
+                global number *target = to + line * depth + p * width;
+                if (width == COLUMNS) {
+                    ((global numbers *)target)[0] = load_lanes(source);
+                    ((global numbers *)target)[1] = load_lanes(source + LANES);
+                } else {
+#pragma unroll
+                    for (int i = 0; i < ROWS; i += 4)
+                        store_four(target + min(i, ROWS - 4), load_four(source + min(i, ROWS - 4)));
+                }
+            }
+}
+
+/* Fill four lines of a panel, transposing squares of four where they run along k. */
+INLINE void pack_four(global const element *const *from, long stride, int depth, int width,
+                      global number *restrict to) {
+    int p = 0;
+    for (; stride == 1 && p + 4 <= depth; p += 4) {
+        four w = load_four(from[0] + p), x = load_four(from[1] + p);
+        four y = load_four(from[2] + p), z = load_four(from[3] + p);
+        store_four(to + p * width, (four)(w.s0, x.s0, y.s0, z.s0));
+        store_four(to + (p + 1) * width, (four)(w.s1, x.s1, y.s1, z.s1));
+        store_four(to + (p + 2) * width, (four)(w.s2, x.s2, y.s2, z.s2));
+        store_four(to + (p + 3) * width, (four)(w.s3, x.s3, y.s3, z.s3));
+    }
+    for (; p < depth; p++)
+        store_four(to + p * width, (four)(widen(from[0][p * stride]), widen(from[1][p * stride]),
+                                          widen(from[2][p * stride]), widen(from[3][p * stride])));
+}
+
+/* Panels of `width` lines, each laid out as [depth][width]. The last line fills up the last one. */
 INLINE void pack(const lines x, global const element *from, int count, int depth, int width,
                  global number *restrict to) {
-    int whole = count / width * width;
-    if (x.line_stride == 1) {
-        for (int first = 0; first < depth; first += 8)
-            for (int line = 0; line < whole; line += width)
-                for (int p = first; p < min(first + 8, depth); p++) {
-                    global const element *source = from + p * x.depth_stride + line;
-                    global number *target = to + line * depth + p * width;
-                    if (width == COLUMNS) {
-                        ((global numbers *)target)[0] = load_lanes(source);
-                        ((global numbers *)target)[1] = load_lanes(source + LANES);
-                    } else {
+    int packed = x.line_stride == 1 ? count / width * width : 0;
+    pack_across(from, x.depth_stride, packed, depth, width, to);
+    for (int panel = packed; panel < count; panel += width)
+        for (int next = 0; next < width; next += 4) {
+            int first = min(next, width - 4);
+            global const element *sources[4];
 #pragma unroll
-                        for (int i = 0; i < ROWS; i++)
-                            target[i] = widen(source[i]);
-                    }
-                }
-    } else {
-        /* A few lines at a time: more would compete for one set of the cache. */
-        int together = width == COLUMNS ? 4 : ROWS;
-        for (int line = 0; line < whole; line += together) {
-            global const element *source = from + line * x.line_stride;
-            global number *target = to + line / width * width * depth + line % width;
-            for (int p = 0; p < depth; p++)
-#pragma unroll
-                for (int i = 0; i < together; i++)
-                    target[p * width + i] = widen(source[i * x.line_stride + p * x.depth_stride]);
+            for (int i = 0; i < 4; i++)
+                sources[i] = from + min(panel + first + i, count - 1) * x.line_stride;
+            pack_four(sources, x.depth_stride, depth, width, to + panel * depth + first);
         }
-    }
-    if (whole < count)
-        for (int p = 0; p < depth; p++)
-            for (int line = whole; line < whole + width; line++)
-                to[whole * depth + p * width + line - whole] =
-                    line < count ? widen(from[line * x.line_stride + p * x.depth_stride]) : 0;
 }
 
 INLINE void multiply_panels(global const number *x, global const numbers *y, int depth,
