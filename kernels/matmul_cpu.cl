@@ -1,6 +1,11 @@
 /* Products of real dtypes on a CPU. A group is one item, which loops in vectors of LANES numbers. */
 #include "matmul_common.cl"
 
+#define KERNEL kernel __attribute__((reqd_work_group_size(1, 1, 1)))
+
+/* PoCL compiles a kernel's own body three times over, and a function that it calls once. */
+#define OUTLINE static __attribute__((noinline))
+
 typedef GLUE(NUMBER, LANES) numbers;
 #define LOAD GLUE(vload, LANES)
 #define STORE GLUE(vstore, LANES)
@@ -52,84 +57,88 @@ INLINE void store_lanes(const geometry g, global void *out, long index, numbers 
 
 #define STREAMS 8
 
-kernel __attribute__((reqd_work_group_size(1, 1, 1))) void matmul_dot(PRODUCT_PARAMETERS) {
-    FOR_EACH_TASK(index) {
-        task t = locate(g, index);
-        long count = min(g.tile_m, g.a.count - t.row);
-        long dense = g.a.depth_stride == 1 && g.b.depth_stride == 1 ? t.depth / LANES * LANES : 0;
-        for (long line = 0; line < count; line += STREAMS) {
-            global const element *x[STREAMS], *y = b + t.b;
-            numbers sums[STREAMS];
+OUTLINE void dot_tile(PRODUCT_PARAMETERS, const task t) {
+    long count = min(g.tile_m, g.a.count - t.row);
+    long dense = g.a.depth_stride == 1 && g.b.depth_stride == 1 ? t.depth / LANES * LANES : 0;
+    for (long line = 0; line < count; line += STREAMS) {
+        global const element *x[STREAMS], *y = b + t.b;
+        numbers sums[STREAMS];
 #pragma unroll
-            for (int i = 0; i < STREAMS; i++) {
-                x[i] = a + t.a + min(line + i, count - 1) * g.a.line_stride;
-                sums[i] = 0;
-            }
-            for (long p = 0; p < dense; p += LANES) {
-                numbers right = load_lanes(y + p);
-#pragma unroll
-                for (int i = 0; i < STREAMS; i++)
-                    sums[i] = MULTIPLY_ADD(load_lanes(x[i] + p), right, sums[i]);
-            }
-            for (long p = dense; p < t.depth; p += LANES) {
-                numbers right = gather_lanes(y + p * g.b.depth_stride, g.b.depth_stride, t.depth - p);
-#pragma unroll
-                for (int i = 0; i < STREAMS; i++) {
-                    numbers left =
-                        gather_lanes(x[i] + p * g.a.depth_stride, g.a.depth_stride, t.depth - p);
-                    sums[i] = MULTIPLY_ADD(left, right, sums[i]);
-                }
-            }
-            number lanes[STREAMS][LANES];
+        for (int i = 0; i < STREAMS; i++) {
+            x[i] = a + t.a + min(line + i, count - 1) * g.a.line_stride;
+            sums[i] = 0;
+        }
+        for (long p = 0; p < dense; p += LANES) {
+            numbers right = load_lanes(y + p);
 #pragma unroll
             for (int i = 0; i < STREAMS; i++)
-                STORE(sums[i], 0, lanes[i]);
-            for (int i = 0; i < STREAMS && line + i < count; i++) {
-                for (int width = LANES / 2; width > 0; width /= 2)
-                    for (int j = 0; j < width; j++)
-                        lanes[i][j] = ADD(lanes[i][j], lanes[i][j + width]);
-                store(g, out, t.out + line + i, lanes[i][0]);
+                sums[i] = MULTIPLY_ADD(load_lanes(x[i] + p), right, sums[i]);
+        }
+        for (long p = dense; p < t.depth; p += LANES) {
+            numbers right = gather_lanes(y + p * g.b.depth_stride, g.b.depth_stride, t.depth - p);
+#pragma unroll
+            for (int i = 0; i < STREAMS; i++) {
+                numbers left =
+                    gather_lanes(x[i] + p * g.a.depth_stride, g.a.depth_stride, t.depth - p);
+                sums[i] = MULTIPLY_ADD(left, right, sums[i]);
             }
+        }
+        number lanes[STREAMS][LANES];
+#pragma unroll
+        for (int i = 0; i < STREAMS; i++)
+            STORE(sums[i], 0, lanes[i]);
+        for (int i = 0; i < STREAMS && line + i < count; i++) {
+            for (int width = LANES / 2; width > 0; width /= 2)
+                for (int j = 0; j < width; j++)
+                    lanes[i][j] = ADD(lanes[i][j], lanes[i][j + width]);
+            store(g, out, t.out + line + i, lanes[i][0]);
         }
     }
 }
 
+KERNEL void matmul_dot(PRODUCT_PARAMETERS) {
+    FOR_EACH_TASK(index)
+        dot_tile(g, a, b, out, locate(g, index));
+}
+
 /* A tile has at most SWEEP_LINES lines. */
-kernel __attribute__((reqd_work_group_size(1, 1, 1))) void matmul_sweep(PRODUCT_PARAMETERS) {
-    FOR_EACH_TASK(index) {
-        task t = locate(g, index);
-        int count = min(g.tile_m, g.a.count - t.row), vectors = (count + LANES - 1) / LANES;
-        numbers sums[SWEEP_LINES / LANES];
-        for (int v = 0; v < vectors; v++)
-            sums[v] = 0;
-        for (long p = 0; p < t.depth; p += STREAMS) {
-            global const element *x = a + t.a + p * g.a.depth_stride;
-            int streams = min(t.depth - p, (long)STREAMS);
-            number right[STREAMS];
+OUTLINE void sweep_tile(PRODUCT_PARAMETERS, const task t) {
+    int count = min(g.tile_m, g.a.count - t.row), vectors = (count + LANES - 1) / LANES;
+    numbers sums[SWEEP_LINES / LANES];
+    for (int v = 0; v < vectors; v++)
+        sums[v] = 0;
+    for (long p = 0; p < t.depth; p += STREAMS) {
+        global const element *x = a + t.a + p * g.a.depth_stride;
+        int streams = min(t.depth - p, (long)STREAMS);
+        number right[STREAMS];
+#pragma unroll
+        for (int i = 0; i < STREAMS; i++)
+            right[i] = i < streams ? widen(b[t.b + (p + i) * g.b.depth_stride]) : 0;
+        int dense = g.a.line_stride == 1 && streams == STREAMS ? count / LANES : 0;
+        for (int v = 0; v < dense; v++) {
+            numbers sum = 0;
 #pragma unroll
             for (int i = 0; i < STREAMS; i++)
-                right[i] = i < streams ? widen(b[t.b + (p + i) * g.b.depth_stride]) : 0;
-            int dense = g.a.line_stride == 1 && streams == STREAMS ? count / LANES : 0;
-            for (int v = 0; v < dense; v++) {
-                numbers sum = 0;
-#pragma unroll
-                for (int i = 0; i < STREAMS; i++)
-                    sum = MULTIPLY_ADD(load_lanes(x + i * g.a.depth_stride + v * LANES), right[i], sum);
-                sums[v] = ADD(sums[v], sum);
-            }
-            for (int v = dense; v < vectors; v++) {
-                numbers sum = 0;
-                for (int i = 0; i < streams; i++) {
-                    numbers left = gather_lanes(x + i * g.a.depth_stride + v * LANES * g.a.line_stride,
-                                                g.a.line_stride, count - v * LANES);
-                    sum = MULTIPLY_ADD(left, right[i], sum);
-                }
-                sums[v] = ADD(sums[v], sum);
-            }
+                sum = MULTIPLY_ADD(load_lanes(x + i * g.a.depth_stride + v * LANES), right[i], sum);
+            sums[v] = ADD(sums[v], sum);
         }
-        for (int v = 0; v < vectors; v++)
-            store_lanes(g, out, t.out + v * LANES, sums[v], count - v * LANES);
+        for (int v = dense; v < vectors; v++) {
+            numbers sum = 0;
+            for (int i = 0; i < streams; i++) {
+                numbers left = gather_lanes(x + i * g.a.depth_stride + v * LANES * g.a.line_stride,
+                                            g.a.line_stride, count - v * LANES);
+                sum = MULTIPLY_ADD(left, right[i], sum);
+            }
+            sums[v] = ADD(sums[v], sum);
+        }
     }
+    for (int v = 0; v < vectors; v++)
+        store_lanes(g, out, t.out + v * LANES, sums[v], count - v * LANES);
+}
+
+KERNEL void matmul_sweep(PRODUCT_PARAMETERS) {
+    FOR_EACH_TASK(index)
+        sweep_tile(g, a, b, out, locate(g, index));
 }
 
 /* ---- Matrices. Each worker packs `slice` steps of k of its tile's operands into panels, and
@@ -208,7 +217,7 @@ INLINE void multiply_panels(global const number *x, global const numbers *y, int
 #pragma unroll
     for (int i = 0; i < 2 * ROWS; i++)
         sums[i] = 0;
-#pragma unroll 4
+#pragma unroll 8
     for (long p = 0; p < depth; p++) {
 #pragma unroll
         for (int i = 0; i < 2 * ROWS; i++)
@@ -216,40 +225,40 @@ INLINE void multiply_panels(global const number *x, global const numbers *y, int
     }
 }
 
-/* A worker's `slab` numbers of `workspace` hold B's panels, A's, and the sums of earlier slices. */
-kernel __attribute__((reqd_work_group_size(1, 1, 1))) void
-matmul_packed(PRODUCT_PARAMETERS, global number *workspace, long slab, long slice) {
-    global number *panels_b = workspace + get_group_id(0) * slab;
+/* `slab` holds B's panels, the sums of earlier slices if there are any, and A's panels. */
+OUTLINE void multiply_tile(PRODUCT_PARAMETERS, const task t, global number *slab, long slice) {
+    global number *panels_b = slab;
     global numbers *earlier = (global numbers *)(panels_b + g.tile_n * slice);
     global number *panels_a = (global number *)earlier + (g.span > slice) * g.tile_m * g.tile_n;
-
-    FOR_EACH_TASK(index) {
-        task t = locate(g, index);
-        int rows = min(g.tile_m, g.a.count - t.row), columns = min(g.tile_n, g.b.count - t.column);
-        for (long start = 0; start < t.depth; start += slice) {
-            int depth = min(slice, t.depth - start);
-            bool last = start + depth == t.depth;
-            global numbers *kept = earlier;
-            pack(g.b, b + t.b + start * g.b.depth_stride, columns, depth, COLUMNS, panels_b);
-            pack(g.a, a + t.a + start * g.a.depth_stride, rows, depth, ROWS, panels_a);
-            for (int top = 0; top < rows; top += CACHED_ROWS)
-                for (int column = 0; column < columns; column += COLUMNS)
-                    for (int row = top; row < min(top + CACHED_ROWS, rows); row += ROWS) {
-                        numbers sums[2 * ROWS];
-                        multiply_panels(panels_a + row * depth,
-                                        (global numbers *)(panels_b + column * depth), depth, sums);
+    int rows = min(g.tile_m, g.a.count - t.row), columns = min(g.tile_n, g.b.count - t.column);
+    for (long start = 0; start < t.depth; start += slice) {
+        int depth = min(slice, t.depth - start);
+        bool last = start + depth == t.depth;
+        global numbers *kept = earlier;
+        pack(g.b, b + t.b + start * g.b.depth_stride, columns, depth, COLUMNS, panels_b);
+        pack(g.a, a + t.a + start * g.a.depth_stride, rows, depth, ROWS, panels_a);
+        for (int top = 0; top < rows; top += CACHED_ROWS)
+            for (int column = 0; column < columns; column += COLUMNS)
+                for (int row = top; row < min(top + CACHED_ROWS, rows); row += ROWS) {
+                    numbers sums[2 * ROWS];
+                    multiply_panels(panels_a + row * depth,
+                                    (global numbers *)(panels_b + column * depth), depth, sums);
 #pragma unroll
-                        for (int i = 0; i < 2 * ROWS; i++) {
-                            int down = row + i / 2, across = column + i % 2 * LANES;
-                            numbers sum = start > 0 ? ADD(kept[i], sums[i]) : sums[i];
-                            if (!last)
-                                kept[i] = sum;
-                            else if (down < rows)
-                                store_lanes(g, out, t.out + down * g.b.count + across, sum,
-                                            columns - across);
-                        }
-                        kept += 2 * ROWS;
+                    for (int i = 0; i < 2 * ROWS; i++) {
+                        int down = row + i / 2, across = column + i % 2 * LANES;
+                        numbers sum = start > 0 ? ADD(kept[i], sums[i]) : sums[i];
+                        if (!last)
+                            kept[i] = sum;
+                        else if (down < rows)
+                            store_lanes(g, out, t.out + down * g.b.count + across, sum,
+                                        columns - across);
                     }
-        }
+                    kept += 2 * ROWS;
+                }
     }
+}
+
+KERNEL void matmul_packed(PRODUCT_PARAMETERS, global number *slabs, long slab_size, long slice) {
+    FOR_EACH_TASK(index)
+        multiply_tile(g, a, b, out, locate(g, index), slabs + get_group_id(0) * slab_size, slice);
 }
