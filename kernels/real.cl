@@ -68,7 +68,7 @@ INLINE T FN(maximum)(T a, T b) {
     LANEWISE(S) x = {a}, y = {b};
 #pragma unroll
     for (int i = 0; i < LANES; i++)
-        asm("max.NaN.f32 %0, %0, %1;" : "+f"(x.lane[i]) : "f"(y.lane[i]));
+        __asm__("max.NaN.f32 %0, %0, %1;" : "+f"(x.lane[i]) : "f"(y.lane[i]));
     return x.all;
 }
 
@@ -76,7 +76,7 @@ INLINE T FN(minimum)(T a, T b) {
     LANEWISE(S) x = {a}, y = {b};
 #pragma unroll
     for (int i = 0; i < LANES; i++)
-        asm("min.NaN.f32 %0, %0, %1;" : "+f"(x.lane[i]) : "f"(y.lane[i]));
+        __asm__("min.NaN.f32 %0, %0, %1;" : "+f"(x.lane[i]) : "f"(y.lane[i]));
     return x.all;
 }
 #else

@@ -126,17 +126,27 @@ scan_tiles(const global V *restrict input, const global long *segments, const gl
     int lines = min(plan.outer - line, (long)TILE);
     int width = min(plan.length - part * TILE, (long)TILE);
 
+    /* A full tile needs no checks, and has all of its loads in flight at once. */
+    bool is_full = width == chunk && lines >= TILE >> shift;
+    local V *stripe = tile + SLOT(item);
     V values[PER_ITEM];
+    if (is_full) {
 #pragma unroll
-    for (int j = 0; j < PER_ITEM; j++) {
-        int i = j * GROUP + item, row = i >> shift, column = i & (chunk - 1);
-        values[j] = identity;
-        if (row < lines && column < width)
-            values[j] = load(input, plan.offset + start + (row * width + column), plan.reads_bools);
+        for (int j = 0; j < PER_ITEM; j++)
+            values[j] = load(input, plan.offset + start + item + j * GROUP, plan.reads_bools);
+#pragma unroll
+        for (int j = 0; j < PER_ITEM; j++)
+            stripe[j * SLOT(GROUP)] = values[j];
+    } else {
+#pragma unroll 4
+        for (int j = 0; j < PER_ITEM; j++) {
+            int i = j * GROUP + item, row = i >> shift, column = i & (chunk - 1);
+            bool is_inside = row < lines && column < width;
+            long at = plan.offset + start + (is_inside ? row * width + column : 0);
+            V element = load(input, at, plan.reads_bools);
+            stripe[j * SLOT(GROUP)] = is_inside ? element : identity;
+        }
     }
-#pragma unroll
-    for (int j = 0; j < PER_ITEM; j++)
-        tile[SLOT(j * GROUP + item)] = values[j];
     barrier(CLK_LOCAL_MEM_FENCE);
 
     local V *own = tile + SLOT(item * PER_ITEM);
@@ -170,11 +180,11 @@ scan_tiles(const global V *restrict input, const global long *segments, const gl
     for (int j = 0; j < PER_ITEM; j++)
         own[j] = combine(op, before, values[j]);
     barrier(CLK_LOCAL_MEM_FENCE);
-#pragma unroll
+#pragma unroll 2
     for (int j = 0; j < PER_ITEM; j++) {
         int i = j * GROUP + item, row = i >> shift, column = i & (chunk - 1);
         if (row < lines && column < width)
-            out[start + (row * width + column)] = tile[SLOT(i)];
+            out[start + (row * width + column)] = stripe[j * SLOT(GROUP)];
     }
 }
 #endif
