@@ -1,0 +1,150 @@
+/* From a place in the iteration space to offsets in a buffer.
+ *
+ * The space has two groups of axes. A vector's lanes run through the flattened *lane* axes and
+ * share one index into the flattened *row* axes. Lengths, strides and constants are `words` that
+ * compute/dispatch.c lays out; ranks and modes are constants in a generated kernel, so that every
+ * branch here folds away, and words too in the interpreter. */
+
+#if WIDE
+typedef i64 positions;
+#define UNSIGNED_POSITION ulong
+#else
+typedef i32 positions;
+#define UNSIGNED_POSITION uint
+#endif
+
+#if LANES == 4
+#define LANE_NUMBERS ((positions)(0, 1, 2, 3))
+#define EACH_LANE(l) _Pragma("unroll") for (int l = 0; l < LANES; l++)
+#else
+#define LANE_NUMBERS ((positions)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15))
+#define EACH_LANE(l) for (int l = 0; l < LANES; l++)
+#endif
+
+/* What every function needs of the kernel's arguments. */
+#define FRAME WORD_SPACE const POSITION *words, global uchar *BUFFER_SPACE *buffers
+#define PASS words, buffers
+
+/* An axis is its length and the multiplier and shift that divide by it; innermost come first. */
+#define LANE_AXES WORD_COUNT
+#define ROW_AXES (LANE_AXES + 3 * LANE_RANK)
+/* An access is its offset, its lane strides and its row strides. */
+#define ACCESS(slot) (ROW_AXES + 3 * ROW_RANK + (slot) * (1 + LANE_RANK + ROW_RANK))
+
+typedef struct {
+    POSITION row;
+    POSITION first, gap; /* lane l is at first + l * gap */
+    POSITION limit;      /* lanes from here on are dead: they read lane 0's place and write nothing */
+    POSITION shift;      /* added to every offset */
+} cursor;
+
+INLINE positions lane_places(cursor c) { return c.first + LANE_NUMBERS * c.gap; }
+INLINE i32 live_lanes(cursor c) { return TRUTH(lane_places(c) < c.limit); }
+INLINE bool is_full(cursor c) { return c.first + (LANES - 1) * c.gap < c.limit; }
+
+INLINE POSITION quotient(FRAME, POSITION flat, int axis) {
+    return mul_hi((UNSIGNED_POSITION)flat << 1, (UNSIGNED_POSITION)words[axis + 1]) >>
+           words[axis + 2];
+}
+
+INLINE positions quotients(FRAME, positions flat, int axis) {
+#if WIDE
+    return AS(long, mul_hi(AS(ulong, flat) << 1, (u64)words[axis + 1]) >> (ulong)words[axis + 2]);
+#else
+    u32 high = high_half(CONVERT(ulong, AS(uint, flat) << 1) * (ulong)(uint)words[axis + 1]);
+    return AS(int, high >> (uint)words[axis + 2]);
+#endif
+}
+
+/* The stride of lane axis `a`, as a constant where the mode tells it. */
+INLINE POSITION lane_stride(FRAME, int slot, int mode, int a) {
+    if (a == 0 && mode & (MODE_UNIT | MODE_SPLAT))
+        return (mode & MODE_UNIT) != 0;
+    return words[ACCESS(slot) + 1 + a];
+}
+
+/* The offset of the cursor's row. */
+INLINE POSITION row_offset(FRAME, cursor c, int slot) {
+    POSITION offset = words[ACCESS(slot)] + c.shift, flat = c.row;
+    for (int a = 0; a < ROW_RANK; a++) {
+        POSITION rest = a + 1 < ROW_RANK ? quotient(PASS, flat, ROW_AXES + 3 * a) : 0;
+        offset += (flat - rest * words[ROW_AXES + 3 * a]) * words[ACCESS(slot) + 1 + LANE_RANK + a];
+        flat = rest;
+    }
+    return offset;
+}
+
+/* The offset of the first lane. */
+INLINE POSITION first_offset(FRAME, cursor c, int slot, int mode) {
+    POSITION offset = row_offset(PASS, c, slot), flat = c.first < c.limit ? c.first : 0;
+    if (mode & (MODE_UNIFORM | MODE_DENSE))
+        return mode & MODE_DENSE ? offset + flat : offset;
+    for (int a = 0; a < LANE_RANK; a++) {
+        POSITION rest = a + 1 < LANE_RANK ? quotient(PASS, flat, LANE_AXES + 3 * a) : 0;
+        offset += (flat - rest * words[LANE_AXES + 3 * a]) * lane_stride(PASS, slot, mode, a);
+        flat = rest;
+    }
+    return offset;
+}
+
+/* The offset of every lane. */
+INLINE positions lane_offsets(FRAME, cursor c, int slot, int mode) {
+    positions offsets = row_offset(PASS, c, slot), flat = lane_places(c);
+    flat = flat < c.limit ? flat : (positions)0;
+    if (mode & (MODE_UNIFORM | MODE_DENSE))
+        return mode & MODE_DENSE ? offsets + flat : offsets;
+    for (int a = 0; a < LANE_RANK; a++) {
+        positions rest = a + 1 < LANE_RANK ? quotients(PASS, flat, LANE_AXES + 3 * a) : (positions)0;
+        offsets += (flat - rest * words[LANE_AXES + 3 * a]) * lane_stride(PASS, slot, mode, a);
+        flat = rest;
+    }
+    return offsets;
+}
+
+/* Whether the lanes are neighbours on the innermost axis. A CPU can afford to look each time; on
+ * a GPU a branch would keep the loads of one work-item from being in flight together. */
+INLINE bool is_straight(FRAME, cursor c) {
+    if (STRAIGHT || GROUP > 1)
+        return STRAIGHT;
+    POSITION length = words[LANE_AXES];
+    return c.first - quotient(PASS, c.first, LANE_AXES) * length + LANES <= length;
+}
+
+INLINE bool is_splat(FRAME, cursor c, int mode) {
+    return mode & MODE_UNIFORM || (mode & MODE_SPLAT && is_straight(PASS, c));
+}
+
+/* Whether a CPU can move all the lanes with one unaligned vector access. */
+INLINE bool is_run(FRAME, cursor c, int mode) {
+    return GROUP == 1 && is_full(c) &&
+           (mode & MODE_DENSE || (mode & MODE_UNIT && is_straight(PASS, c)));
+}
+
+/* Whether a CPU can walk the lanes with one stride. */
+INLINE bool is_ladder(FRAME, cursor c, int mode) {
+    return GROUP == 1 && !(mode & (MODE_UNIT | MODE_SPLAT)) && is_full(c) && is_straight(PASS, c);
+}
+
+/* The elements of an iota are their own offsets. */
+INLINE i64 count(FRAME, cursor c, int slot, int mode) {
+    if (mode & MODE_DENSE)
+        return CONVERT(long, row_offset(PASS, c, slot) + lane_places(c));
+    return CONVERT(long, lane_offsets(PASS, c, slot, mode));
+}
+
+/* For a gather or a scatter, the access's offset is the number of elements in its buffer. */
+INLINE i32 is_inside(FRAME, i64 offsets, int slot) {
+    return TRUTH(AS(ulong, offsets) < (ulong)words[ACCESS(slot)]);
+}
+
+INLINE positions inside_or_zero(i64 offsets, i32 inside) {
+    return CONVERT(POSITION, offsets) & -CONVERT(POSITION, inside);
+}
+
+INLINE cell constant_at(FRAME, int at, int planes) {
+    cell x;
+#pragma unroll
+    for (int p = 0; p < CELL_PLANES; p++)
+        x.plane[p] = p < planes ? (uint)words[at + p] : 0;
+    return x;
+}

@@ -1,0 +1,16 @@
+/* What a generated kernel has as constants, the interpreter reads from its words. */
+
+#define FORM (words[WORD_FLAGS] & FLAG_ROWS ? FORM_ROWS : FORM_MAP)
+#define ALONG ((words[WORD_FLAGS] & FLAG_ALONG) != 0)
+#define SPREAD (GROUP > 1 && words[WORD_FLAGS] & FLAG_SPREAD)
+#define STRAIGHT ((words[WORD_FLAGS] & FLAG_STRAIGHT) != 0)
+#define LANE_RANK words[WORD_LANE_RANK]
+#define ROW_RANK words[WORD_ROW_RANK]
+#define SOLO (GROUP == 1)
+#define UNROLL 1
+#define TILE 1
+#define KEPT_STEPS 0
+
+#define WORD_SPACE local
+#define BUFFER_SPACE local
+#define FOLD_LOOP _Pragma("unroll 1")

@@ -1,0 +1,112 @@
+/* One pass of a team over its elements; included once for each PHASE.
+ *
+ * The program supplies fetch_ and step_. A phase that reduces also has A, the type of its result,
+ * in PLANES planes; IDENTITY and COMBINE; and finish_, which takes the result.
+ *
+ * The order of combining depends on the seat alone, never on UNROLL, TILE or KEPT_STEPS. That is
+ * what makes a sum the same bits however it is fused, and in both tiers. */
+
+#define PART(name) GLUE(name##_, PHASE)
+#define TYPED(name) GLUE(name##_, A)
+
+#ifdef A
+/* Combine the lanes and the members, leaving the result with them all. */
+INLINE A PART(fold)(FRAME, seat s, row_values *row, A x, local uint *scratch) {
+    if (ALONG) {
+#if LANES == 4
+        cell lanes = TYPED(pack)(x);
+        x = TYPED(unpack)(cell_splat(lanes, 0));
+        FOLD_LOOP for (int l = 1; l < LANES; l++) x = COMBINE(x, TYPED(unpack)(cell_splat(lanes, l)));
+#else
+        FOLD_LOOP for (int distance = LANES / 2; distance > 0; distance /= 2)
+            x = COMBINE(x, TYPED(unpack)(cell_shift(TYPED(pack)(x), distance)));
+        x = TYPED(unpack)(cell_splat(TYPED(pack)(x), 0));
+#endif
+    }
+#if GROUP > 1
+    int joined = 1; /* members that already hold one result */
+#if PTX
+    if (ALONG) {
+        FOLD_LOOP for (int distance = 1; distance < 32; distance *= 2) if (distance < s.team)
+            x = COMBINE(x, TYPED(unpack)(cell_exchange(TYPED(pack)(x), distance, PLANES)));
+        joined = 32;
+    }
+#endif
+    for (; joined < s.team; joined *= 8) {
+        int count = min(8, s.team >> (31 - clz(joined)));
+        int first = get_local_id(0) - (s.member & (joined * count - 1)) * s.pitch;
+        cell_publish(PASS, scratch, TYPED(pack)(x), PLANES);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        x = TYPED(unpack)(cell_published(PASS, scratch, first, PLANES));
+        FOLD_LOOP for (int i = 1; i < 8; i++) if (i < count) x = COMBINE(
+            x, TYPED(unpack)(cell_published(PASS, scratch, first + i * joined * s.pitch, PLANES)));
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+#endif
+    return x;
+}
+#endif
+
+/* Take UNROLL steps, with all their loads first. `kept` carries values on to later phases. */
+INLINE void PART(advance)(FRAME, seat s, int t, POSITION step, row_values *row,
+#ifdef A
+                          A *sum,
+#endif
+                          element_values *kept) {
+    element_values fresh[UNROLL], *elements = KEPT_STEPS ? kept + step : fresh;
+#pragma unroll
+    for (int u = 0; u < UNROLL; u++)
+        PART(fetch)(PASS, element_cursor(PASS, s, t, step + u), &elements[u]);
+#pragma unroll
+    for (int u = 0; u < UNROLL; u++) {
+        cursor c = element_cursor(PASS, s, t, step + u);
+#ifdef A
+        A next = COMBINE(*sum, PART(step)(PASS, c, row, &elements[u]));
+        *sum = GROUP == 1 && is_full(c) ? next : TYPED(where)(live_lanes(c), next, *sum);
+#else
+        PART(step)(PASS, c, row, &elements[u]);
+#endif
+    }
+}
+
+INLINE void PART(phase)(FRAME, seat s, row_values *rows, element_values *kept, local uint *scratch) {
+    /* Kept values stay in a GPU's registers only if every index is a constant. */
+    POSITION steps = KEPT_STEPS && GROUP > 1 ? KEPT_STEPS : step_count(PASS, s);
+    int tiles = tile_count(PASS, s);
+#ifdef A
+    /* A tree of three levels: runs of 32 steps, groups of 64 runs, and the total. */
+    A run[TILE], group[TILE], total[TILE];
+    row_values *row = rows;
+    for (int t = 0; t < tiles; t++)
+        group[t] = total[t] = IDENTITY;
+    for (POSITION start = 0; start < steps; start += 32) {
+        for (int t = 0; t < tiles; t++)
+            run[t] = IDENTITY;
+        for (POSITION step = start; step < min(steps, start + 32); step += UNROLL)
+            for (int t = 0; t < tiles; t++)
+                PART(advance)(PASS, s, t, step, &rows[t], &run[t], kept);
+        for (int t = 0; t < tiles; t++) {
+            group[t] = start ? COMBINE(group[t], run[t]) : run[t];
+            if (start % 2048 == 2048 - 32) {
+                total[t] = COMBINE(total[t], group[t]);
+                group[t] = IDENTITY;
+            }
+        }
+    }
+    for (int t = 0; t < tiles; t++) {
+        A mine = steps > 2048 - 32 ? COMBINE(total[t], group[t]) : group[t];
+        PART(finish)(PASS, row_cursor(PASS, s, t), result_cursor(PASS, s, t), &rows[t],
+                     PART(fold)(PASS, s, row, mine, scratch));
+    }
+#else
+    for (POSITION step = 0; step < steps; step += UNROLL)
+        for (int t = 0; t < tiles; t++)
+            PART(advance)(PASS, s, t, step, &rows[t], kept);
+#endif
+}
+
+#undef PHASE
+#undef A
+#undef PLANES
+#undef IDENTITY
+#undef COMBINE

@@ -1,0 +1,131 @@
+/* Between the bits in memory and the types that kernels compute in.
+ *
+ * For each dtype, decode_ and encode_ convert from and to an unsigned type of its size. A dtype
+ * narrower than its arithmetic type also has narrow_, the rounding that ends each of its ops. */
+
+typedef VECTOR(uchar) bytes_1;
+typedef VECTOR(ushort) bytes_2;
+typedef u32 bytes_4;
+typedef u64 bytes_8;
+typedef struct {
+    u64 low, high;
+} bytes_16;
+
+INLINE u32 low_half(u64 x) { return CONVERT(uint, x); }
+INLINE u32 high_half(u64 x) { return CONVERT(uint, x >> 32); }
+INLINE u64 join_halves(u32 low, u32 high) { return CONVERT(ulong, low) | CONVERT(ulong, high) << 32; }
+
+INLINE i32 narrow_bool(i32 x) { return TRUTH(x != 0); }
+INLINE i32 decode_bool(bytes_1 x) { return narrow_bool(CONVERT(int, x)); }
+INLINE bytes_1 encode_bool(i32 x) { return CONVERT(uchar, x); }
+
+INLINE i32 decode_int8(bytes_1 x) { return CONVERT(int, AS(char, x)); }
+INLINE bytes_1 encode_int8(i32 x) { return CONVERT(uchar, AS(uint, x)); }
+INLINE i32 narrow_int8(i32 x) { return decode_int8(encode_int8(x)); }
+
+INLINE i32 decode_int16(bytes_2 x) { return CONVERT(int, AS(short, x)); }
+INLINE bytes_2 encode_int16(i32 x) { return CONVERT(ushort, AS(uint, x)); }
+INLINE i32 narrow_int16(i32 x) { return decode_int16(encode_int16(x)); }
+
+INLINE u32 decode_uint8(bytes_1 x) { return CONVERT(uint, x); }
+INLINE bytes_1 encode_uint8(u32 x) { return CONVERT(uchar, x); }
+INLINE u32 narrow_uint8(u32 x) { return x & 0xffu; }
+
+INLINE u32 decode_uint16(bytes_2 x) { return CONVERT(uint, x); }
+INLINE bytes_2 encode_uint16(u32 x) { return CONVERT(ushort, x); }
+INLINE u32 narrow_uint16(u32 x) { return x & 0xffffu; }
+
+INLINE i32 decode_int32(bytes_4 x) { return AS(int, x); }
+INLINE bytes_4 encode_int32(i32 x) { return AS(uint, x); }
+INLINE u32 decode_uint32(bytes_4 x) { return x; }
+INLINE bytes_4 encode_uint32(u32 x) { return x; }
+INLINE i64 decode_int64(bytes_8 x) { return AS(long, x); }
+INLINE bytes_8 encode_int64(i64 x) { return AS(ulong, x); }
+INLINE u64 decode_uint64(bytes_8 x) { return x; }
+INLINE bytes_8 encode_uint64(u64 x) { return x; }
+INLINE f32 decode_float32(bytes_4 x) { return AS(float, x); }
+INLINE bytes_4 encode_float32(f32 x) { return AS(uint, x); }
+
+INLINE c64 decode_complex64(bytes_8 x) {
+    return (c64){AS(float, low_half(x)), AS(float, high_half(x))};
+}
+INLINE bytes_8 encode_complex64(c64 z) { return join_halves(AS(uint, z.re), AS(uint, z.im)); }
+
+#if HAS_DOUBLE
+INLINE f64 decode_float64(bytes_8 x) { return AS(double, x); }
+INLINE bytes_8 encode_float64(f64 x) { return AS(ulong, x); }
+INLINE c128 decode_complex128(bytes_16 x) { return (c128){AS(double, x.low), AS(double, x.high)}; }
+INLINE bytes_16 encode_complex128(c128 z) { return (bytes_16){AS(ulong, z.re), AS(ulong, z.im)}; }
+#endif
+
+#if PTX >= 80 && LANES == 4
+/* Converting two at a time runs at four times the rate of converting one. */
+INLINE ushort2 encode_float16_pair(float2 x) {
+    ushort low, high;
+    asm("{.reg .b32 both; cvt.rn.f16x2.f32 both, %3, %2; mov.b32 {%0, %1}, both;}"
+        : "=h"(low), "=h"(high)
+        : "f"(x.s0), "f"(x.s1));
+    return (ushort2)(low, high);
+}
+
+INLINE float decode_float16_lane(ushort x) {
+    float wide;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(x));
+    return wide;
+}
+
+INLINE float2 narrow_bfloat16_pair(float2 x) {
+    uint both;
+    asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(both) : "f"(x.s0), "f"(x.s1));
+    return as_float2((uint2)(both << 16, both & 0xffff0000u));
+}
+
+INLINE bytes_2 encode_float16(f32 x) {
+    return (bytes_2)(encode_float16_pair(x.lo), encode_float16_pair(x.hi));
+}
+
+INLINE f32 decode_float16(bytes_2 x) {
+    return (f32)(decode_float16_lane(x.s0), decode_float16_lane(x.s1), decode_float16_lane(x.s2),
+                 decode_float16_lane(x.s3));
+}
+
+INLINE f32 narrow_bfloat16(f32 x) {
+    return (f32)(narrow_bfloat16_pair(x.lo), narrow_bfloat16_pair(x.hi));
+}
+#else
+INLINE bytes_2 encode_float16(f32 x) {
+    bytes_2 bits;
+    GLUE(VECTOR(vstore_half), _rte)(x, 0, (half *)&bits);
+    return bits;
+}
+
+INLINE f32 decode_float16(bytes_2 x) { return VECTOR(vload_half)(0, (const half *)&x); }
+
+INLINE f32 narrow_bfloat16(f32 x) {
+    u32 bits = AS(uint, x);
+    u32 nearest = bits + 0x7fffu + (bits >> 16 & 1u);
+    return AS(float, (x == x ? nearest : bits | 0x400000u) & 0xffff0000u);
+}
+#endif
+
+INLINE f32 narrow_float16(f32 x) { return decode_float16(encode_float16(x)); }
+INLINE f32 decode_bfloat16(bytes_2 x) { return AS(float, CONVERT(uint, x) << 16); }
+INLINE bytes_2 encode_bfloat16(f32 x) { return CONVERT(ushort, AS(uint, x) >> 16); }
+
+/* nextafter is the one op that rounding cannot bring down from float32. */
+INLINE bytes_2 step_towards(bytes_2 bits, f32 a, f32 b) {
+    u32 moved = CONVERT(uint, bits) + ((a < b) == (a > 0.0f) ? (u32)1 : (u32)0xffff);
+    return CONVERT(ushort, a == 0.0f ? (AS(uint, b) >> 16 & 0x8000u) | 1u : moved);
+}
+
+INLINE f32 settle_step(f32 stepped, f32 a, f32 b) {
+    return (a < b) | (a > b) ? stepped : a == b ? b : a + b;
+}
+
+INLINE f32 nextafter_f16(f32 a, f32 b) {
+    return settle_step(decode_float16(step_towards(encode_float16(a), a, b)), a, b);
+}
+
+INLINE f32 nextafter_bf16(f32 a, f32 b) {
+    return settle_step(decode_bfloat16(step_towards(encode_bfloat16(a), a, b)), a, b);
+}
