@@ -1,0 +1,136 @@
+#include "graph/record.h"
+
+#include "graph/realize.h"
+
+/* Count what lies beneath `value`, each value once. */
+static void recount(ct_value *value, uint64_t stamp, int *ops, int *inputs) {
+    if (!value || value->stamp == stamp)
+        return;
+    value->stamp = stamp;
+    *inputs += value->buffer || value->kind == CT_VALUE_IOTA;
+    *ops += !value->buffer && !ct_value_is_free(value);
+    for (int i = 0; i < value->operand_count; i++)
+        recount(value->operands[i].value, stamp, ops, inputs);
+}
+
+static bool is_too_heavy(const ct_value *value) {
+    return value->ops > CT_MAX_PENDING_OPS || value->inputs > CT_MAX_PENDING_INPUTS;
+}
+
+/* Sums over the operands count shared work twice, so a value is recounted before anything is
+ * realized on its account. */
+static ct_status weigh(ct_value *value) {
+    bool reads_shared = false;
+    value->ops = !ct_value_is_free(value);
+    value->inputs = value->kind == CT_VALUE_IOTA;
+    for (int i = 0; i < value->operand_count; i++) {
+        const ct_value *operand = value->operands[i].value;
+        if (operand) {
+            value->ops += operand->ops;
+            value->inputs += operand->inputs;
+            reads_shared |= operand->shared;
+        }
+    }
+    if (reads_shared)
+        return ct_graph_realize(&value, 1);
+    while (is_too_heavy(value)) {
+        value->ops = value->inputs = 0;
+        recount(value, ct_value_new_stamp(), &value->ops, &value->inputs);
+        ct_value *heaviest = is_too_heavy(value) ? ct_graph_heaviest_operand(value) : NULL;
+        if (!heaviest)
+            break;
+        CT_TRY(ct_graph_realize(&heaviest, 1));
+    }
+    return CT_OK;
+}
+
+static ct_status admit(ct_value **value) {
+    ct_status status = weigh(*value);
+    if (status != CT_OK) {
+        ct_value_release(*value);
+        *value = NULL;
+    }
+    return status;
+}
+
+ct_status ct_graph_record(ct_device *device, const ct_recipe *recipe, ct_value **out) {
+    int order[CT_MAX_AXES];
+    int ndim = ct_value_order_axes(recipe->layout, ~(ct_axes)0, order);
+    CT_TRY(ct_value_create(device, recipe, order, ndim, out));
+    return admit(out);
+}
+
+/* `order` lists `kept` axes of the result and then the reduced ones. */
+static ct_status reduce_in_order(ct_device *device, const ct_recipe *recipe, const int *order,
+                                 int kept, int ndim, bool contiguous, ct_value **out) {
+    ct_value *value = NULL;
+    CT_TRY(ct_value_create(device, recipe, order, ndim, &value));
+    int64_t rows = 1;
+    for (int i = 0; i < kept; i++)
+        rows *= value->shape[i];
+    ct_strategy strategy = ct_strategy_choose(&device->info, rows, value->size / rows, contiguous);
+    value->kept = kept;
+    value->size = rows * strategy.splits;
+    value->detail->strategy = strategy;
+    CT_TRY(admit(&value));
+    if (strategy.splits == 1) {
+        *out = value;
+        return CT_OK;
+    }
+
+    /* A second reduction combines the partial results, and takes any epilogue. */
+    ct_layout partials = {.ndim = 2, .shape = {rows, strategy.splits}};
+    ct_source source = {
+        .value = value, .dtype = value->dtype, .cast = value->dtype, .at = {0, {1, rows}}};
+    ct_recipe rest = {CT_VALUE_REDUCE, recipe->op, recipe->dtype, &partials, &source, 1};
+    static const int in_order[] = {0, 1};
+    bool single = rows == 1;
+    ct_status status =
+        reduce_in_order(device, &rest, in_order + single, !single, 2 - single, single, out);
+    ct_value_release(value);
+    return status;
+}
+
+ct_status ct_graph_reduce(ct_device *device, const ct_recipe *recipe, ct_axes axes,
+                          ct_layout *result, ct_value **out) {
+    const ct_layout *layout = recipe->layout;
+    int walk[CT_MAX_AXES], order[CT_MAX_AXES], kept = 0;
+    ct_layout_order(layout, &(const int64_t *){layout->strides}, 1, walk);
+    ct_layout_copy(result, layout);
+    bool contiguous = false;
+    for (int i = 0; i < layout->ndim; i++) {
+        if (layout->shape[walk[i]] == 1)
+            continue;
+        contiguous = ct_axes_has(axes, walk[i]);
+        if (contiguous)
+            result->shape[walk[i]] = 1;
+        else
+            order[kept++] = walk[i];
+    }
+    int ndim = kept;
+    for (int i = 0; i < layout->ndim; i++)
+        if (layout->shape[walk[i]] != result->shape[walk[i]])
+            order[ndim++] = walk[i];
+    ct_layout_pack_in_order(result, walk);
+    return reduce_in_order(device, recipe, order, kept, ndim, contiguous, out);
+}
+
+ct_status ct_graph_matmul(const ct_matmul *product, ct_value *a, ct_value *b, ct_value **out) {
+    ct_source sources[2];
+    ct_value *operands[] = {a, b};
+    for (int i = 0; i < 2; i++) {
+        sources[i].value = ct_value_retain(operands[i]);
+        sources[i].dtype = sources[i].cast = product->dtype;
+        sources[i].at.offset = 0;
+    }
+    ct_recipe recipe = {CT_VALUE_MATMUL, 0, product->dtype, NULL, sources, 2};
+    ct_status status = ct_graph_realize(operands, 2);
+    if (status == CT_OK)
+        status = ct_value_create(a->device, &recipe, NULL, 0, out);
+    ct_value_release(a);
+    ct_value_release(b);
+    CT_TRY(status);
+    (*out)->size = product->batch * product->m * product->n;
+    (*out)->detail->product = *product;
+    return admit(out);
+}

@@ -1,0 +1,16 @@
+/* Recording work. Nothing runs, unless what is pending would outgrow one kernel; so each function
+ * here may unlock. The caller owns the new value. */
+#pragma once
+
+#include "graph/value.h"
+
+/* Any kind of recipe but a reduction or a product. */
+ct_status ct_graph_record(ct_device *device, const ct_recipe *recipe, ct_value **out);
+
+/* A reduction over `axes`. The recipe's layout gives the source's shape and strides; `result` gets
+ * the same axes, with the reduced ones at length 1. */
+ct_status ct_graph_reduce(ct_device *device, const ct_recipe *recipe, ct_axes axes,
+                          ct_layout *result, ct_value **out);
+
+/* `product` of `a` and `b`, which are realized now, as it cannot fuse with them. */
+ct_status ct_graph_matmul(const ct_matmul *product, ct_value *a, ct_value *b, ct_value **out);

@@ -1,0 +1,142 @@
+#include "graph/value.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+uint64_t ct_value_new_stamp(void) {
+    static uint64_t last;
+    return ++last;
+}
+
+static void attach(ct_operand *operand) {
+    ct_value *value = ct_value_retain(operand->value);
+    operand->previous = NULL;
+    operand->next = value->readers;
+    if (value->readers)
+        value->readers->previous = operand;
+    value->readers = operand;
+    value->reader_count++;
+}
+
+static void detach(ct_operand *operand) {
+    ct_value *value = operand->value;
+    *(operand->previous ? &operand->previous->next : &value->readers) = operand->next;
+    if (operand->next)
+        operand->next->previous = operand->previous;
+    value->reader_count--;
+    ct_value_release(value);
+}
+
+static void drop_recipe(ct_value *value) {
+    *(value->previous ? &value->previous->next : &value->device->pending) = value->next;
+    if (value->next)
+        value->next->previous = value->previous;
+    for (int i = 0; i < value->operand_count; i++)
+        if (value->operands[i].value)
+            detach(&value->operands[i]);
+    value->operand_count = 0;
+}
+
+void ct_value_release(ct_value *value) {
+    if (!value || --value->references)
+        return;
+    if (value->buffer)
+        ct_buffer_release(value->buffer);
+    else
+        drop_recipe(value);
+    ct_device_release(value->device);
+    free(value->label);
+    free(value);
+}
+
+void ct_value_resolve(ct_value *value, ct_buffer *buffer) {
+    value->buffer = buffer;
+    value->ops = 0;
+    value->inputs = 1;
+    drop_recipe(value);
+}
+
+ct_status ct_value_wrap(ct_buffer *buffer, ct_dtype dtype, ct_value **out) {
+    *out = malloc(sizeof **out);
+    if (!*out) {
+        ct_buffer_release(buffer);
+        return CT_FAIL_HOST_MEMORY();
+    }
+    **out = (ct_value){.references = 1,
+                       .device = ct_device_retain(buffer->device),
+                       .buffer = buffer,
+                       .dtype = dtype,
+                       .size = buffer->size / ct_dtype_size(dtype),
+                       .inputs = 1};
+    return CT_OK;
+}
+
+int ct_value_order_axes(const ct_layout *layout, ct_axes axes, int *order) {
+    int count = 0;
+    for (int axis = 0; axis < layout->ndim; axis++) {
+        if (layout->shape[axis] == 1 || !ct_axes_has(axes, axis))
+            continue;
+        int i = count++;
+        for (; i > 0 && ct_abs(layout->strides[order[i - 1]]) < ct_abs(layout->strides[axis]); i--)
+            order[i] = order[i - 1];
+        order[i] = axis;
+    }
+    return count;
+}
+
+ct_status ct_value_create(ct_device *device, const ct_recipe *recipe, const int *order, int ndim,
+                          ct_value **out) {
+    /* One block: the value, its operands, its shape, their strides, and any detail. */
+    size_t count = (size_t)recipe->source_count;
+    ct_value *value = NULL;
+    value = malloc(sizeof *value + count * sizeof(ct_operand) +
+                   (count + 1) * (size_t)ndim * sizeof(int64_t) +
+                   (recipe->kind >= CT_VALUE_REDUCE ? sizeof *value->detail : 0));
+    if (!value)
+        return CT_FAIL_HOST_MEMORY();
+    ct_operand *operands = (ct_operand *)(value + 1);
+    int64_t *numbers = (int64_t *)(operands + count);
+    *value = (ct_value){
+        .references = 1,
+        .device = ct_device_retain(device),
+        .dtype = recipe->dtype,
+        .size = 1,
+        .kind = recipe->kind,
+        .op = recipe->op,
+        .ndim = ndim,
+        .kept = ndim,
+        .operand_count = recipe->source_count,
+        .shape = numbers,
+        .operands = operands,
+        .serial = ct_value_new_stamp(),
+        .next = device->pending,
+    };
+    for (int i = 0; i < ndim; i++)
+        value->size *= *numbers++ = recipe->layout->shape[order[i]];
+    for (size_t k = 0; k < count; k++) {
+        const ct_source *source = &recipe->sources[k];
+        operands[k] = (ct_operand){.value = source->value,
+                                   .dtype = source->dtype,
+                                   .cast = source->cast,
+                                   .strides = numbers,
+                                   .reader = value};
+        if (!source->value) {
+            operands[k].scalar = source->scalar;
+            continue;
+        }
+        operands[k].offset = source->at.offset;
+        for (int i = 0; i < ndim; i++)
+            *numbers++ = source->at.strides[order[i]];
+        attach(&operands[k]);
+    }
+    value->detail = (void *)numbers;
+    if (device->pending)
+        device->pending->previous = value;
+    *out = device->pending = value;
+    return CT_OK;
+}
+
+void ct_value_set_label(ct_value *value, const char *label) {
+    free(value->label);
+    value->label = label ? strdup(label) : NULL;
+}

@@ -1,0 +1,121 @@
+/* Values: immutable arrays that are either in a buffer or pending, as a recipe over other values.
+ *
+ * Realizing a pending value gives it a buffer and drops its operands; what it means never changes.
+ * At most CT_MAX_PENDING_OPS ops lie beneath any value, which also bounds every recursion here. */
+#pragma once
+
+#include "compute/matmul.h"
+#include "compute/program.h"
+
+enum { CT_MAX_PENDING_OPS = 64, CT_MAX_PENDING_INPUTS = 16 };
+
+typedef enum {
+    CT_VALUE_BUFFER, /* never was pending */
+    CT_VALUE_IOTA,   /* each element is its own offset */
+    CT_VALUE_COPY,   /* operand 0; of a scalar, a constant */
+    CT_VALUE_APPLY,  /* the op `op` */
+    CT_VALUE_CUSTOM, /* the user's function with the id `op` */
+    CT_VALUE_GATHER, /* operand 1's elements at the offsets in operand 0 */
+    CT_VALUE_REDUCE, /* operand 0 by `op` over the last axes */
+    CT_VALUE_MATMUL, /* of two realized operands */
+} ct_value_kind;
+
+typedef struct ct_value ct_value;
+
+/* One input of a recipe: a value, read as `dtype` and then cast, or else a scalar. */
+typedef struct ct_operand {
+    ct_value *value; /* retained */
+    ct_dtype dtype, cast;
+    ct_element scalar; /* already of the dtype `cast` */
+    int64_t offset;
+    int64_t *strides; /* over the reader's axes */
+    ct_value *reader;
+    struct ct_operand *next, *previous; /* among the value's readers */
+} ct_operand;
+
+struct ct_value {
+    int64_t references;
+    ct_device *device; /* retained */
+    ct_buffer *buffer; /* NULL while pending */
+    ct_dtype dtype;
+    int64_t size;
+    bool shared; /* another library may write the buffer, so its readers never stay pending */
+    char *label;
+
+    ct_operand *readers; /* the operands of pending values that are this one */
+    int64_t reader_count;
+
+    /* The recipe. Its axes are in the result's memory order and none has length 1. A reduction's
+     * first `kept` axes are the result's; the others are reduced. */
+    ct_value_kind kind;
+    uint32_t op;
+    int ndim, kept, operand_count;
+    int64_t *shape;
+    ct_operand *operands;
+    union {
+        ct_strategy strategy;
+        ct_matmul product;
+    } * detail;
+
+    int ops, inputs; /* upper bounds on the pending ops and the buffers beneath */
+    bool computed;   /* some kernel computed it, and did not store it */
+    int wanted;      /* by this many calls to realize */
+    uint64_t serial; /* later values have larger ones */
+    uint64_t stamp, assumed;
+    ct_value *next, *previous; /* among the device's pending values */
+};
+
+/* An operand as it is handed in, with strides over the axes of the recipe's layout. */
+typedef struct {
+    ct_value *value; /* borrowed; NULL for a scalar */
+    ct_dtype dtype, cast;
+    ct_element scalar;
+    ct_placement at;
+} ct_source;
+
+typedef struct {
+    ct_value_kind kind;
+    uint32_t op;
+    ct_dtype dtype;
+    const ct_layout *layout; /* the result's; not empty, and in the order of its strides' sizes */
+    const ct_source *sources;
+    int source_count;
+} ct_recipe;
+
+static inline int64_t ct_value_bytes(const ct_value *value) {
+    return value->size * ct_dtype_size(value->dtype);
+}
+
+/* Whether any view of it can be computed from nothing, at no cost. */
+static inline bool ct_value_is_free(const ct_value *value) {
+    return !value->buffer && (value->kind == CT_VALUE_IOTA ||
+                              (value->kind == CT_VALUE_COPY && !value->operands[0].value));
+}
+
+static inline ct_value *ct_value_retain(ct_value *value) {
+    value->references++;
+    return value;
+}
+
+/* Accepts NULL. */
+void ct_value_release(ct_value *value);
+
+/* A mark that no value has yet. */
+uint64_t ct_value_new_stamp(void);
+
+/* A value that takes over the caller's reference to `buffer`, even on failure. */
+ct_status ct_value_wrap(ct_buffer *buffer, ct_dtype dtype, ct_value **out);
+
+/* List the axes of `layout` that are in `axes` and longer than 1, largest stride first. */
+int ct_value_order_axes(const ct_layout *layout, ct_axes axes, int *order);
+
+/* A pending value over the `ndim` axes of the recipe's layout that `order` lists. It is not yet
+ * weighed: see record.h. */
+ct_status ct_value_create(ct_device *device, const ct_recipe *recipe, const int *order, int ndim,
+                          ct_value **out);
+
+/* Give a pending value the caller's reference to `buffer`, and drop its recipe. */
+void ct_value_resolve(ct_value *value, ct_buffer *buffer);
+
+/* Copy `label`, or remove it if NULL. It only helps `explain`, so it may be lost. */
+void ct_value_set_label(ct_value *value, const char *label);
