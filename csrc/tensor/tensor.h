@@ -16,7 +16,6 @@ typedef struct {
     struct ct_step *history; /* how that depends on the tensors that require gradients, or NULL */
     char *label;             /* for `explain`, or NULL */
     bool mapped;             /* lent to the host: device work on it is an error */
-    bool shared;             /* another library uses its buffer, so writes happen in place */
 } ct_storage;
 
 typedef struct {

@@ -1,0 +1,66 @@
+#include "tensor/overwrite.h"
+
+#include "graph/record.h"
+#include "tensor/storage.h"
+
+static bool is_leaf(const ct_tensor *tensor) {
+    return tensor->storage->history && tensor->storage->history->kind == CT_STEP_LEAF;
+}
+
+ct_status ct_overwrite_check(const ct_tensor *target, const ct_tensor *source) {
+    ct_device *device = ct_tensor_device(target);
+    CT_TRY(ct_tensor_check_use("assignment", target, device));
+    CT_TRY(source ? ct_tensor_check_use("assignment", source, device) : CT_OK);
+    if (!target->writable)
+        return CT_FAIL(CT_ERR_VALUE, "assignment destination is read-only");
+    if (!ct_tape_tracks(source) || !ct_dtype_is(target->dtype, CT_KINDS_INEXACT))
+        return CT_OK;
+    if (is_leaf(target))
+        return CT_FAIL(CT_ERR_RUNTIME,
+                       "cannot write a value that requires gradients to a leaf that requires them; "
+                       "update it inside `with ct.no_grad():`");
+    if (target->detached)
+        return CT_FAIL(CT_ERR_RUNTIME,
+                       "cannot write a value that requires gradients to a detached tensor");
+    return CT_OK;
+}
+
+ct_status ct_overwrite_step(const ct_tensor *target, ct_entry entry, const ct_input *rest,
+                            ct_step **out) {
+    const ct_step *history = target->storage->history;
+    bool tracked = ct_tape_tracks(rest[0].tensor) && ct_dtype_is(target->dtype, CT_KINDS_INEXACT);
+    *out = NULL;
+    if (!tracked && (!history || !ct_tape_enabled || target->detached || is_leaf(target)))
+        return CT_OK;
+    ct_tensor before;
+    ct_tensor_window(target, &(ct_layout){.ndim = 1, .strides = {1}}, &before);
+    if (history && history->result.dtype != target->dtype) {
+        before.dtype = history->result.dtype;
+        entry.kind = CT_STEP_OPAQUE;
+        entry.name = "view";
+    }
+    before.layout.shape[0] = ct_tensor_capacity(&before);
+    entry.inputs = (ct_input[]){ct_input_tensor(&before), rest[0], rest[1]};
+    entry.count = 3;
+    ct_status status = ct_step_create(&entry, &before, out);
+    ct_tensor_clear(&before);
+    return status;
+}
+
+ct_status ct_overwrite_finish(const ct_tensor *target, ct_step *step, ct_status status) {
+    if (step && status == CT_OK) {
+        ct_step *old = target->storage->history;
+        target->storage->history = step;
+        step = old;
+    }
+    ct_step_release(step);
+    return status == CT_OK ? ct_device_throttle(ct_tensor_device(target)) : status;
+}
+
+ct_status ct_overwrite_operand(const ct_tensor *source, ct_dtype dtype, const ct_layout *shape,
+                               ct_value **out) {
+    ct_source operand;
+    ct_tensor_source(source, dtype, shape, &operand);
+    return ct_graph_record(ct_tensor_device(source),
+                           &(ct_recipe){CT_VALUE_COPY, 0, dtype, shape, &operand, 1}, out);
+}

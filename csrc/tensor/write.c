@@ -1,0 +1,166 @@
+/* A write to a whole storage points it at a new pending value, so updates fuse. A write to part of
+ * one runs at once, into a buffer that graph/mutate.c has made sure nothing else can see. */
+#include "tensor/write.h"
+
+#include <math.h>
+
+#include "graph/mutate.h"
+#include "tensor/overwrite.h"
+#include "tensor/storage.h"
+#include "tensor/view.h"
+
+static ct_status write_whole(const ct_tensor *target, const ct_tensor *source) {
+    ct_storage *storage = target->storage;
+    ct_tensor fresh;
+    CT_TRY(ct_tensor_copy_as(source, target->dtype, &target->layout, &fresh));
+    ct_value *old = storage->value;
+    storage->value = fresh.storage->value;
+    fresh.storage->value = old;
+    if (storage->label)
+        ct_value_set_label(storage->value, storage->label);
+    ct_tensor_clear(&fresh);
+    return CT_OK;
+}
+
+/* Takes over `source`, so that a value made only for this write is seen to be private to it. */
+static ct_status write_part(const ct_tensor *target, ct_tensor *source) {
+    const ct_layout *layout = &target->layout;
+    ct_write write = {.at.offset = layout->offset};
+    int order[CT_MAX_AXES], ndim = ct_value_order_axes(layout, ~(ct_axes)0, order);
+    for (int i = 0; i < ndim; i++)
+        write.at.strides[i] = layout->strides[order[i]];
+    ct_status status = ct_overwrite_operand(source, target->dtype, layout, &write.values);
+    ct_tensor_clear(source);
+    CT_TRY(status);
+    status = ct_graph_write(&target->storage->value, &write);
+    ct_value_release(write.values);
+    return status;
+}
+
+/* Takes over `source`. */
+static ct_status assign(const ct_tensor *target, ct_tensor *source) {
+    ct_step *step = NULL;
+    ct_status status = ct_overwrite_check(target, source);
+    if (status == CT_OK && ct_layout_size(&target->layout)) {
+        ct_input rest[] = {ct_input_tensor(source), ct_input_tensor(target)};
+        status = ct_overwrite_step(target, (ct_entry){.kind = CT_STEP_WRITE, .name = "assignment"},
+                                   rest, &step);
+        if (status == CT_OK)
+            status = ct_tensor_is_whole(target) && !target->storage->value->shared
+                         ? write_whole(target, source)
+                         : write_part(target, source);
+    }
+    ct_tensor_clear(source);
+    return ct_overwrite_finish(target, step, status);
+}
+
+/* NumPy converts an assigned scalar with `int()` or `float()`, and so refuses what they do. */
+static ct_status scalar_tensor(const ct_input *source, const ct_tensor *target, ct_tensor *out) {
+    ct_number number = source->number;
+    bool weak = source->dtype == CT_DTYPE_AUTO;
+    if (weak && number.kind == CT_KIND_COMPLEX &&
+        ct_dtype_is(target->dtype, CT_KINDS_INTEGER | CT_KIND_REAL))
+        return CT_FAIL(CT_ERR_TYPE, "cannot assign a complex number to a tensor of %s",
+                       ct_dtype_name(target->dtype));
+    if (weak && number.kind == CT_KIND_REAL && ct_dtype_is(target->dtype, CT_KINDS_INTEGER)) {
+        if (!isfinite(number.real))
+            return CT_FAIL(isnan(number.real) ? CT_ERR_VALUE : CT_ERR_OVERFLOW,
+                           "cannot convert float %s to integer",
+                           isnan(number.real) ? "NaN" : "infinity");
+        number.integer = ct_element_from_number(&number, CT_INT64).int64;
+        number.huge = number.real < -0x1p63 || number.real >= 0x1p64;
+        number.kind = number.real >= 0x1p63 && !number.huge ? CT_KIND_UNSIGNED : CT_KIND_SIGNED;
+    }
+    CT_TRY(weak ? ct_number_check(&number, target->dtype) : CT_OK);
+    return ct_tensor_constant(ct_tensor_device(target), target->dtype, &(ct_layout){0}, number,
+                              out);
+}
+
+/* `source` without the leading unit axes that it has beyond the target's. */
+static ct_status fit_source(const ct_tensor *source, const ct_layout *target, ct_tensor *out) {
+    ct_layout layout;
+    int64_t strides[CT_MAX_AXES];
+    layout.ndim = 0;
+    layout.offset = source->layout.offset;
+    for (int i = 0; i < source->layout.ndim; i++)
+        if (layout.ndim || source->layout.shape[i] != 1 || source->layout.ndim - i <= target->ndim)
+            ct_layout_append(&layout, source->layout.shape[i], source->layout.strides[i]);
+    if (!ct_layout_broadcast(&layout, target, strides))
+        return CT_FAIL(CT_ERR_VALUE, "could not broadcast input array from shape %s into shape %s",
+                       ct_shape_text(&source->layout).text, ct_shape_text(target).text);
+    ct_tensor_window(source, &layout, out);
+    return CT_OK;
+}
+
+ct_status ct_tensor_assign(const ct_tensor *target, const ct_input *source) {
+    const ct_tensor *tensor = source->tensor;
+    /* Every `a[i] += x` ends by assigning `a[i]` to itself. */
+    if (tensor && tensor->storage == target->storage && tensor->dtype == target->dtype &&
+        tensor->detached == target->detached && ct_layout_equal(&tensor->layout, &target->layout))
+        return ct_overwrite_check(target, NULL);
+    ct_tensor fitted;
+    CT_TRY(tensor ? fit_source(tensor, &target->layout, &fitted)
+                  : scalar_tensor(source, target, &fitted));
+    return assign(target, &fitted);
+}
+
+ct_status ct_tensor_apply_into(ct_op op, const ct_input *inputs, const ct_tensor *target) {
+    ct_tensor result;
+    int64_t strides[CT_MAX_AXES];
+    CT_TRY(ct_tensor_apply_fused(op, inputs, ct_tensor_device(target), &result));
+    ct_status status = CT_OK;
+    if (!ct_dtype_casts_within_kind(result.dtype, target->dtype))
+        status = CT_FAIL(
+            CT_ERR_TYPE, "%s: cannot cast the result from %s to %s with casting rule 'same_kind'",
+            ct_ops[op].name, ct_dtype_name(result.dtype), ct_dtype_name(target->dtype));
+    else if (!ct_layout_broadcast(&result.layout, &target->layout, strides))
+        status =
+            CT_FAIL(CT_ERR_VALUE, "%s: the output's shape %s does not match the broadcast shape %s",
+                    ct_ops[op].name, ct_shape_text(&target->layout).text,
+                    ct_shape_text(&result.layout).text);
+    if (status == CT_OK)
+        return assign(target, &result);
+    ct_tensor_clear(&result);
+    return status;
+}
+
+ct_status ct_tensor_buffer(const ct_tensor *tensor, bool writing, ct_buffer **out) {
+    ct_value *value = NULL;
+    if (writing) {
+        ct_step *step = NULL;
+        CT_TRY(ct_overwrite_check(tensor, NULL));
+        CT_TRY(ct_overwrite_step(tensor, (ct_entry){.kind = CT_STEP_OPAQUE, .name = "Kernel"},
+                                 (ct_input[2]){{0}}, &step));
+        CT_TRY(ct_overwrite_finish(tensor, step, CT_OK));
+        CT_TRY(ct_graph_claim(&tensor->storage->value));
+    }
+    CT_TRY(ct_tensor_check_use("Kernel", tensor, ct_tensor_device(tensor)));
+    CT_TRY(ct_tensor_value(tensor, &value));
+    *out = ct_buffer_retain(value->buffer);
+    ct_value_release(value);
+    return CT_OK;
+}
+
+ct_status ct_tensor_share(const ct_tensor *tensor, ct_buffer **out) {
+    CT_TRY(ct_overwrite_check(tensor, NULL));
+    CT_TRY(ct_graph_claim(&tensor->storage->value));
+    ct_value *value = tensor->storage->value;
+    value->shared = true;
+    ct_buffer_lend(value->buffer);
+    *out = ct_buffer_retain(value->buffer);
+    return CT_OK;
+}
+
+ct_status ct_tensor_adopt(ct_buffer *buffer, ct_dtype dtype, const ct_layout *layout,
+                          ct_tensor *out) {
+    ct_value *value = NULL;
+    ct_tensor all;
+    out->storage = NULL;
+    CT_TRY(ct_device_check_dtype(buffer->device, dtype));
+    CT_TRY(ct_value_wrap(ct_buffer_retain(buffer), dtype, &value));
+    value->shared = true;
+    CT_TRY(ct_tensor_wrap(value, dtype, &(ct_layout){0}, &all));
+    ct_status status = ct_tensor_restride(&all, layout, out);
+    ct_tensor_clear(&all);
+    return status;
+}
