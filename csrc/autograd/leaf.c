@@ -1,0 +1,77 @@
+/* Turning the tape on and off, making leaves, and their `.grad`. */
+#include "autograd/autograd.h"
+#include "autograd/flow.h"
+#include "tensor/storage.h"
+
+bool ct_autograd_enable(bool enabled) {
+    bool before = ct_tape_enabled;
+    ct_tape_enabled = enabled;
+    return before;
+}
+
+bool ct_autograd_is_required(const ct_tensor *tensor) { return ct_tensor_has_history(tensor); }
+
+static ct_status release_leaf(ct_tensor *tensor) {
+    ct_step *history = tensor->storage->history;
+    if (history->kind != CT_STEP_LEAF)
+        return CT_FAIL(CT_ERR_RUNTIME,
+                       "requires_grad can be turned off only for a leaf; use detach()");
+    tensor->storage->history = NULL;
+    ct_step_release(history);
+    return CT_OK;
+}
+
+ct_status ct_autograd_require(ct_tensor *tensor, bool required) {
+    if (required == ct_tensor_has_history(tensor))
+        return CT_OK;
+    if (!required)
+        return release_leaf(tensor);
+    if (!ct_dtype_is(tensor->dtype, CT_KIND_REAL))
+        return CT_FAIL(CT_ERR_TYPE,
+                       "only real floating-point tensors can require gradients, not %s",
+                       ct_dtype_name(tensor->dtype));
+    /* A history belongs to a storage, so a leaf must have one to itself. */
+    if (tensor->storage->history || !ct_tensor_is_whole(tensor)) {
+        ct_tensor own;
+        bool was_enabled = ct_autograd_enable(false);
+        ct_status status = ct_tensor_cast(tensor, tensor->dtype, CT_ORDER_KEEP, &own);
+        ct_autograd_enable(was_enabled);
+        CT_TRY(status);
+        ct_tensor_replace(tensor, &own);
+    }
+    tensor->detached = false;
+    return ct_step_create(&(ct_entry){.kind = CT_STEP_LEAF, .name = "a leaf"}, tensor,
+                          &tensor->storage->history);
+}
+
+ct_status ct_autograd_get(const ct_tensor *tensor, ct_tensor *out) {
+    const ct_step *step = ct_tensor_has_history(tensor) ? tensor->storage->history : NULL;
+    out->storage = NULL;
+    if (step && step->gradient && step->result.dtype == tensor->dtype) {
+        ct_tensor_window(step->gradient, &tensor->layout, out);
+        out->writable = tensor->writable;
+    }
+    return CT_OK;
+}
+
+ct_status ct_autograd_set(const ct_tensor *tensor, const ct_tensor *gradient) {
+    ct_tensor flow = {0};
+    if (!ct_tensor_has_history(tensor) || tensor->storage->history->result.dtype != tensor->dtype)
+        return gradient ? CT_FAIL(CT_ERR_RUNTIME,
+                                  "cannot set the grad of a tensor that does not require gradients")
+                        : CT_OK;
+    if (gradient && !ct_shape_equal(&gradient->layout, &tensor->layout))
+        return CT_FAIL(CT_ERR_VALUE, "a grad of shape %s does not fit a tensor of shape %s",
+                       ct_shape_text(&gradient->layout).text, ct_shape_text(&tensor->layout).text);
+    CT_TRY(gradient ? ct_tensor_check_use("grad", gradient, ct_tensor_device(tensor)) : CT_OK);
+    ct_step *step = ct_step_retain(tensor->storage->history);
+    bool was_enabled = ct_autograd_enable(false);
+    ct_status status = gradient ? ct_flow_add(&flow, step, &tensor->layout, gradient) : CT_OK;
+    ct_autograd_enable(was_enabled);
+    if (status == CT_OK)
+        status = ct_step_set_gradient(step, &flow);
+    else
+        ct_tensor_clear(&flow);
+    ct_step_release(step);
+    return status;
+}
