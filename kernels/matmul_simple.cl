@@ -7,8 +7,8 @@
 
 kernel void matmul_direct(PRODUCT_PARAMETERS) {
     FOR_EACH_ITEM(index, g.batch * g.a.count * g.b.count) {
-        long line = index / g.b.count, column = index - line * g.b.count;
-        long batch = line / g.a.count, row = line - batch * g.a.count;
+        long line = quotient(index, g.b.count), column = index - line * g.b.count;
+        long batch = quotient(line, g.a.count), row = line - batch * g.a.count;
         global const element *x = a + g.a.offset + batch * g.a.batch_stride + row * g.a.line_stride;
         global const element *y =
             b + g.b.offset + batch * g.b.batch_stride + column * g.b.line_stride;
@@ -49,8 +49,8 @@ kernel void matmul_repack(long batch, long rows, long columns, long pitch, long4
     long4 s = offset_and_strides;
     long strips = (rows + STRIP - 1) / STRIP;
     FOR_EACH_ITEM(index, batch * strips * pitch) {
-        long strip = index / pitch, column = index - strip * pitch;
-        long matrix = strip / strips, row = (strip - matrix * strips) * STRIP;
+        long strip = quotient(index, pitch), column = index - strip * pitch;
+        long matrix = quotient(strip, strips), row = (strip - matrix * strips) * STRIP;
         global const element *source = from + s.x + matrix * s.y + row * s.z + column * s.w;
         element moved[STRIP];
 #pragma unroll

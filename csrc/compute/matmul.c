@@ -63,11 +63,19 @@ static bool suits_cpu_vector(const ct_product *p) {
     return suits_cpu_kernels(p) && shorter_side(p) == 1;
 }
 
-static bool suits_tiled(const ct_product *p) {
-    return p->device->info.max_group_size >= CT_MATMUL_GROUP && !p->device->info.cpu_kernels;
+static bool has_groups(const ct_product *p) {
+    return p->device->info.max_group_size >= CT_MATMUL_GROUP;
 }
 
-static bool suits_vector(const ct_product *p) { return suits_tiled(p) && shorter_side(p) == 1; }
+static bool suits_vector(const ct_product *p) {
+    return has_groups(p) && !p->device->info.cpu_kernels && shorter_side(p) == 1;
+}
+
+/* On a CPU its barriers cost much, and pay only where the direct kernel would miss the cache. */
+static bool suits_tiled(const ct_product *p) {
+    bool pays = shorter_side(p) >= 16 && steps_each(p) >= 0x1p22;
+    return has_groups(p) && (!p->device->info.cpu_kernels || pays);
+}
 
 /* Drivers before 555 take a tensor map's strides in other units. */
 static bool suits_wgmma(const ct_product *p) {
