@@ -63,6 +63,12 @@ def test_every_public_name_has_a_docstring_and_a_signature():
             inspect.signature(member)
 
 
+def test_the_reference_lists_every_public_name():
+    listed = set(re.findall(r"`(\w+)", (ROOT / "docs/reference.md").read_text("utf-8")))
+    names = {name for owner in (ct, ct.Tensor) for name, _ in public_members(owner)}
+    assert {name for name in names if name.rpartition(".")[2] not in listed} == set()
+
+
 def test_the_stub_matches_the_extension(tmp_path):
     pytest.importorskip("mypy")
     package = Path(ct.__file__).parent

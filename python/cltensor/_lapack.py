@@ -11,6 +11,7 @@ import numpy as np
 from . import _core
 from ._core import Tensor
 from ._dtypes import complex64, float32
+from ._modes import is_recording
 from ._operands import common_dtype, fitted, floating, operands, promote, require_choice, widened
 from ._typing import ArrayLike, HostArray
 
@@ -51,7 +52,7 @@ def _on_host(function: Callable[..., Any], *arrays: ArrayLike, **options: Any) -
     for x in tensors:
         if x.device != device:
             raise ValueError(f"linalg.{function.__name__}: operands are on {device} and {x.device}")
-        if x.requires_grad and x.copy().requires_grad:  # under `no_grad` the copy does not
+        if x.requires_grad and is_recording():
             raise RuntimeError(
                 f"linalg.{function.__name__} runs on the host and has no gradient: "
                 "detach its input, or call it under `no_grad`"
