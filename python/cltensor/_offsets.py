@@ -130,8 +130,7 @@ def check_bounds(arrays: Sequence[Bounded]) -> None:
 
 def scatter_last(x: Tensor, offsets: Tensor, values: Tensor) -> None:
     """Write `values` at `offsets`, the last of equal offsets winning, and sort only if needed."""
-    repeats_agree = values.size == 1 and not values.requires_grad
-    _core.scatter(x, offsets, values, "unique" if repeats_agree or offsets.size == 1 else "last")
+    _core.scatter(x, offsets, values, "unique" if values.size == 1 else "last")
 
 
 def without_overwritten(offsets: Tensor) -> Tensor:
