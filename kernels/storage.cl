@@ -62,7 +62,7 @@ INLINE bytes_16 encode_complex128(c128 z) { return (bytes_16){AS(ulong, z.re), A
 /* Converting two at a time runs at four times the rate of converting one. */
 INLINE ushort2 encode_float16_pair(float2 x) {
     ushort low, high;
-    asm("{.reg .b32 both; cvt.rn.f16x2.f32 both, %3, %2; mov.b32 {%0, %1}, both;}"
+    __asm__("{.reg .b32 both; cvt.rn.f16x2.f32 both, %3, %2; mov.b32 {%0, %1}, both;}"
         : "=h"(low), "=h"(high)
         : "f"(x.s0), "f"(x.s1));
     return (ushort2)(low, high);
@@ -70,13 +70,13 @@ INLINE ushort2 encode_float16_pair(float2 x) {
 
 INLINE float decode_float16_lane(ushort x) {
     float wide;
-    asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(x));
+    __asm__("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(x));
     return wide;
 }
 
 INLINE float2 narrow_bfloat16_pair(float2 x) {
     uint both;
-    asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(both) : "f"(x.s0), "f"(x.s1));
+    __asm__("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(both) : "f"(x.s0), "f"(x.s1));
     return as_float2((uint2)(both << 16, both & 0xffff0000u));
 }
 

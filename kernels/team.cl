@@ -86,7 +86,7 @@ INLINE cell cell_exchange(cell x, int distance, int planes) {
 #pragma unroll
     for (int p = 0; p < planes; p++) {
         uint theirs;
-        asm volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, 0xffffffff;"
+        __asm__ volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, 0xffffffff;"
                      : "=r"(theirs)
                      : "r"(x.plane[p].s0), "r"(distance));
         x.plane[p] = theirs;
