@@ -1,4 +1,4 @@
-/* Products of real dtypes on a CPU. A group is one item, which loops in vectors of LANES numbers. */
+/* Products of real dtypes on a CPU. A group is one item, looping in vectors of LANES numbers. */
 #include "matmul_common.cl"
 
 #define KERNEL kernel __attribute__((reqd_work_group_size(1, 1, 1)))
@@ -44,7 +44,8 @@ INLINE numbers gather_lanes(global const element *from, long stride, long count)
 /* Store the first `count` lanes. */
 INLINE void store_lanes(const geometry g, global void *out, long index, numbers sums, long count) {
     if (sizeof(element) == sizeof(number) && count >= LANES) {
-        ((global unaligned_elements *)((global element *)out + index))->all = CONVERT(ELEMENT, sums);
+        global element *to = (global element *)out + index;
+        ((global unaligned_elements *)to)->all = CONVERT(ELEMENT, sums);
         return;
     }
     number lanes[LANES];

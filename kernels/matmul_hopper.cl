@@ -2,7 +2,7 @@
  * warpgroups, and the product of 64 lines of A with TILE_N lines of B, both in shared memory.
  *
  * Operands lie there in blocks of 64 runs of 128 bytes, each block with 64 lines. The 16-byte chunk
- * c of run r is at 128 r + 16 (c ^ r % 8). A run goes along k if the operand is deep, else across. */
+ * c of run r is at 128 r + 16 (c ^ r % 8). Runs go along k in a deep operand, else across. */
 #include "matmul_fragments.cl"
 
 /* Hides the rest of its line from the compiler: see CT_HOPPER_MARKER in csrc/runtime/kernel.h. */

@@ -49,7 +49,7 @@ INLINE copier make_copier(const lines x, bool deep, global const element *from, 
 }
 
 /* Start copying the next slice, with zeros for chunks that start past an edge. One that crosses the
- * last line only feeds sums that are dropped, and the host sees to it that none crosses k's end. */
+ * last line only feeds sums that are dropped; the host sees to it that none crosses k's end. */
 INLINE void copy_slice(copier *c, bool deep, int stage) {
     int runs = deep ? c->lines_left : c->depth_left, length = deep ? c->depth_left : c->lines_left;
     global const element *from = c->next;
@@ -153,7 +153,8 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void matmul_mma(PRODUC
         for (int left = t.depth; left > 0; left -= DEPTH) {
             ASM("cp.async.wait_group %0;" : : "n"(STAGES - 2) : "memory");
             barrier(CLK_LOCAL_MEM_FENCE);
-            local const element *slice_a = ring + reading * STAGE, *slice_b = slice_a + SLICE(A_DEEP);
+            local const element *slice_a = ring + reading * STAGE;
+            local const element *slice_b = slice_a + SLICE(A_DEEP);
 #pragma unroll
             for (int depth = 0; depth < DEPTH; depth += STEP) {
                 word x[4], y[2 * ACROSS];

@@ -30,10 +30,11 @@ kernel void matmul_sum(long count, long pieces, global const number *restrict pa
     FOR_EACH_ITEM(index, count) {
         number total = 0;
         for (long first = 0; first < pieces; first += RUN) {
+            global const number *next = partial + first * count + index;
             number sum = 0;
 #pragma unroll
             for (int i = 0; i < RUN; i++)
-                sum = ADD(sum, first + i < pieces ? partial[(first + i) * count + index] : (number)0);
+                sum = ADD(sum, first + i < pieces ? next[i * count] : (number)0);
             total = ADD(total, sum);
         }
         out[index] = narrow(total);

@@ -9,7 +9,7 @@
 /* Padding spreads the stores of an operand that runs along k over the banks. */
 #define PITCH(tile) ((tile) + 4)
 
-/* The tile's line that is the i-th of the item at `position`. Runs of up to four are read at once. */
+/* The i-th line of the item at `position`. Runs of up to four are read at once. */
 INLINE int owned_line(int tile, int position, int i) {
     int run = min(tile / SIDE, 4);
     return (i / run * SIDE + position) * run + i % run;

@@ -8,7 +8,7 @@
 #define STAGE_BYTES ((TILE_M + TILE_N) * RUN_BYTES)
 #define MAP_BYTES 128
 
-/* The copy engine's codes for an element type. It rounds to TF32; the tensor cores would truncate. */
+/* The copy engine's code for the element type. It rounds to TF32, where `wgmma` would truncate. */
 #ifdef TF32
 #define MAP_ELEMENT "11"
 #else

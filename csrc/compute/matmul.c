@@ -195,8 +195,9 @@ static ct_status prove(const ct_product *product, const route *doubted, verdict 
     return CT_OK;
 }
 
-/* On failure `*chosen` is the route that could not be proved. */
-static ct_status choose(const ct_product *product, const route **chosen) {
+/* On failure `*chosen` is the route that could not be proved. CLBlast's proof takes many seconds
+ * of compiling, which only a product that is `to_run` repays. */
+static ct_status choose(const ct_product *product, bool to_run, const route **chosen) {
     for (*chosen = routes;; ++*chosen) {
         if (!(*chosen)->suits(product))
             continue;
@@ -207,7 +208,7 @@ static ct_status choose(const ct_product *product, const route **chosen) {
         if (!known)
             return CT_FAIL_HOST_MEMORY();
         known += (*chosen)->doubt;
-        if (!known->failed)
+        if (!known->failed && (to_run || (*chosen)->doubt != DOUBT_CLBLAST))
             CT_TRY(prove(product, *chosen, known));
         if (!known->failed)
             return CT_OK;
@@ -249,7 +250,7 @@ ct_status ct_matmul_run(ct_device *device, const ct_matmul *problem, ct_buffer *
         return CT_FAIL(CT_ERR_DEVICE, "CLTENSOR_MATMUL is 'clblast', but CLBlast was not found: "
                                       "install it (libclblast1 on Debian), or unset the variable");
     const route *chosen;
-    CT_TRY(choose(&product, &chosen));
+    CT_TRY(choose(&product, true, &chosen));
     product.label = chosen->label;
     return chosen->run(product);
 }
@@ -257,6 +258,6 @@ ct_status ct_matmul_run(ct_device *device, const ct_matmul *problem, ct_buffer *
 const char *ct_matmul_route(ct_device *device, const ct_matmul *problem) {
     ct_product product = make_product(device, problem, NULL);
     const route *chosen;
-    (void)choose(&product, &chosen); /* what stops a proof now will stop the run too */
+    (void)choose(&product, false, &chosen); /* what stops a proof now will stop the run too */
     return chosen->name;
 }
