@@ -60,18 +60,18 @@ INLINE bytes_16 encode_complex128(c128 z) { return (bytes_16){AS(ulong, z.re), A
 
 #if PTX >= 80 && LANES == 4
 /* Converting two at a time runs at four times the rate of converting one. */
-INLINE ushort2 encode_float16_pair(float2 x) {
-    ushort low, high;
-    __asm__("{.reg .b32 both; cvt.rn.f16x2.f32 both, %3, %2; mov.b32 {%0, %1}, both;}"
-        : "=h"(low), "=h"(high)
-        : "f"(x.s0), "f"(x.s1));
-    return (ushort2)(low, high);
+INLINE uint encode_float16_pair(float2 x) {
+    uint both;
+    __asm__("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(both) : "f"(x.s0), "f"(x.s1));
+    return both;
 }
 
-INLINE float decode_float16_lane(ushort x) {
-    float wide;
-    __asm__("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(x));
-    return wide;
+INLINE float2 decode_float16_pair(uint both) {
+    float low, high;
+    __asm__("{.reg .b16 a, b; mov.b32 {a, b}, %2; cvt.f32.f16 %0, a; cvt.f32.f16 %1, b;}"
+            : "=f"(low), "=f"(high)
+            : "r"(both));
+    return (float2)(low, high);
 }
 
 INLINE float2 narrow_bfloat16_pair(float2 x) {
@@ -81,12 +81,11 @@ INLINE float2 narrow_bfloat16_pair(float2 x) {
 }
 
 INLINE bytes_2 encode_float16(f32 x) {
-    return (bytes_2)(encode_float16_pair(x.lo), encode_float16_pair(x.hi));
+    return as_ushort4((uint2)(encode_float16_pair(x.lo), encode_float16_pair(x.hi)));
 }
 
 INLINE f32 decode_float16(bytes_2 x) {
-    return (f32)(decode_float16_lane(x.s0), decode_float16_lane(x.s1), decode_float16_lane(x.s2),
-                 decode_float16_lane(x.s3));
+    return (f32)(decode_float16_pair(as_uint2(x).s0), decode_float16_pair(as_uint2(x).s1));
 }
 
 INLINE f32 narrow_bfloat16(f32 x) {
