@@ -144,6 +144,7 @@ class Bench:
         """Keep and print a finished row."""
         row.suite = self.suite
         if self.options.shrink > 1:
+            row.notes += [f"{target.what} {target.value:.3f}" for target in row.targets]
             row.targets.clear()
         self.rows.append(row)
         times = [f"{name} {format_seconds(seconds)}" for name, seconds in row.seconds.items()]

@@ -37,7 +37,7 @@ def apply(name):
 
 
 # Whatever is added to the table appears here unasked, and fails until it has a rule.
-REAL_OPS = [name for name, op in OPS.items() if name in _core.__all__ and gives_floats(op)]
+REAL_OPS = [name for name, op in OPS.items() if hasattr(ct, name) and gives_floats(op)]
 
 
 def test_the_op_table_is_found():
@@ -112,7 +112,7 @@ PRODUCTS = {
     "vector and batch": lambda xp, u, t: u @ t,
     "broadcast batches": lambda xp, t: t[:, None] @ t.mT * 0.2,
     "transposed": lambda xp, x, y: x.T @ y[::-1],
-    "nothing inside": lambda xp, e: e.T @ e,
+    "nothing inside": lambda xp, e, v: e.T @ e + v,
     "einsum": lambda xp, t, x: xp.einsum("bij,ij->bj", t, x),
     "tensordot": lambda xp, t, x: xp.tensordot(t, x, 2),
     "trace": lambda xp, q: xp.trace(q @ q),

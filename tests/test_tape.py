@@ -97,6 +97,10 @@ def test_grad_returns_a_tuple_and_accumulates_nothing():
     assert (x.grad, y.grad) == (None, None)
 
 
+def test_an_input_that_the_output_ignores_has_a_gradient_of_zero():
+    assert ct.grad(leaf(1) * 2, [leaf([1, 2])])[0].tolist() == [0, 0]
+
+
 def test_derivatives_of_any_order():
     x = leaf(0.5)
     y = ct.sin(2 * x)
@@ -216,11 +220,10 @@ def test_gradients_cross_queues():
 @pytest.mark.parametrize(
     ("message", "misuse"),
     [
-        ("requires_grad", lambda x: ct.asarray(1.0).backward()),
+        ("require gradients", lambda x: ct.asarray(1.0).backward()),
         (r"\(2,\)", lambda x: (x * 2).backward()),
         (r"\(3,\)", lambda x: (x * 2).backward(ct.ones(3))),
         ("input", lambda x: ct.grad(x.sum(), [ct.asarray(1.0)])),
-        ("input", lambda x: ct.grad(x.sum(), [leaf(1)])),
         (r"\(3,\)", lambda x: setattr(x, "grad", ct.ones(3))),
     ],
 )
