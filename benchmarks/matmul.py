@@ -4,6 +4,7 @@ import ctypes
 import re
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
@@ -135,6 +136,23 @@ def prepare_clblast(case: Case, a: ct.Tensor, b: ct.Tensor) -> Callable[[], ct.T
     return call
 
 
+def multiply(xp: Any, a: Any, b: Any) -> Any:
+    return a @ b
+
+
+@contextmanager
+def peer_precision(library: Library, case: Case) -> Iterator[None]:
+    """Let PyTorch use tf32 for a case that does."""
+    if case.kind != "tf32":
+        yield
+        return
+    library.xp.backends.cuda.matmul.allow_tf32 = True
+    try:
+        yield
+    finally:
+        library.xp.backends.cuda.matmul.allow_tf32 = False
+
+
 def measure(bench: Bench, row: Row, case: Case, size: int) -> None:
     options = bench.options
     peer = "PyTorch" if options.gpu else "NumPy"
@@ -150,19 +168,20 @@ def measure(bench: Bench, row: Row, case: Case, size: int) -> None:
         time.sleep(0 if options.gpu else SPIN_SECONDS)
         row.seconds[name] = time_calls(call, library.wait, options.seconds)
 
-    for library in options.libraries(peer):
-        x, y = operands(case, partial(resident_noise, library, case.dtype, size))
-        if library.package == "torch":
-            library.xp.backends.cuda.matmul.allow_tf32 = case.kind == "tf32"
-        with row.attempt(library.name):
-            time_product(library.name, library, partial(library.eager(lambda _, p, q: p @ q), x, y))
-        if library.package == "torch":
-            library.xp.backends.cuda.matmul.allow_tf32 = False
-        if library.name == OURS:
-            route = re.findall(r"route \w+", ct.explain(x @ y))[0]
-            if options.peers and ct._core.has_clblast() and case.kind in ("float32", "float64"):
-                with row.attempt(CLBLAST):
-                    time_product(CLBLAST, library, prepare_clblast(case, x, y))
+    ours, *others = options.libraries(peer)
+    resident = partial(resident_noise, ours, case.dtype, size)
+    x, y = operands(case, resident)
+    route = re.findall(r"route \w+", ct.explain(x @ y))[0]
+    time_product(OURS, ours, partial(ours.eager(multiply), x, y))
+    for library in others:
+        with row.attempt(peer), peer_precision(library, case):
+            x, y = operands(case, partial(resident_noise, library, case.dtype, size))
+            time_product(peer, library, partial(library.eager(multiply), x, y))
+    if options.peers and ct._core.has_clblast() and case.kind in ("float32", "float64"):
+        with row.attempt(CLBLAST):
+            # Copies, as sharing a buffer would change how later cases are run.
+            x, y = operands(case, lambda seed: resident(seed).copy())
+            time_product(CLBLAST, ours, prepare_clblast(case, x, y))
 
     if case.target:
         row.speed_at_least(peer, case.target)
