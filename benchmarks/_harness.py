@@ -173,14 +173,15 @@ def time_calls(call: Callable[[], Any], wait: Callable[[Any], object], seconds: 
         wait(result)
         return time.perf_counter() - start
 
-    count, elapsed = 1, batch(1)
-    while elapsed < seconds / BATCHES / 2:
-        count = min(16 * count, math.ceil(count * seconds / BATCHES / elapsed))
-        elapsed = batch(count)
-    times = [elapsed]
-    while len(times) < BATCHES and sum(times) < 10 * seconds:
+    count, share = 1, seconds / BATCHES
+    times: list[float] = []
+    # Two batches at least, since a late compile may make the first look slow.
+    while len(times) < 2 or (len(times) < BATCHES and sum(times) < 10 * seconds):
         times.append(batch(count))
-    return statistics.median(times) / count
+        if times[-1] < share / 2:
+            count = min(16 * count, math.ceil(count * share / times[-1]))
+            times.clear()
+    return statistics.median_low(times) / count
 
 
 def sample(result: Any) -> tuple[Any, ...]:
