@@ -1,5 +1,8 @@
 """The Python face of the core: arguments, protocols, host data and creation."""
 
+import collections
+import enum
+import operator
 import threading
 import weakref
 
@@ -12,11 +15,13 @@ from support import assert_close, assert_equal, counting, pair, sample
 
 pytestmark = pytest.mark.quick
 
+MODULES = dict(collections=collections, ct=ct, enum=enum, np=np, operator=operator)
+
 
 def both(code):
     """The value of `code` on a tensor `x`, and on an ndarray."""
     a, x = pair(sample((3, 4)))
-    return eval(code, globals() | {"xp": ct, "x": x}), eval(code, globals() | {"xp": np, "x": a})
+    return eval(code, MODULES | {"xp": ct, "x": x}), eval(code, MODULES | {"xp": np, "x": a})
 
 
 @pytest.mark.parametrize(
@@ -134,7 +139,7 @@ def test_equal_to_numpys(code):
 )
 def test_refused(code, error, message):
     with pytest.raises(error, match=message):
-        eval(code, globals() | {"x": ct.ones((3, 4), "float32")})
+        eval(code, MODULES | {"x": ct.ones((3, 4), "float32")})
 
 
 def test_a_numpy_scalar_is_not_uploaded():

@@ -81,10 +81,9 @@ def test_out_is_written_wherever_it_is():
         assert np.choose([0, 1, 0, 1, 0], [x, -x], None, "clip").shape == (5,)
 
 
-@pytest.mark.filterwarnings("ignore::cltensor.HostFallbackWarning")
 def test_a_write_to_a_snapshot_is_never_lost_in_silence():
     x = ct.zeros(3, "float32")
-    with pytest.raises(ValueError, match="read-only"):
+    with pytest.warns(ct.HostFallbackWarning), pytest.raises(ValueError, match="read-only"):
         np.putmask(x, [True, False, True], 1)
     with pytest.raises(TypeError, match="mapped"):
         np.subtract.at(x, [0], 1)
@@ -92,11 +91,11 @@ def test_a_write_to_a_snapshot_is_never_lost_in_silence():
     assert x.tolist() == [2, 0, 0]
 
 
-@pytest.mark.filterwarnings("ignore::cltensor.HostFallbackWarning")
 def test_a_mask_is_kept():
     masked, x = np.ma.array([1, 2], mask=[True, False]), ct.asarray([10, 20])
-    for result in (x + masked, masked + x, np.add(x, masked)):
-        assert result.tolist() == [None, 22]
+    assert (x + masked).tolist() == (masked + x).tolist() == [None, 22]
+    with pytest.warns(ct.HostFallbackWarning):
+        assert np.add(x, masked).tolist() == [None, 22]
 
 
 def test_describing_a_tensor_computes_nothing():

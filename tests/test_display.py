@@ -99,20 +99,21 @@ def test_the_command_says_what_to_install(tmp_path):
     assert "icd" in done.stderr
 
 
-@pytest.mark.parametrize("wait", [lambda x: ct.synchronize(), ct.Tensor.item, np.asarray])
-def test_ctrl_c_ends_a_wait_and_nothing_is_lost(wait):
-    source = """kernel void spin(global uint *a, int steps) {
-        for (int i = 0; i < steps; i++) a[0] = a[0] * a[0] + 1;
-        a[0] = min(a[0] | 8, 7u);
+def test_ctrl_c_ends_a_wait_and_nothing_is_lost():
+    """One kernel outlasts every wait, which it could not if the first had waited for its end."""
+    source = """kernel void spin(volatile global uint *a, int steps) {
+        for (int i = 0; i < steps; i++) a[0] = 3 * a[0] + 1;
     }"""
-    x = ct.asarray([3], "uint32")
-    ct.Kernel(source, "spin")(1, 1, x, 300_000_000 if x.device.kind == "cpu" else 100_000_000)
+    steps = 400_000_000 if ct.default_device().kind == "cpu" else 4_000_000
+    x = ct.asarray([0], "uint32")
+    ct.Kernel(source, "spin")(1, 1, x, steps)
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:
-        with pytest.raises(KeyboardInterrupt):
-            signal.setitimer(signal.ITIMER_REAL, 0.01)
-            wait(x)
+        for wait in (np.asarray, ct.Tensor.item, lambda x: ct.synchronize(), ct.Tensor.numpy):
+            with pytest.raises(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_REAL, 0.005)
+                wait(x)
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous)
-    assert np.array(x + 1).tolist() == [8]
+    assert x.__array__().tolist() == [pow(3, steps, 2**33) // 2]

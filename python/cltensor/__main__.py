@@ -15,9 +15,10 @@ _MATMUL_SIZE = 2048
 
 
 def _matmul_routes(device: ct.Device) -> str:
-    """Which route a large square product of each dtype takes."""
+    """Which route a large square product of each real dtype takes."""
     routes: dict[str, list[str]] = {}
-    for dtype in device.dtypes:
+    # A route proves itself before it is named, and CLBlast's complex kernels take long to compile.
+    for dtype in (dtype for dtype in device.dtypes if dtype.kind != "c"):
         routes.setdefault(device._matmul_route(dtype, _MATMUL_SIZE), []).append(dtype.name)
     return "\n".join(f"{route}: {', '.join(names)}" for route, names in routes.items())
 

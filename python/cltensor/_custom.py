@@ -177,12 +177,6 @@ def _is_plain(x: Tensor) -> bool:
     return x._offset == 0
 
 
-def _packed(x: Tensor) -> Tensor:
-    copy = _core.empty(x.shape, x.dtype, x.device)
-    copy[...] = x
-    return copy
-
-
 def _work_sizes(global_size: ShapeLike, local_size: ShapeLike | None) -> list[tuple[int, ...]]:
     """Both as three integers, of which trailing zeros are unused."""
     total = integers(global_size)
@@ -233,7 +227,7 @@ class Kernel:
             else:
                 tensor = parameter.checked_tensor(value, device)
                 if not _is_plain(tensor) and id(tensor) not in stand_ins:
-                    stand_ins[id(tensor)] = _packed(tensor)
+                    stand_ins[id(tensor)] = tensor.copy()
                 values.append(stand_ins.get(id(tensor), tensor))
 
         _core.realize(*(value for value in values if isinstance(value, Tensor)))
