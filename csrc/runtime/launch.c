@@ -17,20 +17,21 @@ static cl_int bind_buffer(ct_kernel *kernel, int index, const ct_buffer *buffer)
     return error;
 }
 
+/* A given argument is always a value or, with no `data`, always local memory. */
 static cl_int bind_value(ct_kernel *kernel, int index, const void *data, size_t size) {
     ct_bound_argument *bound = &kernel->bound[index];
-    if (data && bound->size == size && !memcmp(bound->data, data, size))
+    if (bound->size == size && (!data || !memcmp(bound->data, data, size)))
         return CL_SUCCESS;
-    cl_int error = clSetKernelArg(kernel->handle, (cl_uint)index, size, data);
-    if (bound->size != size) {
+    if (data && bound->size != size) {
         free(bound->data);
-        bound->data = data ? malloc(size) : NULL;
+        bound->data = malloc(size);
     }
-    bound->size = 0;
-    if (!error && data && bound->data) {
+    cl_int error = data && !bound->data
+                       ? CL_OUT_OF_HOST_MEMORY
+                       : clSetKernelArg(kernel->handle, (cl_uint)index, size, data);
+    bound->size = error ? 0 : size;
+    if (data && !error)
         memcpy(bound->data, data, size);
-        bound->size = size;
-    }
     return error;
 }
 
