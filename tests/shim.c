@@ -1,0 +1,59 @@
+/* A library preloaded in front of the OpenCL loader, which counts calls and objects, makes calls
+ * fail, and can disguise the device. shim.py appends a wrapper for each call that cltensor makes.
+ */
+#define _GNU_SOURCE
+#include "runtime/opencl.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Read and written through ctypes. */
+_Atomic long shim_objects;  /* references to OpenCL objects, and mappings */
+_Atomic long shim_calls;    /* those that `shim_only` lets through */
+long shim_first, shim_last; /* the calls, counted from 1, that fail */
+long shim_error;            /* with this code */
+char shim_only[64];         /* a function's name, or empty for all */
+const char *shim_failed;    /* the function that failed last */
+
+static bool fails(const char *name) {
+    if (*shim_only && strcmp(shim_only, name))
+        return false;
+    long call = ++shim_calls;
+    if (call < shim_first || call > shim_last)
+        return false;
+    shim_failed = name;
+    return true;
+}
+
+/* With SHIM_DISGUISE set, any device passes for a discrete GPU of an unknown make. */
+static void after_clGetDeviceInfo(cl_uint what, void *value) {
+    if (!value || !getenv("SHIM_DISGUISE"))
+        return;
+    if (what == CL_DEVICE_TYPE)
+        *(cl_device_type *)value = CL_DEVICE_TYPE_GPU;
+    if (what == CL_DEVICE_HOST_UNIFIED_MEMORY)
+        *(cl_bool *)value = CL_FALSE;
+}
+
+static void after_clGetPlatformInfo(cl_uint what, void *value) {
+    if (value && getenv("SHIM_DISGUISE") && what == CL_PLATFORM_NAME)
+        memset(value, 'x', strlen(value));
+}
+
+/* With SHIM_FULL_DISK set, the kernel cache's writes find no space. */
+ssize_t write(int file, const void *data, size_t size) {
+    char link[64], path[PATH_MAX] = "";
+    snprintf(link, sizeof link, "/proc/self/fd/%d", file);
+    if (getenv("SHIM_FULL_DISK") && readlink(link, path, sizeof path - 1) > 0 &&
+        strstr(path, ".clbin") && lseek(file, 0, SEEK_CUR) > 0) {
+        errno = ENOSPC;
+        return -1;
+    }
+    return syscall(SYS_write, file, data, size);
+}

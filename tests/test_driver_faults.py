@@ -1,0 +1,171 @@
+"""Each OpenCL call fails in turn, and must give an exception, leak nothing and spoil nothing.
+
+The functions that are not tests run in a process that has the shim.
+"""
+
+import gc
+import itertools
+
+import numpy as np
+import pytest
+
+import cltensor as ct
+import shim
+from support import assert_equal, new_device, run_python, sample
+
+pytestmark = pytest.mark.quick
+
+MATRIX = sample((6, 6), "int32")
+BIG = np.arange(1 << 20, dtype=np.int32)
+SOURCE = "kernel void twice(global int *a) { a[get_global_id(0)] *= 2; }"
+
+
+def mixed_work(tensor, pending):
+    """Launches, writes, every kind of transfer, a profile, and waits both short and long."""
+    total = (tensor * 2 + ct.asarray(MATRIX)).sum(axis=0, dtype="int32")
+    assert_equal(total, (MATRIX * 3).sum(axis=0, dtype="int32"))
+    copy = tensor.copy()
+    copy[1:3] = pending[:2]
+    assert np.asarray(memoryview(copy))[1:3].tolist() == (MATRIX[:2] + 1).tolist()
+    assert np.array_equal(ct.asarray(BIG).numpy(), BIG)
+    with ct.profile():
+        ct.realize(tensor - 1)
+    doubled = tensor.copy()
+    ct.Kernel(SOURCE, "twice")((36,), None, doubled)
+    ct.synchronize()
+    assert_equal(doubled, MATRIX * 2)
+
+
+def fail_each_call(error):
+    """Print the functions whose failure was raised, then those whose failure was overcome."""
+    raised, overcome = set(), set()
+    with new_device():
+        mixed_work(ct.asarray(MATRIX), ct.asarray(MATRIX) + 1)
+    gc.collect()
+    gc.freeze()
+    objects = shim.objects()
+    for call in itertools.count(1):
+        with new_device():
+            tensor = ct.asarray(MATRIX)
+            pending = tensor + 1
+            try:
+                with shim.failing(call, error=int(error)):
+                    mixed_work(tensor, pending)
+                overcome.add(shim.failed())
+            except (ct.DeviceError, ct.OutOfMemoryError) as caught:
+                assert "CL_" in str(caught)
+                raised.add(shim.failed())
+            assert_equal(tensor, MATRIX)
+            assert_equal(pending, MATRIX + 1)
+            del tensor, pending
+            gc.collect()
+            assert ct.stats()["live_bytes"] == 0, shim.failed()
+        assert shim.objects() == objects, shim.failed()
+        if not shim.failed():
+            print(*raised, "|", *overcome - {None})
+            return
+
+
+def outcomes(function, *arguments, **settings):
+    output = shim.run(function, *arguments, **settings).stdout
+    return [set(part.split()) for part in output.split("|")]
+
+
+@pytest.mark.parametrize("disguise", [False, True], ids=["as it is", "as a discrete GPU"])
+def test_every_failure_is_raised(disguise):
+    raised, overcome = outcomes(fail_each_call, shim.CL_INVALID_OPERATION, disguise=disguise)
+    assert {"clCreateBuffer", "clSetKernelArg", "clEnqueueNDRangeKernel", "clFlush"} < raised
+    assert {"clEnqueueWriteBuffer", "clEnqueueReadBuffer", "clEnqueueMapBuffer"} < raised
+    assert not overcome
+
+
+def test_one_shortage_of_memory_is_overcome():
+    raised, overcome = outcomes(fail_each_call, shim.CL_MEM_OBJECT_ALLOCATION_FAILURE)
+    assert {"clCreateBuffer", "clEnqueueNDRangeKernel"} <= overcome
+    assert "clEnqueueNDRangeKernel" not in raised
+
+
+def fail_each_call_of_a_build():
+    """Every round has a new source, as a built one would make no more calls."""
+    raised, tensor = set(), ct.asarray(MATRIX)
+    for call in itertools.count(1):
+        source, objects = f"{SOURCE} // {call}", shim.objects()
+        try:
+            with shim.failing(call):
+                ct.Kernel(source, "twice")((36,), None, tensor)
+        except ct.DeviceError:
+            raised.add(shim.failed())
+        if shim.failed() == "clSetKernelArg":
+            break
+        assert shim.objects() - objects <= 2  # the program and its kernel, which are kept
+    ct.Kernel(source, "twice")((36,), None, tensor)
+    assert_equal(tensor, MATRIX * 2)
+    print(*raised)
+
+
+def test_a_build_that_fails_can_be_repeated():
+    (raised,) = outcomes(fail_each_call_of_a_build)
+    assert {"clCreateProgramWithSource", "clBuildProgram", "clCreateKernel"} < raised
+
+
+def test_a_start_that_fails_can_be_repeated():
+    code = """
+        import itertools, shim, cltensor as ct
+        assert shim.calls() == 0, "importing called the driver"
+        for only in ("", "clCreateContext", "clCreateCommandQueue"):
+            for call in itertools.count(1):
+                try:
+                    with shim.failing(call, count=10**6, only=only):
+                        ct.asarray([1, 2]) if only else ct.default_device()
+                    break
+                except ct.DeviceError:
+                    print(shim.failed())
+                    if only:
+                        break
+        assert shim.objects() == 1, "only the context is open"
+        assert ct.asarray([1, 2]).tolist() == [1, 2]
+    """
+    raised = set(run_python(code, environment=shim.environment()).stdout.split())
+    assert {
+        "clGetPlatformIDs",
+        "clGetDeviceInfo",
+        "clCreateContext",
+        "clCreateCommandQueue",
+    } < raised
+
+
+def run_out_of_memory():
+    kept = ct.asarray(MATRIX)
+    ct.asarray(BIG[:1000])
+    shortage = dict(count=99, error=shim.CL_MEM_OBJECT_ALLOCATION_FAILURE, only="clCreateBuffer")
+    message = r"cannot allocate 4\.0 MiB on .*CL_MEM_OBJECT_ALLOCATION_FAILURE"
+    with shim.failing(1, **shortage), pytest.raises(ct.OutOfMemoryError, match=message):
+        ct.asarray(BIG)
+    assert ct.stats()["pooled_bytes"] < 1000
+    assert_equal(kept, MATRIX)
+    assert_equal(ct.asarray(BIG), BIG)
+
+
+def test_a_driver_out_of_memory_gets_the_pool_back():
+    shim.run(run_out_of_memory)
+
+
+def count_the_calls_of_a_loop():
+    tensor = ct.asarray(MATRIX)
+
+    def calls(name, step):
+        step()
+        with shim.counting(name):
+            for _ in range(1024):
+                step()
+        return shim.calls()
+
+    assert calls("clCreateBuffer", lambda: ct.realize(tensor + tensor)) == 0
+    assert calls("clSetKernelArg", lambda: ct.realize(tensor + tensor)) == 0
+    assert calls("clWaitForEvents", lambda: ct.realize(tensor + tensor)) in (3, 4, 5)
+    assert calls("clFinish", lambda: ct.asarray(MATRIX)) == 0
+    assert calls("", lambda: tensor * tensor + 1) == 0
+
+
+def test_a_steady_loop_asks_little_of_the_driver():
+    shim.run(count_the_calls_of_a_loop)

@@ -1,0 +1,153 @@
+"""Threads, forks, and the end of a process."""
+
+import sys
+import threading
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import cltensor as ct
+from support import assert_equal, run_python, sample
+
+pytestmark = pytest.mark.quick
+
+THREADS = 8
+
+
+def in_threads(work):
+    """Run `work(number)` in each thread at once, switching between them as often as can be."""
+    barrier, interval = threading.Barrier(THREADS), sys.getswitchinterval()
+    device = ct.default_device()
+
+    def start(number):
+        barrier.wait()
+        with device:
+            work(number)
+
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor(THREADS) as pool:
+            list(pool.map(start, range(THREADS)))
+    finally:
+        sys.setswitchinterval(interval)
+
+
+def test_threads_share_tensors_that_are_still_pending():
+    array = sample((THREADS, 50), "int32")
+    base = ct.asarray(array)
+    pending = [(base + step) * 3 for step in range(60)]
+
+    def work(number):
+        for step, shared in enumerate(pending):
+            expected = (array + step) * 3
+            assert_equal((shared - number).max(axis=1), (expected - number).max(axis=1))
+            assert np.array_equal(np.asarray(shared[number]), expected[number])
+
+    in_threads(work)
+
+
+def test_threads_write_their_own_rows_of_one_tensor():
+    table = ct.asarray(np.zeros((THREADS, 40), np.int32))
+
+    def work(number):
+        for step in range(1, 101):
+            table[number] += number
+            table[number, :2] = np.int32([step, -step])
+            if step % 10 == 0:
+                assert table[number].tolist() == [step, -step] + [number * step] * 38
+
+    in_threads(work)
+    assert table[:, 2].tolist() == [100 * number for number in range(THREADS)]
+
+
+def test_threads_transfer_at_once(kernel_shape):
+    def work(number):
+        array = np.arange(number, number + 1_200_000, dtype=np.int32)
+        for _ in range(3):
+            assert np.array_equal(ct.asarray(array).numpy(), array)
+
+    in_threads(work)
+
+
+def test_threads_build_one_program_at_once():
+    source = f"kernel void bump(global int *a) {{ a[0]++; }} // {uuid.uuid4()}"
+
+    def work(number):
+        tensor = ct.asarray([number], dtype="int32")
+        ct.Kernel(source, "bump")((1,), (1,), tensor)
+        assert tensor.item() == number + 1
+
+    in_threads(work)
+
+
+@pytest.mark.parametrize("wait", [lambda tensor: ct.synchronize(), ct.Tensor.numpy, np.asarray])
+def test_other_threads_run_during_a_wait(wait):
+    """With switching all but off, the other thread can only run if the wait lets it."""
+    source = """kernel void spin(global uint *a) {
+        for (int i = 0; i < 20000000; i++) a[0] = a[0] * a[0] + i;
+    }"""
+    tensor, interval = ct.asarray([3], dtype="uint32"), sys.getswitchinterval()
+    go, ran = threading.Event(), []
+    thread = threading.Thread(target=lambda: ran.append(go.wait()))
+    thread.start()
+    sys.setswitchinterval(1000)
+    try:
+        ct.Kernel(source, "spin")((1,), (1,), tensor)
+        go.set()
+        wait(tensor)
+        assert ran
+    finally:
+        sys.setswitchinterval(interval)
+        thread.join()
+
+
+def test_a_forked_child_is_told_to_spawn_and_ends_cleanly():
+    code = """
+        import os, signal, numpy as np, cltensor as ct
+
+        def in_child(action):
+            if not os.fork():
+                signal.alarm(30)
+                action()
+                raise SystemExit
+            assert os.wait()[1] == 0
+
+        in_child(lambda: print(ct.asarray([1, 2]).tolist()))
+
+        queue = ct.default_device().new_queue()
+        tensor, other = ct.asarray([1, 2]), ct.asarray(np.zeros(1 << 20, "i4"), device=queue)
+        export = np.asarray(other)
+
+        def use_the_device():
+            global queue, other, export
+            for use in (tensor.numpy, ct.synchronize, queue.new_queue, lambda: ct.asarray([1]),
+                        lambda: ct.realize(tensor + 1), lambda: tensor[:1].fill(0)):
+                try:
+                    use()
+                except ct.DeviceError as error:
+                    print("'spawn'" in str(error))
+            del queue, other, export
+            ct.empty_cache()
+
+        in_child(use_the_device)
+        assert (tensor + 1).tolist() == [2, 3]
+    """
+    assert run_python(code).stdout.splitlines() == ["[1, 2]"] + ["True"] * 6
+
+
+# A CPU driver is then at some stage of generating the new kernel's code.
+@pytest.mark.parametrize("pause", [0, 0.06])
+def test_exit_is_clean_with_work_pending_and_buffers_exported(pause):
+    code = """
+        import sys, time, uuid, numpy as np, cltensor as ct
+        tensor = ct.asarray(np.ones(1 << 20, "f4"))
+        export, lent = np.asarray(tensor + 1), (tensor + 2).mapped()
+        array, unread = lent.__enter__(), tensor * 3
+        elsewhere = ct.asarray([1], device=tensor.device.new_queue())
+        source = f"kernel void f{(name := uuid.uuid4().hex)}(global float *a) {{ *a = sin(*a); }}"
+        ct.Kernel(source, f"f{name}")((1,), (1,), ct.asarray([1], dtype="float32"))
+        time.sleep(float(sys.argv[1]))
+    """
+    assert run_python(code, pause).stderr == ""
