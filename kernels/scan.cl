@@ -43,9 +43,16 @@ INLINE V load(const global V *input, long at, bool reads_bools) {
     return reads_bools ? (V)(((const global uchar *)input)[at] != 0) : input[at];
 }
 
-/* A sum is kept in two parts, the newer restarted this often, so that rounding errors stay small.
- */
-enum { RUN = 128 };
+/* A sum is kept in two parts. This often, the newer joins the older and keeps only what rounding
+ * lost, so that errors do not grow with the length. */
+enum { RUN = 32 };
+
+INLINE void settle(int op, V identity, V *older, V *newer) {
+    V sum = combine(op, *older, *newer);
+    V lost = op == ADD ? (*older - sum) + *newer : identity;
+    *older = sum;
+    *newer = lost != 0 & lost - lost == 0 ? lost : identity;
+}
 
 /* Scan chunk `chunk` of `width` neighbouring lines, from `column` on, in slab `slab`. */
 INLINE void scan_strip(const global V *input, const global long *segments, const global V *carries,
@@ -54,13 +61,13 @@ INLINE void scan_strip(const global V *input, const global long *segments, const
     long total_at = (slab * plan->chunks + chunk) * plan->inner + column;
     long first = chunk * plan->chunk, end = min(first + plan->chunk, plan->length);
     V older[STRIP], newer[STRIP];
-    for (int c = 0; c < width; c++)
+    for (int c = 0; c < width; c++) {
         older[c] = carries && chunk ? carries[total_at - plan->inner + c] : identity;
+        newer[c] = identity;
+    }
 
     bool has_head = false;
     for (long run = first; run < end; run += RUN) {
-        for (int c = 0; c < width; c++)
-            newer[c] = identity;
         for (long i = run; i < min(run + RUN, end); i++) {
             if (segments && i && segments[i] != (plan->are_heads ? 0 : segments[i - 1])) {
                 older[0] = newer[0] = identity;
@@ -75,7 +82,7 @@ INLINE void scan_strip(const global V *input, const global long *segments, const
             }
         }
         for (int c = 0; c < width; c++)
-            older[c] = combine(op, older[c], newer[c]);
+            settle(op, identity, older + c, newer + c);
     }
 
     if (totals)

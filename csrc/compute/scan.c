@@ -8,9 +8,9 @@
 
 enum {
     GROUP = 256,
-    ITEM_BYTES = 64,       /* of elements, for each item of a tile */
-    CPU_STRIP = 256,       /* lines that an item walks side by side */
-    LONGEST_CHUNK = 16384, /* that one item sums accurately */
+    ITEM_BYTES = 64,     /* of elements, for each item of a tile */
+    CPU_STRIP = 256,     /* lines that an item walks side by side */
+    CPU_CHUNK = 1 << 15, /* elements that are worth a core */
     SHORTEST_CHUNK = 64,
     ITEMS_PER_UNIT = 2048, /* that keep a GPU busy */
 };
@@ -74,16 +74,16 @@ static ct_status prepare(job *job) {
         cut(plan, ct_min(ct_power_of_two_up(scan->length), tile));
         job->global = GROUP * ct_divide_up(scan->outer * plan->chunks, tile / plan->chunk);
     } else if (is_cpu) {
-        int64_t strip_bytes = ct_min(scan->inner, CPU_STRIP) * ct_dtype_size(scan->dtype);
+        /* Chunks are read twice, which pays only if whole lines would leave cores idle. */
         int64_t strips = scan->outer * ct_divide_up(scan->inner, CPU_STRIP);
-        bool is_crowded = strips < info->compute_units && strip_bytes * scan->length > 1 << 22;
-        cut(plan, is_crowded && scan->inner > 1 ? LONGEST_CHUNK / 16 : LONGEST_CHUNK);
+        int64_t chunk = CPU_CHUNK / ct_min(scan->inner, CPU_STRIP);
+        cut(plan, strips < info->compute_units ? chunk : scan->length);
         job->global = ct_min(strips * plan->chunks, 16 * (int64_t)info->compute_units);
     } else {
         int64_t lines = scan->outer * scan->inner;
         int64_t busy = (int64_t)ITEMS_PER_UNIT * info->compute_units;
         int64_t even_share = ct_divide_up(scan->length, ct_divide_up(busy, lines));
-        cut(plan, ct_min(ct_max(even_share, SHORTEST_CHUNK), LONGEST_CHUNK));
+        cut(plan, ct_max(even_share, SHORTEST_CHUNK));
         job->global = ct_round_up(ct_min(lines * plan->chunks, 16 * busy), GROUP);
     }
     return ct_kernel_get(job->device, &job->kernel, is_tiled ? "scan_tiles" : "scan_lines",
