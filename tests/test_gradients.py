@@ -112,6 +112,8 @@ PRODUCTS = {
     "vector and batch": lambda xp, u, t: u @ t,
     "broadcast batches": lambda xp, t: t[:, None] @ t.mT * 0.2,
     "transposed": lambda xp, x, y: x.T @ y[::-1],
+    "transposed weights": lambda xp, t, x: t @ x.T,
+    "transposed batches": lambda xp, t: t.mT @ t * 0.2,
     "nothing inside": lambda xp, e, v: e.T @ e + v,
     "einsum": lambda xp, t, x: xp.einsum("bij,ij->bj", t, x),
     "tensordot": lambda xp, t, x: xp.tensordot(t, x, 2),
@@ -167,7 +169,8 @@ SEQUENCES = {
     "flat cumsum": lambda xp, x: xp.cumsum(x.T),
     "cumprod": lambda xp, x: xp.cumprod(x, axis=1),
     "running maximum": lambda xp, x: xp.maximum.accumulate(x, axis=1),
-    "running minimum": lambda xp, x: xp.minimum.accumulate(x, axis=0),
+    "running minimum": lambda xp, x: xp.minimum.accumulate(x[::-1], axis=0),
+    "running maximum of a row": lambda xp, x: xp.maximum.accumulate(x[1]),
     "diff": lambda xp, x: xp.diff(x, n=2),
     "sort": lambda xp, t: xp.sort(t, axis=1),
     "sort of a view": lambda xp, x: xp.sort(x.T[::-1]),
@@ -215,9 +218,6 @@ WRITES = {
         "a[REPEATS] += b[0]",
         "xp.add.at(a, (REPEATS, 0), b.reshape(-1)[:5])",
         "xp.add.at(a.T, REPEATS, b[:, 0])",
-        "xp.maximum.at(a, (REPEATS, 0), b.reshape(-1)[:5])",
-        "xp.minimum.at(a, (REPEATS, 0), b.reshape(-1)[:5])",
-        "xp.multiply.at(a, (REPEATS, 0), b.reshape(-1)[:5])",
     ]
 }
 
@@ -278,6 +278,7 @@ def test_casts_give_the_gradient_in_the_leafs_dtype(source, target):
         (ct.prod, [0, 2, 0], [0, 0, 0]),
         (ct.cumprod, [2, 0, 3], [1, 8, 0]),
         (lambda x: ct.sort(x) * ct.asarray([1.0, 2.0, 3.0]), [5, 5, 0], [2, 3, 1]),
+        (ct.maximum.accumulate, [1, 1, 0, 2], [1, 2, 0, 1]),
         (ct.tanh, [1000, -1000], [0, 0]),
         (lambda x: ct.logaddexp(x, 0.0), [1000, -1000], [1, 0]),
         (lambda x: ct.where(x > 0, x, np.nan)[:1], [1, -1], [1, 0]),
@@ -289,6 +290,12 @@ def test_special_points(function, at, expected):
     assert_close(x.grad, np.array(expected, DEFAULT_FLOAT))
 
 
+def changed_at(op, x):
+    target = ct.ones(3)
+    op.at(target, [0, 0, 1], x[0])
+    return target
+
+
 @pytest.mark.parametrize(
     ("name", "function"),
     [
@@ -296,6 +303,9 @@ def test_special_points(function, at, expected):
         ("complex", lambda x: abs(_core.complex(x, x))),
         ("astype|cast|complex", lambda x: abs(x.astype("complex64"))),
         ("view", lambda x: x.astype("float32").view("float16")),
+        ("maximum.at", lambda x: changed_at(ct.maximum, x)),
+        ("minimum.at", lambda x: changed_at(ct.minimum, x)),
+        ("multiply.at", lambda x: changed_at(ct.multiply, x)),
         ("inv", lambda x: ct.linalg.inv(x)),
         ("svd", lambda x: ct.linalg.svdvals(x)),
     ],

@@ -242,6 +242,27 @@ def test_backward_ops_fuse():
     assert change.launches == 1
 
 
+def test_the_tape_keeps_a_mask_instead_of_what_was_compared():
+    with new_device():
+        x = leaf(np.ones(1 << 12), "float32")
+        hidden = x * 2
+        ct.realize(hidden)
+        hidden = ct.where(hidden > 0, hidden, 0)
+        ct.realize(hidden)
+        assert ct.stats()["live_bytes"] == 2 * x.nbytes + x.size
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_a_weights_gradient_is_one_product(transposed):
+    x, weight = ct.ones((8, 8), dtype="float32") + np.float32(range(8)), leaf(np.eye(8), "float32")
+    ct.realize(x, y := x @ (weight.T if transposed else weight))
+    with counting() as product:
+        ct.realize(x.T @ x)
+    with counting() as backward:
+        y.backward(x)
+    assert backward.launches == product.launches
+
+
 def test_a_dropped_graph_frees_its_memory():
     with new_device():
         x = leaf(np.ones((32, 32)))

@@ -147,8 +147,6 @@ static ct_status scan(rule *r) {
         ct_tensor_alias(r->g, temporary(r));
         return sum_backwards(r);
     }
-    if (r->step->op != CT_OP_MULTIPLY)
-        return no_rule(r->step);
     /* Before the first zero, divide it out; at that zero, leave it out; after it, nothing. */
     CT_TRY(restore_input(r, 0, &xy[0]));
     CT_TRY(restore_result(r, &xy[1]));
@@ -164,6 +162,20 @@ static ct_status scan(rule *r) {
     }
     return evaluate(r, "where(m, where(n == 1, t, 0), s / where(m, 1, x))", "stmnx",
                     (const ct_tensor *[]){sums[0], sums[1], mask, count, xy[0]});
+}
+
+/* Each running maximum or minimum came from the latest element so far that equals it. The operand
+ * is packed, so that is the one with the largest offset. */
+static ct_status running_extreme(rule *r, ct_tensor *into) {
+    const ct_tensor *xyo[3], *sources = NULL;
+    CT_TRY(restore_input(r, 0, &xyo[0]));
+    CT_TRY(restore_result(r, &xyo[1]));
+    CT_TRY(ct_tensor_offsets(r->step->device, &xyo[0]->layout, temporary(r)));
+    xyo[2] = latest(r);
+    CT_TRY(evaluate(r, "where(x == y | x != x, o, 0)", "xyo", xyo));
+    CT_TRY(accumulate(r, CT_OP_MAXIMUM, latest(r), latest(r)->dtype, &sources));
+    CT_TRY(ct_flow_ensure(into, r->step->links[0].history));
+    return ct_tensor_scatter(into, sources, r->g, CT_SCATTER_COMBINE, CT_OP_ADD);
 }
 
 static ct_status as_one_matrix(rule *r, const ct_tensor **stack) {
@@ -185,9 +197,20 @@ static ct_status product(rule *r) {
         CT_TRY(as_one_matrix(r, &g));
     }
     CT_TRY(ct_tensor_transpose_matrices(other, temporary(r)));
-    other = latest(r);
-    return r->link ? ct_tensor_matmul(other, g, temporary(r))
-                   : ct_tensor_matmul(g, other, temporary(r));
+    const ct_tensor *left = r->link ? latest(r) : g, *right = r->link ? g : latest(r);
+    const ct_link *link = &r->step->links[r->link];
+    if (link->strides[link->ndim - 2] != 1 || link->strides[link->ndim - 1] <= 1)
+        return ct_tensor_matmul(left, right, temporary(r));
+    /* The operand was a transpose, as in `x @ w.T`. Made in its order, the gradient needs no copy.
+     */
+    const ct_tensor *factors[] = {right, left};
+    for (int i = 0; i < 2; i++) {
+        CT_TRY(ct_tensor_transpose_matrices(factors[i], temporary(r)));
+        factors[i] = latest(r);
+    }
+    CT_TRY(ct_tensor_matmul(factors[0], factors[1], temporary(r)));
+    const ct_tensor *transposed = latest(r);
+    return ct_tensor_transpose_matrices(transposed, temporary(r));
 }
 
 /* The source gets the gradient of what it overwrote. */
@@ -234,7 +257,11 @@ static ct_status run(rule *r, ct_tensor *into) {
     case CT_STEP_APPLY: CT_TRY(elementwise(r)); break;
     case CT_STEP_COPY: ct_tensor_alias(r->g, temporary(r)); break;
     case CT_STEP_REDUCE: CT_TRY(reduction(r)); break;
-    case CT_STEP_SCAN: CT_TRY(scan(r)); break;
+    case CT_STEP_SCAN:
+        if (r->step->op == CT_OP_MAXIMUM || r->step->op == CT_OP_MINIMUM)
+            return running_extreme(r, into);
+        CT_TRY(scan(r));
+        break;
     case CT_STEP_MATMUL: CT_TRY(product(r)); break;
     case CT_STEP_GATHER: return gathered(r, into);
     case CT_STEP_WRITE:

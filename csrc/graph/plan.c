@@ -92,7 +92,8 @@ static bool is_expansion(const ct_visit *visit) {
 
 /* An intermediate is stored too if it is asked for; or if it will outlive the kernel and is either
  * a reduction or being computed a second time. Otherwise `x = f(x); print(x.sum())` would take a
- * longer kernel at every step. */
+ * longer kernel at every step. A mask that the tape saved is stored at once, as it is smaller than
+ * the floats that it would keep alive. */
 static void add_intermediates(ct_plan *plan, const ct_write *write) {
     ct_inliner *inliner = &plan->inliner;
     uint64_t inlined = ct_value_new_stamp();
@@ -103,7 +104,8 @@ static void add_intermediates(ct_plan *plan, const ct_write *write) {
         const ct_value *value = visit->value;
         if (!visit->inlined || (write && (value == write->values || value == write->offsets)))
             continue;
-        bool keep = value->kind == CT_VALUE_REDUCE || (visit->recomputed && !is_expansion(visit));
+        bool keep = value->kind == CT_VALUE_REDUCE || (value->saved && value->dtype == CT_BOOL) ||
+                    (visit->recomputed && !is_expansion(visit));
         if ((value->wanted || (keep && is_held_elsewhere(value, inlined))) &&
             !is_output(plan, value) && is_seen_whole(&inliner->program, visit))
             (void)add_output(plan, visit);

@@ -59,6 +59,7 @@ struct ct_value {
 
     int ops, inputs; /* upper bounds on the pending ops and the buffers beneath */
     bool computed;   /* some kernel computed it, and did not store it */
+    bool saved;      /* a gradient rule will read it */
     int wanted;      /* by this many calls to realize */
     uint64_t serial; /* later values have larger ones */
     uint64_t stamp, assumed;

@@ -56,8 +56,10 @@ static ct_status make_link(const ct_tensor *tensor, bool saved, int64_t **number
         ct_tensor_clear(&all);
         CT_TRY(status);
     }
-    if (saved)
+    if (saved) {
         link->value = ct_value_retain((copy.storage ? &copy : tensor)->storage->value);
+        link->value->saved = true;
+    }
     ct_tensor_clear(&copy);
     return CT_OK;
 }
