@@ -191,7 +191,7 @@ def test_choice_with_replacement():
     assert_frequencies(rng.choice([4, 5, 6], COUNT).tolist(), dict.fromkeys([4, 5, 6], 1 / 3))
     for p in (chances, ct.asarray(chances, dtype="float32")):
         assert_frequencies(rng.choice(6, COUNT, p=p).tolist(), {1: 0.7, 3: 0.1, 4: 0.2})
-    table = np.zeros((2, 3, 4))
+    table = np.zeros((2, 3, 4), "float32")
     for size, axis in ((None, 0), (5, 1), ((5, 6), -1), (0, 2)):
         expected = np.random.default_rng(0).choice(table, size, axis=axis)
         assert rng.choice(table, size, axis=axis).shape == expected.shape
