@@ -1,22 +1,12 @@
-"""Markers, and fixtures that run a test under each kernel shape and tier."""
+"""Fixtures that run a test under each kernel shape and tier."""
 
 import numpy as np
 import pytest
-import support
 
 import cltensor as ct
+import support
 
 HUGE_BYTES = 18 << 30
-MARKERS = (
-    "quick: part of the minute that CI repeats under sanitizers and without float64",
-    "kernels: runs kernel templates at tiny sizes, for the pass under Oclgrind",
-    "huge: needs a GPU that can allocate 18 GiB at once",
-)
-
-
-def pytest_configure(config):
-    for marker in MARKERS:
-        config.addinivalue_line("markers", marker)
 
 
 def pytest_report_header():

@@ -185,6 +185,19 @@ def assert_close(actual, expected, message="", *, ulps=16, rtol=None, atol=None)
     )
 
 
+def assert_runs_like_numpy(code, compare=assert_same_bits, **arrays):
+    """Run `code` with `xp` as NumPy and as cltensor on copies of `arrays`. Compare its variables."""
+    scopes = [
+        {"xp": xp, "np": np} | {name: xp.asarray(array.copy()) for name, array in arrays.items()}
+        for xp in (ct, np)
+    ]
+    for scope in scopes:
+        exec(code, scope)
+    for name, expected in scopes[1].items():
+        if isinstance(expected, np.ndarray | np.generic):
+            compare(scopes[0][name], expected, f"in `{name}` after `{code}`")
+
+
 # ---- Counters, settings and processes
 
 

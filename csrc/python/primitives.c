@@ -74,6 +74,14 @@ static PyObject *strides_of(PyObject *Py_UNUSED(module), PyObject *x) {
     return ct_py_integers(tensor->layout.strides, tensor->layout.ndim, 1);
 }
 
+static PyObject *host_array(PyObject *Py_UNUSED(module), PyObject *data) {
+    ct_device *device;
+    PyObject *first_tensor;
+    CT_PY_TRY(ct_py_to_device(Py_None, &device));
+    CT_PY_TRY(ct_py_survey(data, device, &first_tensor));
+    return PyArray_FROM_OF(data, NPY_ARRAY_ENSUREARRAY);
+}
+
 static PyObject *restride(PyObject *self, PyObject *const *args, Py_ssize_t nargs,
                           PyObject *kwnames) {
     static ct_py_signature signature = {"restride", 3,
@@ -176,6 +184,9 @@ static PyMethodDef primitives[] = {
                    "iota($module, /, length, device=None)\n--\n\n"
                    "0, 1, 2, ... as int64, which takes no memory until it must."),
     {"strides_of", strides_of, METH_O, "strides_of($module, x, /)\n--\n\nThe strides in elements."},
+    {"host_array", host_array, METH_O,
+     "host_array($module, data, /)\n--\n\n"
+     "`numpy.asarray`, but an endless nest of lists is refused at once."},
     CT_PY_FUNCTION("restride", restride,
                    "restride($module, /, x, shape, strides, offset=0)\n--\n\n"
                    "Any view of `x`'s storage; `offset` counts from `x`'s first element."),

@@ -65,7 +65,7 @@ def _edges(x: Tensor, bins: ArrayLike, span: tuple[float, float] | None) -> Tens
     # Edges depend on the data only through its dtype and its extremes.
     needs_extremes = span is None and not ndim(bins)
     extremes = _extremes(widened(x)) if needs_extremes else np.empty(0, widened(x).dtype)
-    edges = np.histogram_bin_edges(extremes, np.asarray(bins), span)
+    edges = np.histogram_bin_edges(extremes, _core.host_array(bins), span)
     return _core.asarray(edges, fitted(edges.dtype, x.device), device=x.device)
 
 

@@ -34,7 +34,7 @@ _HOST_SEARCH_LIMIT = 1 << 14
 
 def index_array(item: object) -> Tensor | HostArray:
     """`item` as an array of integers or bools, left on the host or the device where it is."""
-    array = item if isinstance(item, Tensor | np.ndarray) else np.asarray(item)
+    array = item if isinstance(item, Tensor | np.ndarray) else _core.host_array(item)
     if array.dtype.kind in "biu":
         return array
     if array is not item and not array.size:

@@ -193,7 +193,7 @@ def pack(tensors: Iterable[ArrayLike], /) -> tuple[Tensor, Tensor]:
 
 def unpack(packed: ArrayLike, offsets: ArrayLike, /) -> list[Tensor]:
     """Views of the tensors that `pack` joined."""
-    packed, edges = _core.asarray(packed), np.asarray(offsets)
+    packed, edges = _core.asarray(packed), _core.host_array(offsets)
     require_ndim("unpack", packed, 1)
     if edges.dtype.kind not in "iu" or edges.ndim != 1 or not edges.size:
         raise ValueError(f"unpack: offsets must be a vector of integers, not {edges!r}")

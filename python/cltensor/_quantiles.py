@@ -91,7 +91,7 @@ def _quantile(
 ) -> Tensor:
     """The quantiles `q / whole`."""
     require_choice("quantile", "method", how, get_args(_Method))
-    x, levels = _core.asarray(x), np.asarray(q)
+    x, levels = _core.asarray(x), _core.host_array(q)
     if x.dtype.kind == "c":
         raise TypeError(f"quantile is not defined for {x.dtype}")
     if not ((levels >= 0) & (levels <= whole)).all():

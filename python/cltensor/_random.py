@@ -241,7 +241,7 @@ def _device_of(*values: object) -> Device:
 
 
 def _shape_and_device(size: ShapeLike | None, *parameters: ArrayLike) -> tuple[Shape, Device]:
-    shapes = [x.shape if isinstance(x, Tensor) else np.shape(x) for x in parameters]
+    shapes = [x.shape if isinstance(x, Tensor) else _core.host_array(x).shape for x in parameters]
     shape = np.broadcast_shapes(*shapes) if size is None else shape_of(size)
     if any(shapes) and np.broadcast_shapes(shape, *shapes) != shape:
         raise ValueError(f"size {shape} does not hold parameters of shapes {shapes}")
@@ -320,7 +320,7 @@ def _population(a: object) -> int:
 
 def _weights(p: ArrayLike, population: int, device: Device) -> Tensor:
     """Probabilities as integers, so that no device's way of summing them changes a draw."""
-    chances = p.detach() if isinstance(p, Tensor) else np.asarray(p)
+    chances = p.detach() if isinstance(p, Tensor) else _core.host_array(p)
     if chances.shape != (population,):
         raise ValueError(f"choice: p must have shape {(population,)}, not {chances.shape}")
     require_cast("choice", chances.dtype, float64)

@@ -61,7 +61,9 @@ def tile(x: ArrayLike, /, reps: ShapeLike) -> Tensor:
 def repeat(x: ArrayLike, /, repeats: ArrayLike, axis: SupportsIndex | None = None) -> Tensor:
     """Each element `repeats` times along `axis`: one count for all, or one for each."""
     x, axis = with_axis(x, axis)
-    counts: Tensor | HostArray = repeats if isinstance(repeats, Tensor) else np.asarray(repeats)
+    counts: Tensor | HostArray = (
+        repeats if isinstance(repeats, Tensor) else _core.host_array(repeats)
+    )
     if counts.size and counts.dtype.kind not in "biu":
         raise TypeError(f"repeat: counts must be integers, not {counts.dtype}")
     if counts.shape not in ((), (1,), (x.shape[axis],)):
@@ -133,7 +135,7 @@ def pad(
 ) -> Tensor:
     """A copy with `pad_width` more elements before and after each axis, filled by `mode`."""
     require_choice("pad", "mode", mode, ("constant", *_PAD_SOURCES))
-    x, pairs = _core.asarray(x), np.asarray(pad_width)
+    x, pairs = _core.asarray(x), _core.host_array(pad_width)
     if pairs.dtype.kind not in "iu":
         raise TypeError(f"pad: widths must be integers, not {pad_width!r}")
     if (pairs < 0).any():

@@ -44,7 +44,7 @@ __all__ = [
 
 def shape(x: ArrayLike, /) -> Shape:
     """The length of each axis."""
-    return x.shape if isinstance(x, Tensor) else np.shape(x)
+    return x.shape if isinstance(x, Tensor) else _core.host_array(x).shape
 
 
 def ndim(x: ArrayLike, /) -> int:

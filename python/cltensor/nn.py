@@ -8,8 +8,6 @@ from __future__ import annotations
 import math
 from typing import Literal
 
-import numpy as np
-
 from . import _core
 from ._core import Tensor, erf, exp, isfinite, log, sqrt, tanh, where
 from ._operands import floating, operand, require_choice, widened
@@ -152,7 +150,7 @@ def cross_entropy(logits: ArrayLike, labels: ArrayLike, /) -> Tensor:
     and checking a NumPy array does not.
     """
     logits, dtype = _widen("cross_entropy", logits)
-    given = labels if isinstance(labels, Tensor) else np.asarray(labels)
+    given = labels if isinstance(labels, Tensor) else _core.host_array(labels)
     if given.dtype.kind not in "iu":
         raise TypeError(f"cross_entropy: labels must be integers, not {given.dtype}")
     if logits.ndim == 0 or given.shape != logits.shape[:-1]:

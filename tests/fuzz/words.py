@@ -1,0 +1,63 @@
+"""What a fuzzed program may call beside `xp`, which is NumPy or cltensor. Each word serves both."""
+
+import contextlib
+import pickle
+
+import numpy as np
+
+import cltensor as ct
+from support import DEFAULT_FLOAT, pair, sample
+
+__all__ = [
+    "data",
+    "export",
+    "leaf",
+    "mapped",
+    "np",
+    "realize",
+    "sample",
+    "transfer",
+    "unaliased",
+    "windows",
+]
+
+
+def data(xp, shape, dtype, seed, special=False, layout="contiguous"):
+    values = sample(shape, dtype, seed, special=special)
+    if layout == "contiguous":
+        return xp.asarray(values)
+    return pair(values, layout)[xp is ct]
+
+
+def leaf(xp, shape, seed):
+    """The tensor to differentiate by."""
+    values = sample(shape, DEFAULT_FLOAT, seed)
+    return ct.asarray(values, requires_grad=True) if xp is ct else values
+
+
+def export(x):
+    """A snapshot, which later writes must leave alone."""
+    return np.asarray(x) if isinstance(x, ct.Tensor) else x.copy()
+
+
+def mapped(x):
+    return x.mapped() if isinstance(x, ct.Tensor) else contextlib.nullcontext(x)
+
+
+def realize(*xs):
+    if isinstance(xs[0], ct.Tensor):
+        ct.realize(*xs)
+
+
+def transfer(x):
+    return pickle.loads(pickle.dumps(x, protocol=5)).copy()
+
+
+def unaliased(x):
+    """NumPy's assignment through a mask does not check its source for overlap."""
+    return x.copy() if isinstance(x, np.ndarray) else x
+
+
+def windows(xp, x, length, axis):
+    module = ct if xp is ct else np.lib.stride_tricks
+    return module.sliding_window_view(x, length, axis)

@@ -1,0 +1,40 @@
+"""A seeded, quick run of the fuzzer, and proof that it finds and shrinks a fault."""
+
+import functools
+
+import numpy as np
+import pytest
+
+import cltensor as ct
+from fuzz import words
+from fuzz.author import write_program
+from fuzz.judge import judge, shrink
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+def first_failure(seeds, kernels, tiers, **options):
+    write = functools.partial(write_program, **{"compiled_dtypes": [np.dtype("int32")]} | options)
+    failures = (judge(functools.partial(write, seed=seed), kernels, tiers) for seed in seeds)
+    return next((shrink(failure) for failure in failures if failure), None)
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize(("kernels", "seeds"), [("cpu", range(300)), ("gpu", range(300, 500))])
+def test_interpreted_programs(kernels, seeds):
+    failure = first_failure(seeds, kernels, ["never"])
+    assert not failure, str(failure)
+
+
+@pytest.mark.parametrize(("kernels", "seed"), [("cpu", 0), ("gpu", 1)])
+def test_generated_programs(kernels, seed):
+    failure = first_failure([seed], kernels, ["always"], small=True, compiled_dtypes=[])
+    assert not failure, str(failure)
+
+
+def test_a_fault_is_found_and_shrunk(monkeypatch):
+    export = words.export
+    monkeypatch.setattr(words, "export", lambda x: x if isinstance(x, ct.Tensor) else export(x))
+    failure = first_failure(range(300), "cpu", ["never"])
+    assert len(failure.steps) <= 6
+    exec(str(failure), {})
