@@ -167,6 +167,48 @@ def test_device_indices_are_checked_by_one_flag():
     assert change.bytes_to_host <= 1
 
 
+def test_unchanged_indices_are_checked_once():
+    x, rows = ct.arange(5), ct.asarray([4, 0, -5])
+    ct.realize(x[rows])
+    with counting() as change:
+        ct.realize(x[rows], ct.take(ct.arange(6), rows[::-1]))
+    assert change.bytes_to_host == 0
+    with pytest.raises(IndexError, match="size 4"):
+        x[:4][rows]
+    with pytest.raises(IndexError, match="size 5"):
+        x[rows.view(ct.uint64)]
+    with pytest.raises(IndexError, match="labels run from -5"):
+        ct.nn.cross_entropy(ct.ones((3, 5)), rows)
+
+
+def test_a_check_of_some_indices_says_nothing_of_the_rest():
+    x, rows = ct.arange(5), ct.asarray([4, 0, 5])
+    assert x[rows[:2]].tolist() == [4, 0]
+    with pytest.raises(IndexError, match="index 5"):
+        x[rows]
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        "rows += 9",
+        "rows[1:] = 9",
+        "rows[[1]] = 9",
+        "ct.add.at(rows, [1, 1], 9)",
+        "rows.view(ct.uint8)[8] = 9",
+        "ct.from_dlpack(rows)[1] = 9",
+        "with rows.mapped() as array: array[1] = 9",
+        "ct.Kernel('kernel void k(global long *x) { x[1] = 9; }', 'k')(1, None, rows)",
+    ],
+)
+def test_written_indices_are_checked_again(write):
+    x, rows = ct.arange(5), ct.asarray([4, 0])
+    assert x[rows].tolist() == [4, 0]
+    exec(write, {"ct": ct, "rows": rows})
+    with pytest.raises(IndexError, match="out of bounds"):
+        x[rows]
+
+
 @pytest.mark.parametrize("make", [ct.asarray, np.array])
 @pytest.mark.parametrize("shape", [(), (3, 1), (3, 2)])
 def test_only_the_value_that_wins_gets_a_gradient(make, shape):

@@ -108,6 +108,23 @@ static PyObject *gather(PyObject *self, PyObject *const *args, Py_ssize_t nargs,
     return ct_py_wrap(ct_tensor_gather(tensor, places, &out), &out);
 }
 
+static PyObject *note_bounds(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *x;
+    long long lowest, highest;
+    if (!PyArg_ParseTuple(args, "O!LL", ct_py.tensor_type, &x, &lowest, &highest))
+        return NULL;
+    ct_tensor_note_bounds(ct_py_unwrap(x), lowest, highest);
+    Py_RETURN_NONE;
+}
+
+static PyObject *is_known_within(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *x;
+    long long lowest, highest;
+    if (!PyArg_ParseTuple(args, "O!LL", ct_py.tensor_type, &x, &lowest, &highest))
+        return NULL;
+    return PyBool_FromLong(ct_tensor_is_known_within(ct_py_unwrap(x), lowest, highest));
+}
+
 /* The modes of a scatter: those of `ct_scatter_mode`, with the last spelled out by its op. */
 static const char *const modes[] = {"unique",  "last",    "add", "multiply",
                                     "maximum", "minimum", NULL};
@@ -193,6 +210,12 @@ static PyMethodDef primitives[] = {
     CT_PY_FUNCTION("gather", gather,
                    "gather($module, /, x, offsets)\n--\n\n"
                    "The elements at these offsets from `x`'s first; 0 for NOWHERE."),
+    {"note_bounds", note_bounds, METH_VARARGS,
+     "note_bounds($module, x, lowest, highest, /)\n--\n\n"
+     "Remember, until `x` is written, that its elements are within these limits."},
+    {"is_known_within", is_known_within, METH_VARARGS,
+     "is_known_within($module, x, lowest, highest, /)\n--\n\n"
+     "Whether `note_bounds` has shown `x`'s elements to be within these limits."},
     CT_PY_FUNCTION("scatter", scatter,
                    "scatter($module, /, x, offsets, values, mode)\n--\n\n"
                    "Write `values` at these offsets; `mode` says what a repeated one gets."),

@@ -53,6 +53,17 @@ ct_status ct_tensor_gather(const ct_tensor *tensor, const ct_tensor *offsets, ct
     return status;
 }
 
+void ct_tensor_note_bounds(const ct_tensor *indices, int64_t lowest, int64_t highest) {
+    if (ct_tensor_is_whole(indices))
+        indices->storage->bounds = (ct_bounds){true, indices->dtype, lowest, highest};
+}
+
+bool ct_tensor_is_known_within(const ct_tensor *indices, int64_t lowest, int64_t highest) {
+    const ct_bounds *bounds = &indices->storage->bounds;
+    return bounds->known && !indices->storage->value->shared && bounds->dtype == indices->dtype &&
+           bounds->lowest >= lowest && bounds->highest <= highest;
+}
+
 static ct_status scatter_distinct(const ct_tensor *all, const ct_tensor *places,
                                   const ct_tensor *values) {
     ct_write write = {0};

@@ -12,6 +12,11 @@
 /* A tensor of the offsets' shape. Fuses with the work on both sides. */
 ct_status ct_tensor_gather(const ct_tensor *tensor, const ct_tensor *offsets, ct_tensor *out);
 
+/* Checking indices waits for the device, so the outcome is kept for their next use. Only a check of
+ * a whole storage is noted, and it then holds for every view. */
+void ct_tensor_note_bounds(const ct_tensor *indices, int64_t lowest, int64_t highest);
+bool ct_tensor_is_known_within(const ct_tensor *indices, int64_t lowest, int64_t highest);
+
 typedef enum {
     CT_SCATTER_UNIQUE,  /* the caller knows that no offset repeats with different values */
     CT_SCATTER_LAST,    /* the last in row-major order wins */

@@ -48,6 +48,7 @@ ct_status ct_overwrite_step(const ct_tensor *target, ct_entry entry, const ct_in
 }
 
 ct_status ct_overwrite_finish(const ct_tensor *target, ct_step *step, ct_status status) {
+    target->storage->bounds.known = false;
     if (step && status == CT_OK) {
         ct_step *old = target->storage->history;
         target->storage->history = step;

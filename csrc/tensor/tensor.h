@@ -9,6 +9,13 @@
 #include "base/text.h"
 #include "runtime/buffer.h"
 
+/* Limits that a check found all of a storage's elements to be within, read as `dtype`. */
+typedef struct {
+    bool known; /* until the next write */
+    ct_dtype dtype;
+    int64_t lowest, highest;
+} ct_bounds;
+
 typedef struct {
     int64_t references;
     ct_device *device;       /* kept alive by the value */
@@ -16,6 +23,7 @@ typedef struct {
     struct ct_step *history; /* how that depends on the tensors that require gradients, or NULL */
     char *label;             /* for `explain`, or NULL */
     bool mapped;             /* lent to the host: device work on it is an error */
+    ct_bounds bounds;
 } ct_storage;
 
 typedef struct {

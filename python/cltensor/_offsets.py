@@ -111,19 +111,34 @@ class Bounded(NamedTuple):
         return _core.where(positions < 0, positions + self.length, positions)
 
 
-def check_bounds(arrays: Sequence[Bounded]) -> None:
-    """Raise IndexError if any index is out of range, with one wait for all that are tensors."""
-    outside = None
-    for array in arrays:
-        indices, _, length = array
-        if not indices.size or length >> (8 * indices.itemsize):
-            continue  # as for bytes into a table of 256, the dtype is proof enough
-        if isinstance(indices, Tensor):
-            flags = (indices < -length) | (indices >= length)
+def all_within(*checks: tuple[Tensor | HostArray, int, int]) -> bool:
+    """Whether each array of integers lies from its lowest to its highest limit, inclusive.
+
+    Tensors take one wait in all, and none if they passed before and have not been written since.
+    """
+    outside, waiting = None, []
+    for array, lowest, highest in checks:
+        if not array.size:
+            continue
+        if not isinstance(array, Tensor):
+            if int(array.min()) < lowest or int(array.max()) > highest:
+                return False
+        elif not _core.is_known_within(array, lowest, highest):
+            flags = (array < lowest) | (array > highest)
             outside = flags if outside is None else outside | flags
-        else:
-            array.check_extremes()
+            waiting.append((array, lowest, highest))
     if outside is not None and outside.any():
+        return False
+    for check in waiting:
+        _core.note_bounds(*check)
+    return True
+
+
+def check_bounds(arrays: Sequence[Bounded]) -> None:
+    """Raise IndexError if any index is out of range."""
+    # As for bytes into a table of 256, a narrow dtype is proof enough.
+    doubtful = [(x, -length, length - 1) for x, _, length in arrays if not length >> 8 * x.itemsize]
+    if not all_within(*doubtful):
         for array in arrays:
             array.check_extremes()
 

@@ -135,6 +135,8 @@ def is_several(values: object) -> bool:
 
 def integers(values: ShapeLike) -> Shape:
     """One integer or several, as a tuple."""
+    if type(values) is int:
+        return (values,)
     items: Any = values if is_several(values) else (values,)
     return tuple(map(operator.index, items))
 
@@ -146,6 +148,8 @@ def axis_index(axis: SupportsIndex, ndim: int) -> int:
 
 def axis_tuple(axes: Axes, ndim: int) -> Shape:
     """Distinct `axes` counted from the front; None stands for them all."""
+    if type(axes) is int:
+        return (normalize_axis_index(axes, ndim),)
     return tuple(range(ndim)) if axes is None else normalize_axis_tuple(integers(axes), ndim)
 
 

@@ -10,6 +10,7 @@ from typing import Literal
 
 from . import _core
 from ._core import Tensor, erf, exp, isfinite, log, sqrt, tanh, where
+from ._offsets import all_within
 from ._operands import floating, operand, require_choice, widened
 from ._shapes import squeeze
 from ._typing import ArrayLike, Axes, DType
@@ -146,8 +147,8 @@ def mse_loss(prediction: ArrayLike, target: ArrayLike, /) -> Tensor:
 def cross_entropy(logits: ArrayLike, labels: ArrayLike, /) -> Tensor:
     """The mean of `-log_softmax(logits)` at the integer `labels`. Classes lie along the last axis.
 
-    A label that is no class raises IndexError. Checking a tensor of labels waits for the device,
-    and checking a NumPy array does not.
+    A label that is no class raises IndexError. Checking a new tensor of labels waits for the
+    device, and checking a NumPy array does not.
     """
     logits, dtype = _widen("cross_entropy", logits)
     given = labels if isinstance(labels, Tensor) else _core.host_array(labels)
@@ -159,7 +160,7 @@ def cross_entropy(logits: ArrayLike, labels: ArrayLike, /) -> Tensor:
             f"not labels of shape {given.shape}"
         )
     classes = logits.shape[-1]
-    if ((given < 0) | (given >= classes)).any():
+    if not all_within((given, 0, classes - 1)):
         raise IndexError(
             f"cross_entropy: labels run from {int(given.min())} to {int(given.max())}, "
             f"but the classes from 0 to {classes - 1}"
