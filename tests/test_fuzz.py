@@ -15,8 +15,8 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 def first_failure(seeds, kernels, tiers, **options):
     write = functools.partial(write_program, **{"compiled_dtypes": [np.dtype("int32")]} | options)
-    failures = (judge(functools.partial(write, seed=seed), kernels, tiers) for seed in seeds)
-    return next((shrink(failure) for failure in failures if failure), None)
+    verdicts = (judge(functools.partial(write, seed=seed), kernels, tiers) for seed in seeds)
+    return next((shrink(verdict) for verdict in verdicts if verdict.failed), None)
 
 
 @pytest.mark.quick

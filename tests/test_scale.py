@@ -10,14 +10,19 @@ from support import assert_equal, counting, new_device
 HUGE = 2**32 + 2**20 + 3
 
 
-def test_a_million_step_chain():
+def run_chain(steps):
     with new_device(), counting() as change:
         x = ct.zeros(4, dtype="int32")
-        for _ in range(1_000_000):
+        for _ in range(steps):
             x = x + 1
-        assert x.tolist() == [1_000_000] * 4
-    assert change.launches <= 1_000_000 // 20
-    assert change.peak_bytes < 1024
+        assert x.tolist() == [steps] * 4
+    return change
+
+
+def test_a_million_step_chain_needs_no_more_memory_than_a_short_one():
+    short, long = run_chain(1000), run_chain(1_000_000)
+    assert long.launches <= 1000 * short.launches <= 1_000_000 // 20
+    assert long.peak_bytes == short.peak_bytes
 
 
 def test_a_thousand_operands():

@@ -105,8 +105,12 @@ static ct_status compare_integers(call *c, ct_op op, ct_dtype dtype, ct_tensor *
             return record_op(c, op, dtype, out);
         bool negative =
             number->huge ? number->real < 0 : number->kind == CT_KIND_SIGNED && number->integer < 0;
-        return ct_tensor_constant(c->device, CT_BOOL, &c->layout,
-                                  ct_number_integer(compare_known(op, negative ? i : 1 - i)), out);
+        CT_TRY(ct_tensor_constant(c->device, CT_BOOL, &c->layout,
+                                  ct_number_integer(compare_known(op, negative ? i : 1 - i)), out));
+        int order[CT_MAX_AXES];
+        ct_layout_order(&other->layout, &(const int64_t *){other->layout.strides}, 1, order);
+        ct_layout_pack_in_order(&out->layout, order);
+        return CT_OK;
     }
     if (ct_dtype_is(dtype, CT_KINDS_EXACT) || !c->inputs[0].tensor)
         return record_op(c, op, dtype, out);

@@ -1,5 +1,5 @@
 """A differential fuzzer: random programs, run by NumPy and by cltensor under several settings.
 
-`author` writes a program one step at a time, `judge` runs and shrinks it, and `words` holds the
-few functions that a program calls beside the array API.
+`author` writes a program one step at a time, `judge` runs and shrinks it, `campaign` does that
+for many, and `words` holds the few functions that a program calls beside the array API.
 """

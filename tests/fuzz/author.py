@@ -41,6 +41,7 @@ MOVING = (
     "xp.tril({x}[None], k={count})",
     "xp.take({x}, xp.asarray([0, -1, 0]), axis={axis})",
     "xp.diff({x}, axis={axis})",
+    "xp.take_along_axis({x}, xp.zeros({x}.shape, dtype='int32') - 1, axis={axis})",
 )
 SEARCHING = (
     "xp.argsort({x}, axis={axis}, stable=True)",
@@ -79,8 +80,8 @@ class Author(Operands):
             yield Step(f"del {self.name()}")
 
     def read(self):
-        word = self.pick(("export({})", "export({})", "np.array({})", "np.asarray({}).copy()"))
-        yield Step(f"seen.append({word.format(self.any())})")
+        word = self.pick(("export", "export", "np.array", "exchange"))
+        yield Step(f"seen.append({word}({self.any()}))")
 
     def realize(self):
         yield Step(f"realize({', '.join(self.any() for _ in range(self.rng.randint(1, 3)))})")
@@ -143,7 +144,9 @@ class Author(Operands):
         text, x = self.operand()
         name = self.pick(("sum", "sum", "mean", "max", "min"))
         options = f"axis={self.axes(x)}, keepdims={self.chance(0.5)}"
-        if name in ("max", "min"):
+        if not x.size:  # An empty view has no order in memory to pass on.
+            yield self.bind(f"{text}.{name}({options}).copy()")
+        elif name in ("max", "min"):
             yield self.bind(f"{text}.{name}({options})", slack=self.complex_slack(x, text))
         elif x.itemsize > 2 or x.size < 500:  # NumPy's own sums of 16-bit floats stall.
             slack = f"{x.size**0.5 + 2:.0f} * size_of({text}).sum({options})"
@@ -182,7 +185,7 @@ class Author(Operands):
             operator = "+=" if x.dtype.kind == "c" else operator
         if self.differentiable:
             requires = f"not unless_tame({name}, {source})"
-        if "'bool'" in target:
+        if operator == "=" or "'bool'" in target:
             source = f"unaliased({source})"
         return Step(f"{target} {operator} {source}", name, requires=requires)
 
@@ -228,7 +231,10 @@ class Author(Operands):
 
     def matmul(self):
         text, x = self.operand(ndim=1)
-        other = self.shaped((x.shape[-1], *self.rng.sample(self.lengths, self.chance(0.8))))
+        shape = (x.shape[-1], *self.rng.sample(self.lengths, self.chance(0.8)))
+        if len(shape) == 2 and x.size < 200 and self.chance(0.3):
+            shape = (*(x.shape[:-2] or [2]), *shape)
+        other = self.shaped(shape)
         y = self.array(other)
         if x.dtype == y.dtype != support.BFLOAT16 and self.compiles(x) and x.size < 5000:
             slack = f"{x.shape[-1] + 2} * (size_of({text}) @ size_of({other}))"
@@ -324,6 +330,7 @@ class FreeAuthor(Author):
         if name.startswith("arg") and isinstance(axes, tuple):
             axes = None
         call = f"{text}.{name}(axis={axes}, keepdims={self.chance(0.5)})"
+        call += "" if x.size else ".copy()"
         if name == "prod":
             yield self.bind(call, ulps=2 * x.size, slack=f"product_slack({text})")
         elif name in ("var", "std") and (x.itemsize > 2 or support.kind(x.dtype) != "f"):
@@ -360,12 +367,36 @@ class FreeAuthor(Author):
             key = self.key(self.array(view))
             yield Step(f"with mapped({view}) as lent: lent[{key}] = 1", name)
 
+    def part(self):
+        """Of a complex array, a view that writes through."""
+        text, x = self.operand()
+        if x.dtype.kind == "c":
+            yield self.bind(self.pick(("{}.real", "{}.imag", "xp.conj({})")).format(text))
+
+    def clip(self):
+        text, x = self.operand()
+        operands = f"{text}, {self.partner(x)}, {self.partner(x)}"
+        requires = f"{self.alike(operands)} and np.result_type({operands}).kind in 'iuf'"
+        yield self.bind(f"xp.clip({operands}).copy()", requires=requires)
+
+    def iterate(self):
+        """More steps, or more inputs, than one kernel takes."""
+        name = self.name()
+        x = self.array(name)
+        if support.kind(x.dtype) in "iuf" and x.size < 1000 and not self.small:
+            other = self.partner(x, prefer=name)
+            term = self.pick((other, f"data(xp, {x.shape}, {x.dtype.name!r}, i)", f"{name} * 3"))
+            body = self.pick(("{0} = {1} - {0}", "{0} += {1}", "{0} = ({0} + {1})[...]"))
+            loop = f"for i in range({self.pick((9, 17, 35, 70))}): {body.format(name, term)}"
+            if x.ndim and self.array(other).dtype == x.dtype:
+                yield Step(loop, name)
+
     def transfer(self):
         yield self.bind(f"transfer({self.any()})")
 
     MOVES = Author.MOVES | {
         cast: 3, reinterpret: 1, statistic: 2, write_out: 1, accumulate_at: 0.5, lend: 1,
-        transfer: 0.3,
+        part: 2, clip: 0.5, iterate: 0.5, transfer: 0.3,
     }  # fmt: skip
 
     def begin(self):
@@ -386,7 +417,7 @@ def write_program(lockstep, seed, *, small=False, compiled_dtypes=support.DTYPES
         dtypes = rng.choices([*support.DTYPES, *map(np.dtype, ("f4", "f4", "i4"))], k=3)
         long = not small and rng.random() < 0.03
         author = FreeAuthor(rng, lockstep, dtypes[: rng.randint(1, 3)], special=True, long=long)
-    author.compiled_dtypes = compiled_dtypes
+    author.compiled_dtypes, author.small = compiled_dtypes, small
     count = rng.randint(3, 10) if small else rng.choice((5, 8, 12, 12, 16, 40))
     moves = rng.choices(list(author.MOVES), list(author.MOVES.values()), k=count)
     for move in ("begin", *(move.__name__ for move in moves), "end"):

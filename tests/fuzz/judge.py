@@ -21,13 +21,14 @@ ERRORS = (IndexError, OverflowError, TypeError, ValueError)
 COMPLEX_STEP = 1e-30
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass
 class Step:
     text: str
     target: str = ""  # The variable that the step binds or writes.
     ulps: float = 0
     slack: str = "0"
     requires: str = "True"
+    stand_in: str = ""  # A step that binds the target to fresh data of the same form.
 
 
 class DisagreementError(Exception):
@@ -59,8 +60,10 @@ def _attempt(step, scope):
 
 
 def _expect_error(step, actual, expected):
-    kinds = [[isinstance(error, kind) for kind in ERRORS] for error in (actual, expected)]
-    if kinds[0] != kinds[1] and not any(map(all, zip(*kinds, strict=True))):
+    alike = any(isinstance(actual, kind) and isinstance(expected, kind) for kind in ERRORS)
+    # A write to a read-only view may be wrong in a second way, and either can be named first.
+    refused = actual and expected and "read-only" in f"{actual} {expected}"
+    if not (actual is expected or alike or refused):
         raise DisagreementError(f"`{step.text}` raised {actual!r}, and NumPy {expected!r}")
 
 
@@ -102,6 +105,8 @@ class Lockstep:
         if step.target in self.arrays and self.arrays[step.target].dtype not in support.DTYPES:
             self.arrays = before
             return
+        if (result := self.arrays.get(step.target)) is not None:
+            step.stand_in = f"{step.target} = data(xp, {result.shape}, {result.dtype.name!r}, 0)"
         self.steps.append(step)
         self.errors.append(error)
         _expect_error(step, _attempt(step, self.tensors), error)
@@ -164,10 +169,14 @@ def _checked_gradient(lockstep):
 
 
 @dataclasses.dataclass
-class Failure:
+class Verdict:
     steps: list
     settings: dict
-    reason: str
+    reason: str = ""
+
+    @property
+    def failed(self):
+        return bool(self.reason)
 
     def __str__(self):
         """A program to run with tests/ on the module path."""
@@ -182,7 +191,7 @@ class Failure:
 
 
 def judge(write, kernels, tiers):
-    """Have `write` run steps on a Lockstep, then replay them in each tier. A Failure, or None."""
+    """Have `write` run steps on a Lockstep, then replay them in each tier."""
     lockstep = Lockstep()
     settings = {"kernels": kernels, "jit": "never", "disable": "fusion"}
     try:
@@ -198,21 +207,27 @@ def judge(write, kernels, tiers):
                     _expect_bits(_gradient(scope), gradient, "gradient, fused against unfused")
                 lockstep.expect_reads(scope, "fused against unfused")
     except Exception as error:  # Whatever the library raises here is a finding.
-        return Failure(lockstep.steps, settings, f"{type(error).__name__}: {error}")
-    return None
+        return Verdict(lockstep.steps, settings, f"{type(error).__name__}: {error}")
+    return Verdict(lockstep.steps, settings)
 
 
 def shrink(failure):
-    """Drop runs of steps for as long as the program still fails in the same way."""
+    """Drop steps, and put fresh data for results, while the program fails in the same way."""
     kernels, tier = failure.settings["kernels"], failure.settings["jit"]
 
-    def without(start, count):
-        steps = failure.steps[:start] + failure.steps[start + count :]
-        smaller = judge(lambda lockstep: [lockstep.run(step) for step in steps], kernels, [tier])
-        same = smaller and smaller.reason.split(":")[0] == failure.reason.split(":")[0]
-        return smaller if same else None
+    def replacing(start, count, *others):
+        steps = [*failure.steps[:start], *others, *failure.steps[start + count :]]
+        verdict = judge(lambda lockstep: [lockstep.run(step) for step in steps], kernels, [tier])
+        same = verdict.reason.split(":")[0] == failure.reason.split(":")[0]
+        return verdict if same else failure
 
-    for count in (8, 4, 2, 1, 1):
-        for start in reversed(range(0, len(failure.steps), count)):
-            failure = without(start, count) or failure
+    length = None
+    while length != len(failure.steps):
+        length = len(failure.steps)
+        for count in (8, 4, 2, 1):
+            for start in reversed(range(0, len(failure.steps), count)):
+                failure = replacing(start, count)
+            for start in range(len(failure.steps) if count == 2 else 0):
+                if start < len(failure.steps) and (text := failure.steps[start].stand_in):
+                    failure = replacing(start, 1, Step(text, failure.steps[start].target))
     return failure

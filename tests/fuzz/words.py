@@ -1,15 +1,17 @@
 """What a fuzzed program may call beside `xp`, which is NumPy or cltensor. Each word serves both."""
 
 import contextlib
+import functools
 import pickle
 
 import numpy as np
 
 import cltensor as ct
-from support import DEFAULT_FLOAT, pair, sample
+from support import BFLOAT16, DEFAULT_FLOAT, pair, sample
 
 __all__ = [
     "data",
+    "exchange",
     "export",
     "leaf",
     "mapped",
@@ -22,10 +24,13 @@ __all__ = [
 ]
 
 
+_sample = functools.lru_cache(maxsize=64)(sample)  # Each run of a program asks for the same.
+
+
 def data(xp, shape, dtype, seed, special=False, layout="contiguous"):
-    values = sample(shape, dtype, seed, special=special)
+    values = _sample(shape, dtype, seed, special=special)
     if layout == "contiguous":
-        return xp.asarray(values)
+        return xp.asarray(values, copy=True)
     return pair(values, layout)[xp is ct]
 
 
@@ -38,6 +43,13 @@ def leaf(xp, shape, seed):
 def export(x):
     """A snapshot, which later writes must leave alone."""
     return np.asarray(x) if isinstance(x, ct.Tensor) else x.copy()
+
+
+def exchange(x):
+    """A snapshot through DLPack, which has no bfloat16 in NumPy."""
+    if isinstance(x, ct.Tensor) and x.dtype != BFLOAT16:
+        return np.from_dlpack(x, device="cpu")
+    return export(x)
 
 
 def mapped(x):
@@ -54,7 +66,7 @@ def transfer(x):
 
 
 def unaliased(x):
-    """NumPy's assignment through a mask does not check its source for overlap."""
+    """NumPy's assignment misses overlap through a mask, and between steps along one axis."""
     return x.copy() if isinstance(x, np.ndarray) else x
 
 
