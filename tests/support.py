@@ -132,7 +132,7 @@ def host(value):
 
 
 def _comparable(actual, expected, message):
-    """Both as arrays. Where the device lacks NumPy's dtype, `expected` is rounded to the device's."""
+    """Both as arrays, with `expected` rounded if the device lacks its dtype."""
     dtype = host(expected).dtype
     if isinstance(actual, ct.Tensor):
         dtype = on_device(dtype)
@@ -186,7 +186,7 @@ def assert_close(actual, expected, message="", *, ulps=16, rtol=None, atol=None)
 
 
 def assert_runs_like_numpy(code, compare=assert_same_bits, **arrays):
-    """Run `code` with `xp` as NumPy and as cltensor on copies of `arrays`. Compare its variables."""
+    """Run `code` with `xp` as NumPy and as cltensor on copies of `arrays`; compare variables."""
     scopes = [
         {"xp": xp, "np": np} | {name: xp.asarray(array.copy()) for name, array in arrays.items()}
         for xp in (ct, np)

@@ -148,7 +148,7 @@ def compiles_of(body, cache):
 def test_many_small_expressions_share_a_few_compiles_and_a_second_process_has_none(tmp_path):
     pairs = itertools.product(["exp", "sin", "abs", "floor", "tanh"], repeat=2)
     expressions = [f"ct.{f}(x) {sign} ct.{g}(x)" for f, g in pairs for sign in "+-*/"]
-    body = f"x = ct.ones(100, dtype='float32') * np.float32([2])\nfor e in {expressions}: eval(e).numpy()"
+    body = f"x = ct.asarray(np.ones(100, 'f4'))\nfor e in {expressions}: eval(e).numpy()"
     assert 1 <= compiles_of(body, tmp_path) <= 5
     assert compiles_of(body, tmp_path) == 0
 

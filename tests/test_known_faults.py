@@ -181,7 +181,7 @@ def test_unsigned_against_python_integers(number):
     for dtype in ("uint8", "uint64", "int64"):
         code = f"b, c, d = a < {number}, a == {number}, {number} <= a"
         assert_runs_like_numpy(code, a=support.special_values(dtype))
-    assert (ct.ones((2, 3), dtype="uint8").T < number).strides == (1, 3)
+    assert (number > ct.ones((2, 3), dtype="uint8").T).strides == (1, 3)
     with pytest.raises(OverflowError):
         ct.ones(2, dtype="uint8") + number
 

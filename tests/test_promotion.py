@@ -126,5 +126,5 @@ def test_a_device_without_doubles():
         assert ct.asarray([1.5]).dtype == (ct.arange(3) / 2).dtype == np.float32
         assert (ct.arange(3) * 1j).dtype == np.complex64
         for dtype in ("float64", "complex128"):
-            with pytest.raises(TypeError, match="float32|complex64"):
+            with pytest.raises(TypeError, match=r"float32|complex64"):
                 ct.zeros(3, dtype=dtype)

@@ -1,12 +1,9 @@
 """Compare random programs with NumPy, and print each failure as a short program to run."""
 
 import argparse
-import pathlib
 import sys
 
-sys.path[0] = str(pathlib.Path(__file__).parents[1])
-
-from fuzz.campaign import run_campaign
+from .campaign import run_campaign
 
 parser = argparse.ArgumentParser(prog="./run fuzz", description=__doc__)
 add = parser.add_argument
