@@ -1,5 +1,7 @@
 """Fixtures that run a test under each kernel shape and tier."""
 
+import gc
+
 import numpy as np
 import pytest
 
@@ -18,11 +20,12 @@ def pytest_make_parametrize_id(val):
 
 
 def pytest_runtest_setup(item):
-    device = ct.default_device()
-    if item.get_closest_marker("huge") and (
-        device.kind != "gpu" or device.max_buffer_bytes < HUGE_BYTES
-    ):
-        pytest.skip("needs a huge GPU")
+    if item.get_closest_marker("huge"):
+        device = ct.default_device()
+        if device.kind != "gpu" or device.max_buffer_bytes < HUGE_BYTES:
+            pytest.skip("needs a huge GPU")
+        gc.collect()  # A failed test's traceback holds its tensors.
+        ct.empty_cache()
 
 
 @pytest.fixture(autouse=True)

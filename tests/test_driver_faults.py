@@ -21,12 +21,14 @@ SOURCE = "kernel void twice(global int *a) { a[get_global_id(0)] *= 2; }"
 
 
 def mixed_work(tensor, pending):
-    """Launches, writes, every kind of transfer, a profile, and waits both short and long."""
+    """Each kind of kernel, writes, every kind of transfer, a profile, and waits both short and long."""
     total = (tensor * 2 + ct.asarray(MATRIX)).sum(axis=0, dtype="int32")
     assert_equal(total, (MATRIX * 3).sum(axis=0, dtype="int32"))
     copy = tensor.copy()
     copy[1:3] = pending[:2]
     assert np.asarray(memoryview(copy))[1:3].tolist() == (MATRIX[:2] + 1).tolist()
+    assert_equal(ct.sort(tensor @ tensor).cumsum(0), np.sort(MATRIX @ MATRIX).cumsum(0))
+    assert_equal(tensor[ct.asarray([2, 0])], MATRIX[[2, 0]])
     assert np.array_equal(ct.asarray(BIG).numpy(), BIG)
     with ct.profile():
         ct.realize(tensor - 1)

@@ -1,13 +1,13 @@
 """Long programs everywhere, and more than 2^32 elements on a GPU that can hold them."""
 
+import math
+
 import numpy as np
 import pytest
 
 import cltensor as ct
 import support
 from support import assert_equal, counting, new_device
-
-HUGE = 2**32 + 2**20 + 3
 
 
 def run_chain(steps):
@@ -64,74 +64,96 @@ def test_positions_past_32_bits_that_need_no_memory():
     assert positions[2**33 - 2 :, ::-1].tolist() == [[3, 2, 1]] * 2
 
 
+@pytest.fixture(params=[2**16, pytest.param(2**32, marks=pytest.mark.huge)], ids=["small", "huge"])
+def edge(request):
+    """The position to go past. The small one checks the tests themselves, on any device."""
+    return request.param
+
+
 @pytest.fixture
-def huge():
-    """2^32 bytes and more, holding each position modulo 251."""
-    pattern = ct.asarray(np.arange(251, dtype=np.uint8))
-    yield ct.broadcast_to(pattern, (HUGE // 251 + 1, 251)).reshape(-1)[:HUGE]
-    ct.empty_cache()
+def long(edge):
+    """Somewhat more than `edge` bytes, holding each position modulo 251."""
+    length, pattern = edge + edge // 64 + 3, ct.asarray(np.arange(251, dtype=np.uint8))
+    return ct.broadcast_to(pattern, (length // 251 + 1, 251)).reshape(-1)[:length]
 
 
-def pattern_at(key):
-    return (np.array(range(HUGE)[key]) % 251).astype(np.uint8)
+def pattern_at(positions):
+    return (np.array(positions) % 251).astype(np.uint8)
 
 
-@pytest.mark.huge
-def test_huge_elementwise_and_slices(huge):
-    keys = (
-        np.s_[-5:],
-        np.s_[2**31 - 2 : 2**31 + 2],
-        np.s_[2**32 - 2 : 2**32 + 2],
-        np.s_[:: -(2**27)],
-    )
-    result = huge + huge[::-1] // 2
-    for key in keys:
-        mirrored = ((HUGE - 1 - np.array(range(HUGE)[key])) % 251).astype(np.uint8)
-        assert_equal(huge[key], pattern_at(key), key)
-        assert_equal(result[key], pattern_at(key) + mirrored // 2, key)
-    assert_equal(
-        huge[ct.asarray([HUGE - 1, 2**32])], pattern_at(np.s_[-1 : 2**32 - 1 : 2**32 - HUGE + 1])
-    )
+def test_long_elementwise_and_slices(edge, long):
+    result = long + long[::-1] // 2
+    around = [slice(middle - 2, middle + 2) for middle in (edge // 2, edge)]
+    for key in (*around, np.s_[-5:], np.s_[:: -edge // 32]):
+        places = np.array(range(long.size)[key])
+        assert_equal(long[key], pattern_at(places), key)
+        assert_equal(result[key], pattern_at(places) + pattern_at(long.size - 1 - places) // 2, key)
+    assert_equal(long[ct.asarray([long.size - 1, edge])], pattern_at([long.size - 1, edge]))
 
 
-@pytest.mark.huge
-def test_huge_reductions_and_argmax(huge):
-    cycles, rest = divmod(HUGE, 251)
-    assert huge.sum().item() == cycles * sum(range(251)) + sum(range(rest))
-    table = huge[: cycles * 251].reshape(cycles, 251)
+def test_long_reductions_and_argmax(edge, long):
+    cycles, rest = divmod(long.size, 251)
+    assert long.sum().item() == cycles * sum(range(251)) + sum(range(rest))
+    table = long[: cycles * 251].reshape(cycles, 251)
     assert_equal(table.sum(0), np.arange(251, dtype=np.uint64) * cycles)
     assert (table.sum(1) == sum(range(251))).all()
-    huge[2**32 + 5] = 255
-    assert (huge.argmax().item(), huge.max().item()) == (2**32 + 5, 255)
+    long[edge + 5] = 255
+    assert (long.argmax().item(), long.max().item()) == (edge + 5, 255)
 
 
-@pytest.mark.huge
-def test_huge_fill_and_transposed_copy(huge):
-    turned = huge[: 65537**2].reshape(65537, 65537).T.copy()
-    assert_equal(turned[-1, -3:], pattern_at(np.s_[65537 * 65535 - 1 : 65537**2 : 65537]))
-    huge[1:].fill(7)
-    assert (huge.sum().item(), huge[-1].item()) == (7 * (HUGE - 1), 7)
+def test_long_fill_and_transposed_copy(edge, long):
+    side = math.isqrt(edge) + 1
+    turned = long[: side**2].reshape(side, side).T.copy()
+    assert_equal(turned[-1, -3:], pattern_at(range(side - 1, side**2, side)[-3:]))
+    long[1:].fill(7)
+    assert (long.sum().item(), long[-1].item()) == (7 * (long.size - 1), 7)
 
 
-@pytest.mark.huge
-def test_huge_transfer():
-    array = np.zeros(HUGE, np.uint8)
-    places = [0, 2**31, 2**32, HUGE - 1]
+def test_long_transfer(edge):
+    array, places = np.zeros(edge + 1003, np.uint8), [0, edge // 2, edge, -1]
     array[places] = [1, 2, 3, 4]
     back = (ct.asarray(array) * 2).numpy()
     assert (back[places].tolist(), np.count_nonzero(back)) == ([2, 4, 6, 8], 4)
 
 
-@pytest.mark.huge
 @pytest.mark.parametrize("dtype", ["int8", "float16", "float32"])
-def test_huge_matmul(dtype):
-    """First the result is huge, and then the left operand."""
-    n = 65_600
+def test_long_matmul(edge, dtype):
+    """First the result is long, and then the left operand."""
+    n = math.isqrt(edge) + 64
     a, b = (support.sample(shape, "uint8", n) % 2 for shape in ((n, 16), (16, n)))
     product = ct.asarray(a, dtype=dtype) @ ct.asarray(b, dtype=dtype)
     assert_equal(product[-2:], (a[-2:] @ b).astype(dtype))
     picker = np.zeros((n, 16), dtype)
     picker[-16:] = np.eye(16)
     assert_equal(product @ ct.asarray(picker), (a @ b[:, -16:]).astype(dtype))
-    del product
-    ct.empty_cache()
+
+
+def run_out_of_memory(handles, memory):
+    """Take turns to allocate sixteenths of `memory` until one is refused; then free and go on."""
+
+    def filled(number):
+        device = handles[number % len(handles)]
+        tensor = ct.full(memory // 64, number, dtype="int32", device=device)
+        ct.realize(tensor)
+        return tensor
+
+    tensors = []
+    with pytest.raises(ct.OutOfMemoryError, match="cannot allocate") as caught:
+        for number in range(17):
+            tensors.append(filled(number))
+    assert len(tensors) > 8
+    del tensors[2:]
+    tensors += map(filled, range(2, 8))
+    assert [(int(t.min()), int(t.max())) for t in tensors] == [(n, n) for n in range(8)]
+    return str(caught.value)
+
+
+def test_work_goes_on_after_the_limit_is_reached():
+    assert "MEMORY_LIMIT" in run_out_of_memory([new_device(memory_limit=1 << 24)], 1 << 24)
+
+
+@pytest.mark.huge
+def test_work_goes_on_after_the_driver_runs_out():
+    """Neither handle reaches its own limit, so it is the driver that refuses."""
+    handles = [new_device(), new_device()]
+    assert "CL_" in run_out_of_memory(handles, handles[0].memory)

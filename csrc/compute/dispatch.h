@@ -7,7 +7,10 @@
 
 #include "compute/program.h"
 
-#define CT_FORMS(X) X(MAP) X(TILED) X(ROWS)
+#define CT_FORMS(X) \
+    X(MAP)          \
+    X(TILED)        \
+    X(ROWS)
 
 /* The first words. Axes, accesses and constants follow, and then the interpreter's code. */
 #define CT_WORDS(X)                                                              \
@@ -19,7 +22,11 @@
     X(UNITS) /* tiles, or what teams take one at a time */                       \
     X(BATCH) /* what one CPU work-item takes of those, or of a map's elements */ \
     /* For the interpreter, which has no variant. */                             \
-    X(FLAGS) X(LANE_RANK) X(ROW_RANK) X(REDUCTIONS) X(CODE)
+    X(FLAGS)                                                                     \
+    X(LANE_RANK)                                                                 \
+    X(ROW_RANK)                                                                  \
+    X(REDUCTIONS)                                                                \
+    X(CODE)
 
 /* What is known of an access's lanes; with none of the first four, they have any strides. */
 #define CT_MODES(X)                                                \

@@ -3,11 +3,18 @@
 
 #include "tensor/tensor.h"
 
-#define CT_REDUCTIONS(X)                                                            \
-    X(SUM, sum)                                                                     \
-    X(PROD, prod)                                                                   \
-    X(MIN, min) X(MAX, max) X(MEAN, mean) X(VAR, var) X(STD, std) X(ARGMIN, argmin) \
-        X(ARGMAX, argmax) X(ALL, all) X(ANY, any)
+#define CT_REDUCTIONS(X) \
+    X(SUM, sum)          \
+    X(PROD, prod)        \
+    X(MIN, min)          \
+    X(MAX, max)          \
+    X(MEAN, mean)        \
+    X(VAR, var)          \
+    X(STD, std)          \
+    X(ARGMIN, argmin)    \
+    X(ARGMAX, argmax)    \
+    X(ALL, all)          \
+    X(ANY, any)
 
 #define CT_REDUCTION_CONSTANT(constant, name) CT_REDUCE_##constant,
 typedef enum { CT_REDUCTIONS(CT_REDUCTION_CONSTANT) CT_REDUCTION_COUNT } ct_reduction;
