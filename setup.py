@@ -29,7 +29,7 @@ if os.environ.get("CLTENSOR_WERROR") == "1":
 if os.environ.get("CLTENSOR_SANITIZE") == "1":
     SANITIZE = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
     # Python's own flags make signed overflow wrap, which would hide it from UBSan.
-    COMPILE += [*SANITIZE, "-g", "-fno-omit-frame-pointer", "-fno-wrapv"]
+    COMPILE += [*SANITIZE, "-g", "-fno-omit-frame-pointer", "-fno-wrapv", "-UNDEBUG"]
     LINK += SANITIZE
 
 PROBE = """#include "runtime/opencl.h"

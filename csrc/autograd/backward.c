@@ -61,6 +61,7 @@ static ct_status collect(pass *p, const ct_tensor *const *inputs, int count) {
     for (size_t n = 0; n < p->count; n++)
         for (int i = 0; i < p->nodes[n].step->count; i++)
             CT_TRY(append(p, p->nodes[n].step->links[i].history, stamp));
+    assert(p->nodes);
     qsort(p->nodes, p->count, sizeof(node), compare_nodes);
     for (int i = 0; inputs && i < count; i++) {
         node *input = find(p, inputs[i]->storage->history);

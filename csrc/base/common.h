@@ -1,6 +1,7 @@
 /* Small integer helpers that every layer uses. */
 #pragma once
 
+#include <assert.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>

@@ -17,7 +17,10 @@ typedef struct {
     int64_t strides[CT_MAX_AXES];
 } ct_layout;
 
-static inline ct_axes ct_axes_all(int ndim) { return (ct_axes)(((uint64_t)1 << ndim) - 1); }
+static inline ct_axes ct_axes_all(int ndim) {
+    assert(ndim >= 0 && ndim <= CT_MAX_AXES);
+    return (ct_axes)(((uint64_t)1 << ndim) - 1);
+}
 static inline bool ct_axes_has(ct_axes axes, int axis) { return (axes >> axis) & 1; }
 
 /* Cheaper than assignment, as it skips the unused axes. */

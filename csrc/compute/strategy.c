@@ -6,7 +6,7 @@ enum { LONGEST_WHOLE_ROW = 1 << 16 };
 int ct_kernel_group(const ct_device_info *device) {
     if (device->cpu_kernels)
         return 1;
-    return device->max_group_size >= 256 ? 256 : 1 << (ct_log2_up(device->max_group_size + 1) - 1);
+    return (int)ct_min(ct_power_of_two_up(device->max_group_size + 1) / 2, 256);
 }
 
 /* Cut `length` into at most `wanted` chunks of at least `grain`, and a multiple of it. */

@@ -25,6 +25,7 @@ static int64_t length_from_end(const ct_tensor *tensor, int position) {
 }
 
 static void batch_of(const ct_layout *layout, ct_layout *out) {
+    assert(layout->ndim >= 2);
     ct_layout_copy(out, layout);
     out->ndim -= 2;
 }

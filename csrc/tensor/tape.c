@@ -1,6 +1,7 @@
 #include "tensor/tape.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "tensor/derivative.h"
 #include "tensor/formula.h"
@@ -41,10 +42,8 @@ static ct_status make_link(const ct_tensor *tensor, bool saved, int64_t **number
     link->shape = *numbers;
     link->strides = *numbers + layout->ndim;
     *numbers = link->strides + layout->ndim;
-    for (int i = 0; i < layout->ndim; i++) {
-        link->shape[i] = layout->shape[i];
-        link->strides[i] = layout->strides[i];
-    }
+    memcpy(link->shape, layout->shape, (size_t)layout->ndim * sizeof(int64_t));
+    memcpy(link->strides, layout->strides, (size_t)layout->ndim * sizeof(int64_t));
     if (saved && tensor->storage->value->shared) {
         /* Its buffer is written in place, whoever holds it. */
         ct_tensor all;
