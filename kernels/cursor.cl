@@ -66,7 +66,7 @@ INLINE POSITION lane_stride(FRAME, int slot, int mode, int a) {
 /* The offset of the cursor's row. */
 INLINE POSITION row_offset(FRAME, cursor c, int slot) {
     POSITION offset = words[ACCESS(slot)] + c.shift, flat = c.row;
-    for (int a = 0; a < ROW_RANK; a++) {
+    AXIS_LOOP for (int a = 0; a < ROW_RANK; a++) {
         POSITION rest = a + 1 < ROW_RANK ? quotient(PASS, flat, ROW_AXES + 3 * a) : 0;
         offset += (flat - rest * words[ROW_AXES + 3 * a]) * words[ACCESS(slot) + 1 + LANE_RANK + a];
         flat = rest;
@@ -79,7 +79,7 @@ INLINE POSITION first_offset(FRAME, cursor c, int slot, int mode) {
     POSITION offset = row_offset(PASS, c, slot), flat = c.first < c.limit ? c.first : 0;
     if (mode & (MODE_UNIFORM | MODE_DENSE))
         return mode & MODE_DENSE ? offset + flat : offset;
-    for (int a = 0; a < LANE_RANK; a++) {
+    AXIS_LOOP for (int a = 0; a < LANE_RANK; a++) {
         POSITION rest = a + 1 < LANE_RANK ? quotient(PASS, flat, LANE_AXES + 3 * a) : 0;
         offset += (flat - rest * words[LANE_AXES + 3 * a]) * lane_stride(PASS, slot, mode, a);
         flat = rest;
@@ -93,7 +93,7 @@ INLINE positions lane_offsets(FRAME, cursor c, int slot, int mode) {
     flat = flat < c.limit ? flat : (positions)0;
     if (mode & (MODE_UNIFORM | MODE_DENSE))
         return mode & MODE_DENSE ? offsets + flat : offsets;
-    for (int a = 0; a < LANE_RANK; a++) {
+    AXIS_LOOP for (int a = 0; a < LANE_RANK; a++) {
         positions rest = a + 1 < LANE_RANK ? quotients(PASS, flat, LANE_AXES + 3 * a) : (positions)0;
         offsets += (flat - rest * words[LANE_AXES + 3 * a]) * lane_stride(PASS, slot, mode, a);
         flat = rest;

@@ -2,7 +2,7 @@
  *
  * compute/interpreter.c writes the list. It is a series of sections, each a count and then that
  * many pairs of words; the section of a reduction ends with the pair that describes it. The
- * generator supplies `apply`, a switch over every op and cast for every type. */
+ * generator supplies `evaluate`, a switch over every op and cast for every type. */
 
 #define CODE(word) ((word) & 15)
 #define DTYPE(word) ((word) >> 4 & 15)
@@ -15,6 +15,37 @@ typedef struct {
 } row_values;
 
 typedef char element_values;
+
+/* NVIDIA's compiler would copy the struct a byte at a time. */
+INLINE cell held(const cell *x) {
+    cell copy;
+#pragma unroll
+    for (int p = 0; p < CELL_PLANES; p++)
+        copy.plane[p] = x->plane[p];
+    return copy;
+}
+
+INLINE cell held_lane(const cell *x, int l) {
+    cell copy;
+#pragma unroll
+    for (int p = 0; p < CELL_PLANES; p++)
+        copy.plane[p] = ((const uint *)&x->plane[p])[l];
+    return copy;
+}
+
+/* A GPU computes lanes one by one anyway. Looping over them halves the time to compile. */
+OUTLINE void apply(int selector, cell *out, const cell *a, const cell *b, const cell *c) {
+#if GROUP == 1
+    *out = evaluate(selector, held(a), held(b), held(c));
+#else
+    FOLD_LOOP for (int l = 0; l < LANES; l++) {
+        cell x = evaluate(selector, held_lane(a, l), held_lane(b, l), held_lane(c, l));
+#pragma unroll
+        for (int p = 0; p < CELL_PLANES; p++)
+            ((uint *)&out->plane[p])[l] = x.plane[p].s0;
+    }
+#endif
+}
 
 /* Bring what an op gave back into the range of a narrow dtype. */
 INLINE void narrow(cell *x, int dtype) {
@@ -44,7 +75,7 @@ INLINE bytes_2 encode_short(u32 x, int dtype) {
 
 /* A load, or a gather if `offsets` is not NULL. */
 #define READ(bytes) \
-    (offsets ? gather_##bytes(PASS, slot, unpack_i64(*offsets)) : load_##bytes(PASS, c, slot, mode))
+    (offsets ? gather_##bytes(PASS, slot, unpack_i64(held(offsets))) : load_##bytes(PASS, c, slot, mode))
 
 OUTLINE void read(FRAME, cursor c, int word, const cell *offsets, cell *out) {
     int dtype = DTYPE(word), slot = DETAIL(word) & 255, mode = DETAIL(word) >> 8;
@@ -63,7 +94,7 @@ OUTLINE void read(FRAME, cursor c, int word, const cell *offsets, cell *out) {
 
 /* A store, or a scatter if `offsets` is not NULL. */
 #define WRITE(bytes, values)                                                \
-    (offsets ? scatter_##bytes(PASS, c, slot, unpack_i64(*offsets), values) \
+    (offsets ? scatter_##bytes(PASS, c, slot, unpack_i64(held(offsets)), values) \
              : store_##bytes(PASS, c, slot, mode, values))
 
 OUTLINE void write(FRAME, cursor c, int word, const cell *offsets, const cell *x) {
@@ -72,9 +103,9 @@ OUTLINE void write(FRAME, cursor c, int word, const cell *offsets, const cell *x
     case 1: WRITE(1, encode_uint8(x->plane[0])); break;
     case 2: WRITE(2, encode_short(x->plane[0], dtype)); break;
     case 4: WRITE(4, x->plane[0]); break;
-    case 8: WRITE(8, unpack_u64(*x)); break;
+    case 8: WRITE(8, unpack_u64(held(x))); break;
 #if CELL_PLANES == 4
-    case 16: WRITE(16, encode_complex128(unpack_c128(*x))); break;
+    case 16: WRITE(16, encode_complex128(unpack_c128(held(x)))); break;
 #endif
     }
 }
@@ -117,7 +148,7 @@ INLINE void step_0(FRAME, cursor c, row_values *row, element_values *element) {
 
 INLINE cell step_1(FRAME, cursor c, row_values *row, element_values *element) {
     step_0(PASS, c, row, element);
-    return row->registers[words[last_pair(PASS, row) + 1] >> 8 & 255];
+    return held(&row->registers[words[last_pair(PASS, row) + 1] >> 8 & 255]);
 }
 
 INLINE cell identity(FRAME, const row_values *row) {

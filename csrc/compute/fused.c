@@ -61,6 +61,8 @@ static ct_status compile(ct_device *device, ct_text *source, const void *key, si
 static ct_status find_interpreter(ct_device *device, const ct_program *program, ct_fused *out) {
     uint8_t edition = (uint8_t)ct_interpreter_edition(program);
     const record *entry = ct_map_find(&device->programs, &edition, sizeof edition);
+    if (!entry && edition == CT_EDITION_SINGLE)
+        entry = ct_map_find(&device->programs, &(uint8_t){CT_EDITION_DOUBLE}, sizeof edition);
     if (entry) {
         out->kernel = entry->kernel;
         return CT_OK;

@@ -313,7 +313,7 @@ static void write_prelude(const generator *g, const ct_device_info *device) {
         ct_text_printf(g->text, "#define %s %d\n", settings[i].name, settings[i].value);
     ct_text_printf(
         g->text,
-        "#define WORD_SPACE %s\n#define BUFFER_SPACE\n#define FOLD_LOOP _Pragma(\"unroll\")\n",
+        "#define WORD_SPACE %s\n#define BUFFER_SPACE\n#define AXIS_LOOP\n#define FOLD_LOOP _Pragma(\"unroll\")\n",
         spilled ? "global" : "");
     if (v->form == CT_FORM_TILED) {
         ct_tile tile = ct_dispatch_tile(device);

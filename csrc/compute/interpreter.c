@@ -10,7 +10,7 @@
 enum { REGISTER_COUNT = 24 };
 enum { FLAG_ROWS = 1, FLAG_ALONG = 2, FLAG_SPREAD = 4, FLAG_STRAIGHT = 8 };
 
-/* The case of `apply` for an op, or for a cast, which is numbered after the ops by its target. */
+/* The case of `evaluate` for an op, or for a cast, which is numbered after the ops by its target. */
 static int op_selector(ct_op op, ct_dtype dtype) {
     return (int)op * 16 + (int)ct_source_function_dtype(op, dtype);
 }
@@ -139,27 +139,26 @@ static bool has_dtype(const ct_device_info *device, ct_edition edition, ct_dtype
 }
 
 static void write_op_case(ct_op op, ct_dtype dtype, ct_text *text) {
-    ct_text_printf(text, "    case %d: *out = pack_%s(", op_selector(op, dtype),
+    ct_text_printf(text, "    case %d: return pack_%s(", op_selector(op, dtype),
                    ct_source_type(ct_op_result(op, dtype)));
     ct_source_op_function(op, dtype, text);
     for (int k = 0; k < ct_ops[op].arity; k++)
-        ct_text_printf(text, "%sunpack_%s(*%c)", k ? ", " : "(",
+        ct_text_printf(text, "%sunpack_%s(%c)", k ? ", " : "(",
                        ct_source_type(op == CT_OP_WHERE && !k ? CT_BOOL : dtype), 'a' + k);
-    ct_text_append(text, ")); break;\n");
+    ct_text_append(text, "));\n");
 }
 
 static void write_cast_case(ct_dtype from, ct_dtype to, ct_text *text) {
-    ct_text_printf(text, "    case %d: *out = pack_%s(", cast_selector(from, to),
+    ct_text_printf(text, "    case %d: return pack_%s(", cast_selector(from, to),
                    ct_source_type(to));
     ct_source_cast_function(from, to, text);
-    ct_text_printf(text, "(unpack_%s(*a))); break;\n", ct_source_type(from));
+    ct_text_printf(text, "(unpack_%s(a)));\n", ct_source_type(from));
 }
 
-static void write_apply(unsigned dtypes, ct_text *text) {
+static void write_evaluate(unsigned dtypes, ct_text *text) {
     bool written[(CT_OP_COUNT + CT_DTYPE_COUNT) * 16] = {false};
     ct_text_append(text,
-                   "OUTLINE void apply(int selector, cell *out, const cell *a, const cell *b, "
-                   "const cell *c) {\n    switch (selector) {\n");
+                   "INLINE cell evaluate(int selector, cell a, cell b, cell c) {\n    switch (selector) {\n");
     for (ct_dtype dtype = 0; dtype < CT_DTYPE_COUNT; dtype++) {
         if (!(dtypes >> dtype & 1))
             continue;
@@ -176,7 +175,7 @@ static void write_apply(unsigned dtypes, ct_text *text) {
                 write_cast_case(dtype, to, text);
             }
     }
-    ct_text_append(text, "    }\n}\n");
+    ct_text_append(text, "    }\n    return a;\n}\n");
 }
 
 void ct_interpreter_write(const ct_device_info *device, ct_edition edition, ct_text *text) {
@@ -206,6 +205,6 @@ void ct_interpreter_write(const ct_device_info *device, ct_edition edition, ct_t
                    CT_MAX_ACCESSES, CT_INTERPRETER_BLOCK_WORDS);
     ct_text_append(text, ct_source_interpreter_settings);
     ct_source_prelude(device, &needs, text);
-    write_apply(needs.dtypes, text);
+    write_evaluate(needs.dtypes, text);
     ct_text_append(text, ct_source_interpreter);
 }
