@@ -11,6 +11,8 @@ from collections.abc import Iterator, Sequence
 from multiprocessing.connection import Connection
 from typing import Protocol
 
+import cltensor as ct
+
 from ._harness import Row
 
 
@@ -28,7 +30,9 @@ class Case(Protocol):
         """Check and time, with the machine otherwise idle."""
 
 
-def _serve(job: Sequence[Case], pipe: Connection) -> None:
+def _serve(job: Sequence[Case], device: str, pipe: Connection) -> None:
+    if ct.default_device().name != device:
+        raise RuntimeError(f"a worker found {ct.devices()}, and so cannot time {device}")
     for case in job:
         case.rehearse()
     pipe.send(None)
@@ -47,7 +51,8 @@ def run_jobs(jobs: Sequence[Sequence[Case]]) -> Iterator[Row]:
         workers = []
         for job in jobs[start : start + width]:
             pipe, far_end = context.Pipe()
-            process = context.Process(target=_serve, args=(job, far_end), daemon=True)
+            arguments = (job, ct.default_device().name, far_end)
+            process = context.Process(target=_serve, args=arguments, daemon=True)
             process.start()
             far_end.close()
             workers.append((job, process, pipe))

@@ -39,8 +39,12 @@ typedef struct {
 } cursor;
 
 INLINE positions lane_places(cursor c) { return c.first + LANE_NUMBERS * c.gap; }
-INLINE i32 live_lanes(cursor c) { return TRUTH(lane_places(c) < c.limit); }
-INLINE bool is_full(cursor c) { return c.first + (LANES - 1) * c.gap < c.limit; }
+
+INLINE i32 live_lanes(cursor c) {
+    return WHOLE ? (i32)(c.first < c.limit) : TRUTH(lane_places(c) < c.limit);
+}
+
+INLINE bool is_full(cursor c) { return c.first + (WHOLE ? 0 : LANES - 1) * c.gap < c.limit; }
 
 INLINE POSITION quotient(FRAME, POSITION flat, int axis) {
     return mul_hi((UNSIGNED_POSITION)flat << 1, (UNSIGNED_POSITION)words[axis + 1]) >>

@@ -94,7 +94,7 @@ OUTLINE T FN(sinh)(T a) {
 
 INLINE T FN(tanh)(T a) {
     T t = FN(moderate_expm1)(2 * FN(at_most)(fabs(a), 20));
-    return copysign(t / (t + 2), a);
+    return copysign(FN(ratio)(t, t + 2), a);
 }
 
 INLINE T FN(erf)(T a) {
@@ -127,7 +127,7 @@ INLINE T FN(split_any_for_log)(T a, T *exponent) {
 /* log a + small. With s = f / (2 + f), log(1 + f) = 2 atanh s, and 2s = f - sf. */
 INLINE T FN(log_plus)(T a, T small) {
     T exponent, f = FN(split_any_for_log)(a, &exponent);
-    T s = f / (2 + f), square = s * s;
+    T s = FN(ratio)(f, 2 + f), square = s * s;
     T rest = fma(s, fma(square, POLYNOMIAL(square, log_terms), -f), small);
     return fma(exponent, (T)FN(ln2)[0], f + rest);
 }

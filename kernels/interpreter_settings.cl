@@ -6,7 +6,8 @@
 #define STRAIGHT ((words[WORD_FLAGS] & FLAG_STRAIGHT) != 0)
 #define LANE_RANK words[WORD_LANE_RANK]
 #define ROW_RANK words[WORD_ROW_RANK]
-#define SOLO (GROUP == 1)
+#define TEAM_SHIFT (GROUP > 1 ? words[WORD_TEAM_SHIFT] : 0)
+#define WHOLE 0
 #define UNROLL 1
 #define TILE 1
 #define KEPT_STEPS 0

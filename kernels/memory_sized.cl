@@ -47,7 +47,7 @@ INLINE void SIZED(store)(FRAME, cursor c, int slot, int mode, VECTOR(RAW) values
     } else if (is_ladder(PASS, c, mode)) {
         LANEWISE(RAW) x = {values};
         EACH_LANE(l) first[l * (long)lane_stride(PASS, slot, mode, 0)] = x.lane[l];
-    } else {
+    } else if (!(WHOLE && mode & MODE_ALIGNED)) {
         SIZED(spread)(elements, lane_offsets(PASS, c, slot, mode), live_lanes(c), values);
     }
 }

@@ -33,7 +33,7 @@ INLINE A PART(fold)(FRAME, seat s, row_values *row, A x, local uint *scratch) {
     }
 #endif
     for (; joined < s.team; joined *= 8) {
-        int count = min(8, s.team >> (31 - clz(joined)));
+        int count = min(8, s.team / joined);
         int first = get_local_id(0) - (s.member & (joined * count - 1)) * s.pitch;
         cell_publish(PASS, scratch, TYPED(pack)(x), PLANES);
         barrier(CLK_LOCAL_MEM_FENCE);

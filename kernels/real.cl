@@ -27,7 +27,6 @@ INLINE bool FN(any)(MASK mask) {
 INLINE T FN(add)(T a, T b) { return a + b; }
 INLINE T FN(subtract)(T a, T b) { return a - b; }
 INLINE T FN(multiply)(T a, T b) { return a * b; }
-INLINE T FN(divide)(T a, T b) { return a / b; }
 INLINE T FN(negative)(T a) { return -a; }
 INLINE T FN(positive)(T a) { return a; }
 INLINE T FN(square)(T a) { return a * a; }
@@ -44,6 +43,38 @@ INLINE T FN(floor)(T a) { return floor(a); }
 INLINE T FN(round)(T a) { return rint(a); }
 INLINE T FN(trunc)(T a) { return trunc(a); }
 INLINE T FN(where)(i32 condition, T a, T b) { return CONVERT(WORD, condition) != 0 ? a : b; }
+
+#if PTX && BITS == 32
+INLINE T FN(rough_inverse)(T b) {
+    LANEWISE(S) x = {b};
+#pragma unroll
+    for (int i = 0; i < LANES; i++)
+        __asm__("rcp.approx.ftz.f32 %0, %0;" : "+f"(x.lane[i]));
+    return x.all;
+}
+
+INLINE T FN(refined_quotient)(T a, T b, T inverse) {
+    T quotient = a * inverse;
+    return fma(fma(-b, quotient, a), inverse, quotient);
+}
+
+INLINE T FN(ratio)(T a, T b) { return FN(refined_quotient)(a, b, FN(rough_inverse)(b)); }
+
+OUTLINE T FN(divide_slowly)(T a, T b) { return a / b; }
+
+/* The chip's own steps, which round correctly if no step underflows; an overflow leaves a NaN.
+ * Written out, they branch once for all lanes, and a divisor that repeats is inverted once. */
+INLINE T FN(divide)(T a, T b) {
+    T inverse = FN(rough_inverse)(b);
+    T quotient = FN(refined_quotient)(a, b, fma(fma(-b, inverse, (T)1), inverse, inverse));
+    MASK is_right = fabs(b) >= 0x1p-40f & fabs(b) <= 0x1p100f & fabs(quotient) >= 0x1p-60f;
+    return ANY(~is_right) ? FN(divide_slowly)(a, b) : quotient;
+}
+#else
+/* a / b to about half an ULP, for a divisor of moderate size. A zero may lose its sign. */
+INLINE T FN(ratio)(T a, T b) { return a / b; }
+INLINE T FN(divide)(T a, T b) { return a / b; }
+#endif
 
 #if BITS == 32
 INLINE c64 FN(complex)(T re, T im) { return (c64){re, im}; }

@@ -91,6 +91,13 @@ INLINE f32 decode_float16(bytes_2 x) {
 INLINE f32 narrow_bfloat16(f32 x) {
     return (f32)(narrow_bfloat16_pair(x.lo), narrow_bfloat16_pair(x.hi));
 }
+
+#define PACKED(instruction, operator)                                                   \
+    uint2 x = as_uint2(a), y = as_uint2(b);                                             \
+    uint low, high;                                                                     \
+    __asm__(instruction ".rn.f16x2 %0, %1, %2;" : "=r"(low) : "r"(x.s0), "r"(y.s0));  \
+    __asm__(instruction ".rn.f16x2 %0, %1, %2;" : "=r"(high) : "r"(x.s1), "r"(y.s1)); \
+    return as_ushort4((uint2)(low, high))
 #else
 INLINE bytes_2 encode_float16(f32 x) {
     bytes_2 bits;
@@ -105,7 +112,17 @@ INLINE f32 narrow_bfloat16(f32 x) {
     u32 nearest = bits + 0x7fffu + (bits >> 16 & 1u);
     return AS(float, (x == x ? nearest : bits | 0x400000u) & 0xffff0000u);
 }
+
+#define PACKED(instruction, operator) \
+    return encode_float16(decode_float16(a) operator decode_float16(b))
 #endif
+
+/* Arithmetic on float16 as it is stored. float32 has so many more bits that rounding twice gives
+ * the same result. */
+INLINE bytes_2 add_packed(bytes_2 a, bytes_2 b) { PACKED("add", +); }
+INLINE bytes_2 subtract_packed(bytes_2 a, bytes_2 b) { PACKED("sub", -); }
+INLINE bytes_2 multiply_packed(bytes_2 a, bytes_2 b) { PACKED("mul", *); }
+INLINE bytes_2 square_packed(bytes_2 a) { return multiply_packed(a, a); }
 
 INLINE f32 narrow_float16(f32 x) { return decode_float16(encode_float16(x)); }
 INLINE f32 decode_bfloat16(bytes_2 x) { return AS(float, CONVERT(uint, x) << 16); }

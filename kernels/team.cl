@@ -5,6 +5,13 @@
  * result, each member taking every team-th step. The second dimension of the launch, if any, cuts
  * the elements into chunks that give one partial result each. */
 
+/* Follows a value whose lanes are equal, so that a GPU computes only one of them. */
+#if LANES == 4
+#define ALL_ALIKE .xxxx
+#else
+#define ALL_ALIKE
+#endif
+
 typedef struct {
     POSITION row;        /* the result, or the first lane's */
     POSITION start, end; /* the chunk */
@@ -13,7 +20,7 @@ typedef struct {
 } seat;
 
 INLINE seat seat_at(FRAME, POSITION unit) {
-    int shift = SOLO ? 0 : words[WORD_TEAM_SHIFT], id = GROUP > 1 ? get_local_id(0) : 0;
+    int shift = TEAM_SHIFT, id = GROUP > 1 ? get_local_id(0) : 0;
     int team = 1 << shift, width = GROUP >> shift;
     POSITION start = get_group_id(1) * words[WORD_CHUNK];
     POSITION end = min(words[WORD_LENGTH], start + words[WORD_CHUNK]);
@@ -24,8 +31,8 @@ INLINE seat seat_at(FRAME, POSITION unit) {
 }
 
 INLINE POSITION step_count(FRAME, seat s) {
-    int stride = ALONG ? s.team * LANES : s.team;
-    return (s.end - s.start + stride - 1) >> (31 - clz(stride));
+    int shift = TEAM_SHIFT + (!ALONG ? 0 : LANES == 4 ? 2 : 4);
+    return (s.end - s.start + (1 << shift) - 1) >> shift;
 }
 
 /* A CPU goes across TILE vectors at each step, so that it reads memory in long runs. */

@@ -194,6 +194,14 @@ static bool needs_64_bits(const planner *p) {
     return false;
 }
 
+/* Further reads of one buffer, as a stencil makes, mostly come from the cache. */
+static bool is_first_use(const ct_program *program, int slot) {
+    for (int earlier = 0; earlier < slot; earlier++)
+        if (program->accesses[earlier].buffer == program->accesses[slot].buffer)
+            return false;
+    return true;
+}
+
 /* Unroll, tile and keep: what a generated kernel does beyond the interpreter. */
 static void choose_depth(planner *p, int64_t steps) {
     const ct_program *program = p->program;
@@ -206,7 +214,7 @@ static void choose_depth(planner *p, int64_t steps) {
         stores_elements |= ct_instruction_writes(p->users[slot]);
         if (p->users[slot]->code == CT_CODE_LOAD) {
             planes += ct_dtype_planes(p->users[slot]->dtype);
-            loaded_bytes += ct_dtype_size(p->users[slot]->dtype);
+            loaded_bytes += is_first_use(program, slot) ? ct_dtype_size(p->users[slot]->dtype) : 0;
         }
     }
     bool revisits = phases + stores_elements > 1;
@@ -245,7 +253,8 @@ static void choose_grid(planner *p, bool generated) {
     if (variant->form == CT_FORM_ROWS) {
         words[CT_WORD_CHUNK] = strategy->chunk;
         words[CT_WORD_TEAM_SHIFT] = strategy->team_shift;
-        variant->solo = strategy->team_shift == 0;
+        variant->team_shift = (uint8_t)strategy->team_shift;
+        variant->whole = group > 1 && variant->along && p->rows.rank && p->lanes.size % lanes == 0;
         steps = ct_divide_up(strategy->chunk, (variant->along ? lanes : 1) << strategy->team_shift);
         p->out->groups[1] = strategy->splits;
     }

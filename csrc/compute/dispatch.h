@@ -56,8 +56,9 @@ typedef struct {
     uint8_t form;
     uint8_t along, spread;
     uint8_t straight; /* no vector crosses the end of the innermost axis */
-    uint8_t solo;     /* teams are of one */
-    uint8_t wide;     /* positions need 64 bits */
+    uint8_t whole;    /* a vector's lanes are all live or all dead */
+    uint8_t team_shift;
+    uint8_t wide; /* positions need 64 bits */
     uint8_t in_place;
     uint8_t lane_rank, row_rank;
     uint8_t unroll, tile; /* steps with their loads in flight together; vectors side by side */

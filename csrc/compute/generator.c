@@ -78,9 +78,26 @@ static void make_schedule(generator *g) {
     }
 }
 
+/* float16 stays as it is stored, since a GPU has arithmetic for that and needs half the registers.
+ */
+static bool is_packed(const generator *g, int i) {
+    return instruction_at(g, i)->dtype == CT_FLOAT16;
+}
+
+static const char *variable_type(const generator *g, int i) {
+    return is_packed(g, i) ? "bytes_2" : ct_source_type(instruction_at(g, i)->dtype);
+}
+
 static void write_name(const generator *g, int i) {
     const schedule *s = &g->of[i];
     ct_text_printf(g->text, "%sv%d", !s->varies ? "row->" : s->in_struct ? "element->" : "", i);
+}
+
+/* The variable, as its arithmetic type. */
+static void write_value(const generator *g, int i) {
+    ct_text_append(g->text, is_packed(g, i) ? "decode_float16(" : "");
+    write_name(g, i);
+    ct_text_append(g->text, is_packed(g, i) ? ")" : "");
 }
 
 static void write_constant(const generator *g, const ct_instruction *instruction) {
@@ -89,10 +106,19 @@ static void write_constant(const generator *g, const ct_instruction *instruction
         g->dispatch->constant_words[instruction->slot], ct_dtype_planes(instruction->dtype));
 }
 
+static bool has_packed_function(const generator *g, int i) {
+    ct_op op = instruction_at(g, i)->op;
+    return is_packed(g, i) && instruction_at(g, i)->code == CT_CODE_APPLY &&
+           (op == CT_OP_ADD || op == CT_OP_SUBTRACT || op == CT_OP_MULTIPLY || op == CT_OP_SQUARE);
+}
+
 static void write_call(const generator *g, int i) {
     const ct_instruction *instruction = instruction_at(g, i);
     ct_dtype from = ct_source_operand_dtype(g->program, instruction);
-    if (instruction->code == CT_CODE_CAST)
+    bool packed = has_packed_function(g, i);
+    if (packed)
+        ct_text_printf(g->text, "%s_packed", ct_ops[instruction->op].name);
+    else if (instruction->code == CT_CODE_CAST)
         ct_source_cast_function(from, instruction->dtype, g->text);
     else if (instruction->code == CT_CODE_APPLY)
         ct_source_op_function(instruction->op, from, g->text);
@@ -100,53 +126,61 @@ static void write_call(const generator *g, int i) {
         ct_text_printf(g->text, "custom_%d", i);
     for (int k = 0; k < instruction->count; k++) {
         ct_text_append(g->text, k ? ", " : "(");
-        write_name(g, instruction->operands[k]);
+        (packed ? write_name : write_value)(g, instruction->operands[k]);
     }
     ct_text_append(g->text, ")");
 }
 
 static void write_expression(const generator *g, int i) {
     const ct_instruction *instruction = instruction_at(g, i);
-    const char *dtype = ct_dtype_name(instruction->dtype);
     int size = ct_dtype_size(instruction->dtype), slot = instruction->slot, mode = mode_of(g, i);
     switch (instruction->code) {
     case CT_CODE_CONSTANT: write_constant(g, instruction); break;
     case CT_CODE_COUNT: ct_text_printf(g->text, "count(PASS, c, %d, %d)", slot, mode); break;
     case CT_CODE_LOAD:
         if (mode & CT_MODE_STAGED)
-            ct_text_printf(g->text, "decode_%s(load_staged_%d(staged->t%d, first))", dtype, size,
-                           slot);
+            ct_text_printf(g->text, "load_staged_%d(staged->t%d, first)", size, slot);
         else
-            ct_text_printf(g->text, "decode_%s(load_%d(PASS, c, %d, %d))", dtype, size, slot, mode);
+            ct_text_printf(g->text, "load_%d(PASS, c, %d, %d)", size, slot, mode);
         break;
     case CT_CODE_GATHER:
-        ct_text_printf(g->text, "decode_%s(gather_%d(PASS, %d, ", dtype, size, slot);
+        ct_text_printf(g->text, "gather_%d(PASS, %d, ", size, slot);
         write_name(g, instruction->operands[0]);
-        ct_text_append(g->text, "))");
+        ct_text_append(g->text, ")");
         break;
-    default:
-        if (size < 4)
-            ct_text_printf(g->text, "narrow_%s(", dtype);
-        if (instruction->code == CT_CODE_REDUCE)
-            ct_text_append(g->text, "total");
-        else
-            write_call(g, i);
-        ct_text_append(g->text, size < 4 ? ")" : "");
+    case CT_CODE_REDUCE: ct_text_append(g->text, "total"); break;
+    default: write_call(g, i);
     }
 }
 
-static void write_statement(const generator *g, int i) {
+/* Which of the functions in kernels/storage.cl turns the expression into the variable, if any. */
+static const char *conversion_of(const generator *g, int i) {
     const ct_instruction *instruction = instruction_at(g, i);
-    ct_text_append(g->text, "    ");
-    if (!ct_instruction_writes(instruction)) {
-        if (!g->of[i].in_struct)
-            ct_text_printf(g->text, "%s ", ct_source_type(instruction->dtype));
-        write_name(g, i);
-        ct_text_append(g->text, " = ");
-        write_expression(g, i);
-        ct_text_append(g->text, ";\n");
-        return;
-    }
+    if (instruction->code == CT_CODE_LOAD || instruction->code == CT_CODE_GATHER)
+        return is_packed(g, i) ? NULL : "decode";
+    if (is_packed(g, i))
+        return has_packed_function(g, i) ? NULL : "encode";
+    bool is_narrow = ct_dtype_size(instruction->dtype) < 4;
+    return is_narrow && instruction->code != CT_CODE_CONSTANT ? "narrow" : NULL;
+}
+
+static void write_definition(const generator *g, int i) {
+    const char *conversion = conversion_of(g, i);
+    if (!g->of[i].in_struct)
+        ct_text_printf(g->text, "%s ", variable_type(g, i));
+    write_name(g, i);
+    ct_text_append(g->text, " = ");
+    if (conversion)
+        ct_text_printf(g->text, "%s_%s(", conversion, ct_dtype_name(instruction_at(g, i)->dtype));
+    write_expression(g, i);
+    ct_text_append(g->text, conversion ? ")" : "");
+    if (g->dispatch->variant.along && !g->of[i].varies &&
+        !ct_dtype_is(instruction_at(g, i)->dtype, CT_KIND_COMPLEX))
+        ct_text_append(g->text, " ALL_ALIKE");
+}
+
+static void write_store(const generator *g, int i) {
+    const ct_instruction *instruction = instruction_at(g, i);
     bool scatters = instruction->code == CT_CODE_SCATTER;
     ct_text_printf(g->text, "%s_%d(PASS, %s, %d, ", scatters ? "scatter" : "store",
                    ct_dtype_size(instruction->dtype), g->of[i].varies ? "c" : "result",
@@ -155,9 +189,18 @@ static void write_statement(const generator *g, int i) {
         write_name(g, instruction->operands[1]);
     else
         ct_text_printf(g->text, "%d", mode_of(g, i));
-    ct_text_printf(g->text, ", encode_%s(", ct_dtype_name(instruction->dtype));
+    if (is_packed(g, i))
+        ct_text_append(g->text, ", (");
+    else
+        ct_text_printf(g->text, ", encode_%s(", ct_dtype_name(instruction->dtype));
     write_name(g, instruction->operands[0]);
-    ct_text_append(g->text, "));\n");
+    ct_text_append(g->text, "))");
+}
+
+static void write_statement(const generator *g, int i) {
+    ct_text_append(g->text, "    ");
+    (ct_instruction_writes(instruction_at(g, i)) ? write_store : write_definition)(g, i);
+    ct_text_append(g->text, ";\n");
 }
 
 static void write_struct(const generator *g, bool varies, const char *name) {
@@ -165,8 +208,7 @@ static void write_struct(const generator *g, bool varies, const char *name) {
     for (int i = 0; i < g->program->size.instructions; i++)
         if (g->of[i].varies == varies && g->of[i].in_struct &&
             !ct_instruction_writes(instruction_at(g, i)))
-            ct_text_printf(g->text, "    %s v%d;\n", ct_source_type(instruction_at(g, i)->dtype),
-                           i);
+            ct_text_printf(g->text, "    %s v%d;\n", variable_type(g, i), i);
     ct_text_printf(g->text, "} %s;\n", name);
 }
 
@@ -199,7 +241,7 @@ static void write_phase(const generator *g, int phase) {
     write_steps(g, phase, false);
     if (reduces) {
         ct_text_append(g->text, "    return ");
-        write_name(g, reduction->operands[0]);
+        write_value(g, reduction->operands[0]);
         ct_text_printf(g->text,
                        ";\n}\nINLINE void finish_%d(FRAME, cursor c, cursor result, row_values "
                        "*row, %s total) {\n",
@@ -299,7 +341,8 @@ static void write_prelude(const generator *g, const ct_device_info *device) {
         {"ALONG", v->along},
         {"SPREAD", v->spread},
         {"STRAIGHT", v->straight},
-        {"SOLO", v->solo},
+        {"WHOLE", v->whole},
+        {"TEAM_SHIFT", v->team_shift},
         {"LANE_RANK", v->lane_rank},
         {"ROW_RANK", v->row_rank},
         {"UNROLL", v->unroll},
@@ -311,10 +354,10 @@ static void write_prelude(const generator *g, const ct_device_info *device) {
     };
     for (size_t i = 0; i < CT_COUNT(settings); i++)
         ct_text_printf(g->text, "#define %s %d\n", settings[i].name, settings[i].value);
-    ct_text_printf(
-        g->text,
-        "#define WORD_SPACE %s\n#define BUFFER_SPACE\n#define AXIS_LOOP\n#define FOLD_LOOP _Pragma(\"unroll\")\n",
-        spilled ? "global" : "");
+    ct_text_printf(g->text,
+                   "#define WORD_SPACE %s\n#define BUFFER_SPACE\n#define AXIS_LOOP\n#define "
+                   "FOLD_LOOP _Pragma(\"unroll\")\n",
+                   spilled ? "global" : "");
     if (v->form == CT_FORM_TILED) {
         ct_tile tile = ct_dispatch_tile(device);
         ct_text_printf(g->text,

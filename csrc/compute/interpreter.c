@@ -10,7 +10,8 @@
 enum { REGISTER_COUNT = 24 };
 enum { FLAG_ROWS = 1, FLAG_ALONG = 2, FLAG_SPREAD = 4, FLAG_STRAIGHT = 8 };
 
-/* The case of `evaluate` for an op, or for a cast, which is numbered after the ops by its target. */
+/* The case of `evaluate` for an op, or for a cast, which is numbered after the ops by its target.
+ */
 static int op_selector(ct_op op, ct_dtype dtype) {
     return (int)op * 16 + (int)ct_source_function_dtype(op, dtype);
 }
@@ -157,8 +158,9 @@ static void write_cast_case(ct_dtype from, ct_dtype to, ct_text *text) {
 
 static void write_evaluate(unsigned dtypes, ct_text *text) {
     bool written[(CT_OP_COUNT + CT_DTYPE_COUNT) * 16] = {false};
-    ct_text_append(text,
-                   "INLINE cell evaluate(int selector, cell a, cell b, cell c) {\n    switch (selector) {\n");
+    ct_text_append(
+        text,
+        "INLINE cell evaluate(int selector, cell a, cell b, cell c) {\n    switch (selector) {\n");
     for (ct_dtype dtype = 0; dtype < CT_DTYPE_COUNT; dtype++) {
         if (!(dtypes >> dtype & 1))
             continue;

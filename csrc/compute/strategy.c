@@ -29,8 +29,8 @@ static void choose_for_gpu(ct_strategy *strategy, const ct_device_info *device, 
                            int64_t length, bool contiguous) {
     int64_t units = device->compute_units, group = ct_kernel_group(device);
     int group_shift = ct_log2_up(group);
-    strategy->along = contiguous;
-    if (contiguous) {
+    strategy->along = contiguous && length > CT_SEQUENTIAL_LENGTH;
+    if (strategy->along) {
         /* Four vectors each keeps enough loads in flight, and a row in registers. */
         strategy->team_shift = (int)ct_min(ct_log2_up(ct_divide_up(length, 16)), group_shift);
         strategy->spread = length % 4 && rows > 1;
