@@ -219,6 +219,8 @@ def new_device(**settings):
     with new_device(jit="always", kernels="gpu"): ...
     """
     device, variables = ct.default_device(), _variables(settings)
+    if settings.get("kernels") == "cpu" and device.kind == "gpu":
+        pytest.skip("a GPU's compiler takes minutes over the CPU's wide vectors")
     if "disable" in settings and not HAS_DOUBLE:
         variables["CLTENSOR_DISABLE"] += ",fp64"
     with mock.patch.dict(os.environ, variables):

@@ -35,6 +35,6 @@ def test_generated_programs(kernels, seed):
 def test_a_fault_is_found_and_shrunk(monkeypatch):
     export = words.export
     monkeypatch.setattr(words, "export", lambda x: x if isinstance(x, ct.Tensor) else export(x))
-    failure = first_failure(range(300), "cpu", ["never"])
+    failure = first_failure(range(300), "auto", ["never"])
     assert len(failure.steps) <= 6
     exec(str(failure), {})

@@ -23,7 +23,7 @@ print(ct.stats()["compiles"])
 def compiles(folder, *, before="", disguise=True, **environment):
     """How many compiles a new process needs for a kernel, with its cache in `folder`."""
     environment |= shim.environment(disguise=disguise)
-    settings = dict(cache_dir=folder, jit="always", kernels="cpu")
+    settings = dict(cache_dir=folder, jit="always")
     return int(run_python(before + WORK, environment=environment, **settings).stdout)
 
 
