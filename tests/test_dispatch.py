@@ -49,7 +49,7 @@ def test_stays_on_the_device(code):
     ("code", "name"),
     [
         ("np.fft.rfft(x)", "numpy.fft.rfft"),
-        ("np.cbrt(x)", "cbrt"),
+        ("np.spacing(x)", "spacing"),
         ("np.subtract.reduce(x)", "subtract.reduce"),
         ("np.sum(x, where=x > 0)", "numpy.sum"),
         ("np.block([[x, x], [x, x]])", "numpy.block"),
@@ -74,9 +74,11 @@ def test_out_is_written_wherever_it_is():
     assert_equal(total, host + 1)
     assert np.negative(x, out=target) is target
     assert_equal(target, -host)
-    with pytest.warns(ct.HostFallbackWarning):
-        assert np.add(x, 1, out=target, where=x > 0) is target
+    assert np.add(x, 1, out=target, where=x > 0) is target
     assert_equal(target, np.where(host > 0, host + 1, -host))
+    with pytest.warns(ct.HostFallbackWarning):
+        assert np.ldexp(x, 1, out=target) is target
+    assert_equal(target, 2 * host)
     with pytest.warns(ct.HostFallbackWarning):
         assert np.choose([0, 1, 0, 1, 0], [x, -x], None, "clip").shape == (5,)
 

@@ -63,6 +63,12 @@ def test_every_public_name_has_a_docstring_and_a_signature():
             inspect.signature(member)
 
 
+@pytest.mark.parametrize("name", ["dask", "linalg", "nn", "optim", "random"])
+def test_a_public_module_shows_only_its_own_names(name):
+    module = pytest.importorskip(f"cltensor.{name}")
+    assert {each for each in vars(module) if not each.startswith("_")} == set(module.__all__)
+
+
 def test_the_reference_lists_every_public_name():
     listed = set(re.findall(r"`(\w+)", (ROOT / "docs/reference.md").read_text("utf-8")))
     names = {name for owner in (ct, ct.Tensor) for name, _ in public_members(owner)}

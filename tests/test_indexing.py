@@ -20,7 +20,7 @@ KEYS = lines("""
     1, :, a([4, 0])
     :, -1, a([4, 0])
     None, 9:-9:-1, a([3, 0]), 1:99:2
-    a(1), a(2)
+    a(1), a([2])
     a([]).astype("int64"), :, a([99])
     a(np.array([2, 0], "uint8")), a(np.array([-4, 3], "int8"))
     a([True, False, True])

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import cltensor as ct
-from expressions import cases, check_everywhere
+from expressions import cases, check_everywhere, lines
 from support import DTYPES, FAITHFUL_LAYOUTS, SHAPED_LAYOUTS, assert_equal, dtypes
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, on empty and NaN
@@ -19,6 +19,10 @@ FEW = ("float32", "int64")
 VIEWS = cases("""
     xp.shape(x), xp.ndim(x), xp.size(x), xp.size([[1, 2]], 1)
     xp.array(x), xp.array(x, ndmin=3), xp.array(x, copy=None, ndmin=3), xp.array(x, "complex64")
+    xp.array(x, order="F").ravel("F"), xp.asarray(x.T, None, "C").ravel(), xp.asanyarray(x)
+    xp.asfortranarray(x).T.ravel(), x.tobytes(), x.tobytes("F"), xp.isscalar(x.sum())
+    xp.iscomplexobj(x), xp.isrealobj(x), xp.isscalar(x[None]), xp.isscalar(1.5)
+    x.flat[::5], x.flat[[3, -1]], x.flat[2], list(x.flat), len(x.flat)
     xp.ascontiguousarray(x), xp.ravel(x), x.ravel("F"), x.flatten(), x.flatten("F")
     xp.expand_dims(x, 0), xp.expand_dims(x, -1), xp.expand_dims(x, (0, -1))
     xp.expand_dims(x, 2)
@@ -67,6 +71,13 @@ COPIES = cases("""
     z = x.copy(); xp.put_along_axis(z, xp.asarray([[3], [0], [-2]]), y[:, :1], 1); z
     z = x.copy(); xp.put_along_axis(z, np.array([[1, 0, 1]]), y[:, :3], 1); z
     xp.delete(x, 1), xp.delete(x, [0, -1, 0], 1), xp.delete(x[None], slice(1, None), -1)
+    xp.insert(x, 1, y[0]), xp.insert(x, -1, y[:, 0], 1), xp.insert(x, [3], y, 0)
+    xp.insert(x, [4, 0, -4, 0], y, 1), xp.insert(x[None], [], 1, 0), xp.insert(x, [1, 1], 1)
+    xp.compress([0, 1, 1], x, 0), xp.compress(x.ravel() != 0, y)
+    xp.r_[x, y], xp.r_[x.ravel(), 1, 2:4], xp.c_[x, y[:, 0]], xp.c_[x[None], y[None]]
+    z = x.copy(); z.T.flat[::5] = y[0, :2]; z.flat[[1, 1]] = y[1, :2]; z.flat[-1] = 1; z
+    z = x.copy(); z.flat = y[0, :3]; xp.put(z, [7, 0], y[2, 0]); z.put(-1, y[1]); z
+    z = x.copy(); xp.copyto(z, y[..., :1]); xp.copyto(z[None], True, where=x != y); z
     xp.where(x != y, x, y), xp.select([x == y, x != 0], [y, x], True)
     xp.count_nonzero(x, -1), xp.count_nonzero(x == y, (), keepdims=True)
     xp.nonzero(x), (x != y).nonzero(), xp.where(x == y), xp.nonzero(x[None] != 1)
@@ -84,6 +95,11 @@ CONSTRUCTORS = cases("""
     xp.tril_indices(3), xp.triu_indices(3, 1, 5)
     xp.indices((2, 3)), xp.indices((2, 0), "int8")
     xp.ix_([1, 0], [True, False, True], []), xp.unravel_index([[0, 7], [23, 11]], (2, 3, 4))
+    xp.diag_indices(3), xp.ravel_multi_index(([[1], [0]], [2, 0], 3), (2, 3, 4))
+    xp.eye(N=2, M=3), xp.arange(start=1, stop=4), xp.linspace(start=[0, 2], stop=4, num=3, axis=1)
+    xp.mgrid[:3], xp.mgrid[1:4, 0:1:5j], xp.ogrid[:2, -1:1:0.5], xp.r_[1, 2.5], xp.c_[1:3, 4:6]
+    xp.logspace(0, 3, 4, base=2), xp.logspace(1, 3, 2, False, dtype="int16")
+    xp.promote_types("int8", "uint8"), list(xp.ndindex(1, 2))
     xp.e, xp.pi, xp.inf, xp.newaxis, xp.nan != xp.nan
 """)
 
@@ -93,6 +109,9 @@ ELEMENTWISE = cases("""
     xp.exp2(x % 9), xp.deg2rad(x), xp.radians(x), xp.rad2deg(x), xp.degrees(x), xp.angle(x)
     xp.arcsin(x), xp.arccos(x), xp.arctan(x), xp.arcsinh(x), xp.arccosh(x), xp.arctanh(x)
     xp.arctan2(x, y), xp.power(x, 2), xp.mod(x, y), xp.true_divide(x, y)
+    xp.cbrt(x), xp.modf(x), xp.fix(x), xp.fmod(x, y), xp.fmod(x, 7), xp.heaviside(x * (y > 0), y)
+    z = x.copy(); (xp.add(x, y, out=z, where=y > 0) is z, xp.abs(y, z, where=x[0, 0] > 0))[:]
+    z = xp.ones(x.shape, "float32"); xp.divide(x > 0, y > 0, out=z, where=y > 0, dtype="float32")
     xp.fmax(x, y), xp.fmin(x, y), xp.fmax(x, 1), xp.isposinf(x), xp.isneginf(y), xp.conjugate(x)
     xp.nan_to_num(x), xp.nan_to_num(y, nan=2, posinf=3, neginf=4)
     z = x.copy(); xp.nan_to_num(z, False); z
@@ -110,6 +129,7 @@ BITWISE = cases("""
 COMPLEX = cases("""
     xp.round(x, 1), xp.angle(x), xp.angle(x, True), xp.isclose(x, y, 1), xp.nan_to_num(x / 0)
     x.conj(), x.conjugate(), x.real.conj()
+    xp.correlate(x[0], y[0, :2]), xp.correlate(x[0, :2], y[0], "same")
     xp.vdot(x, y), xp.vecdot(x, y), xp.nanvar(x), xp.nanmean(x, 0), xp.average(x, 0, y)
     xp.linalg.norm(x), xp.linalg.vector_norm(x, ord=1), xp.linalg.matrix_norm(x, ord=1)
     xp.cov(x, dtype="complex64"), xp.corrcoef(x, dtype="complex64")
@@ -139,6 +159,8 @@ SUMS = cases("""
     xp.cross(x[:, :3], y[:1, :3]), xp.linalg.cross(x, y, axis=0)
     [xp.convolve(x.ravel(), y[0, :n], m) for n in (1, 3, 4) for m in ("full", "same", "valid")]
     xp.convolve(x[0, :2], y.ravel(), "same")
+    [xp.correlate(x[0, :3], y[0, :n], m) for n in (2, 3, 4) for m in ("full", "same", "valid")]
+    xp.sinc(x * (y > 0)), xp.geomspace(1, 1000, 4), xp.geomspace(-8, -2, 3, False)
     xp.linalg.diagonal(x[None], offset=1), xp.linalg.outer(x[0], y[:, 0])
     xp.linalg.norm(x), xp.linalg.norm(x, keepdims=True), xp.linalg.vector_norm(x, ord=np.inf)
     [xp.linalg.norm(x, p, 0) for p in (None, 0, 1, 2, 3, -1, 0.5, np.inf)]
@@ -179,6 +201,7 @@ ORDERED = cases("""
     xp.sort(x, None), xp.argsort(x, None, stable=True), x.argsort(kind="stable")
     z = x.copy(); z.T.sort(); z
     xp.partition(x, 1)[..., 1], xp.take_along_axis(x, xp.argpartition(x[None], -1, 1)[0], 0)[-1]
+    z = x.copy(); z.partition(2, 0); z[2], xp.take_along_axis(x, x.argpartition(1), -1)[:, 1]
     xp.lexsort((x[None], y[None] > 0)), xp.lexsort([x[:], y > 0, x > 0], 0), xp.lexsort(x > 0)
     t = xp.sort(x, None); xp.searchsorted(t, y), t.searchsorted(x), xp.searchsorted(t, x, "right")
     xp.searchsorted(x.ravel(), [0.5, 99], sorter=xp.argsort(x, None)), xp.searchsorted([1], x)
@@ -201,6 +224,7 @@ NOT_EMPTY = cases("""
     xp.average(x, weights=abs(y) + 1, keepdims=True)
     xp.average(x, 0, [1, 2, 3], True), xp.average(x, (1, 0), abs(y.T) + 1)
     xp.quantile(x, 0.3), xp.quantile(x, [0, 0.5, 1]), xp.percentile(x, 80, keepdims=True)
+    xp.quantile(x, [0, 1]), xp.percentile(x, 100)
     xp.quantile(x, np.array([[0.1], [0.9]]), 1)
     xp.percentile(x[None], [5, 50], (0, 1), keepdims=True)
     [xp.quantile(x, [0.25, 0.5, 1], 0, method=m) for m in ("lower", "higher", "nearest")]
@@ -259,6 +283,37 @@ def test_sums_and_distributions(code):
 @pytest.mark.parametrize("code", NOT_EMPTY)
 def test_statistics_of_samples(code):
     check_everywhere(code, (3, 4), FEW, layouts=(*SHAPED_LAYOUTS, "0-d"))
+
+
+def test_cube_roots_of_cubes_are_exact():
+    roots = ct.arange(-50, 50, dtype="float32")
+    assert_equal(ct.cbrt(roots * roots * roots), roots.numpy())
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize(
+    "code",
+    lines("""
+        total = x.sum(); before = total; total += 1; before, total
+        first = x[0, 0]; first *= 2; first /= 4; first, x.copy()
+        t = x[0] @ y[0]; t0 = t; t -= 1; u = t + 1; u0 = u; u += 1; t0, t, u0, u
+        s = x.max().astype("int32").copy(); s0 = s; s /= 2; s0, s
+        cell = x[0, 0, ...]; cell += 1; x.copy()
+        x[0, 0] += 0.5; x.copy()
+        row = y[:, 0].argmax(); x[row][1] = 7; x[row, 2:] += 1; x.copy()
+        n = (x == x).sum() // 4; [0] * n, n * (1, 2)
+    """),
+)
+def test_scalars_behave_as_numpys(code):
+    check_everywhere(code, (3, 4), FEW, layouts=FAITHFUL_LAYOUTS)
+
+
+def test_a_scalar_that_becomes_a_leaf_is_updated_in_place():
+    parameter = alias = ct.ones(3).sum()
+    parameter.requires_grad = True
+    with ct.no_grad():
+        alias -= 1
+    assert parameter.item() == 2
 
 
 def test_statistics_of_nothing():

@@ -15,6 +15,7 @@ FACTORISATIONS = cases("""
     xp.linalg.svd(x[..., :2]), xp.linalg.svd(x[..., :2], False), xp.linalg.svdvals(x)
     xp.linalg.svd(x, compute_uv=False), xp.linalg.matrix_power(x, -1)
     xp.linalg.pinv(x), xp.linalg.pinv(x, rtol=0.5), xp.linalg.matrix_rank(x, rtol=0.5)
+    xp.linalg.pinv(x, 0.5), xp.linalg.matrix_rank(x, 1), xp.linalg.cond(x), xp.linalg.cond(x, 1)
     xp.linalg.eigh(x), xp.linalg.eigvalsh(x, "U")
     [z * (1 + 0j) for z in (*xp.linalg.eig(x), xp.linalg.eigvals(x))]
     z = x + 999 * np.eye(3, dtype="int16"); xp.linalg.cholesky(z), xp.linalg.cholesky(z, upper=True)
@@ -33,6 +34,12 @@ def test_dtypes_that_lapack_lacks(dtype):
     inverse = ct.linalg.inv(ct.asarray([[2, 0], [1, 4]], dtype))
     expected = np.array([[0.5, 0], [-0.125, 0.25]], "float64" if dtype == "int32" else dtype)
     assert_close(inverse, expected)
+
+
+def test_polyfit_finds_a_polynomial_again():
+    x = ct.linspace(-1, 1, 9, dtype="float32")
+    coefficients = ct.polyfit(x, 3 * x * x - 2, 2)
+    assert coefficients.tolist() == pytest.approx([3, 0, -2], abs=1e-5)
 
 
 def test_eigenvalues_are_complex_even_when_real():
@@ -59,7 +66,7 @@ def test_results_stay_on_their_device():
 @pytest.mark.parametrize("name", ["det", "eigh", "inv", "pinv", "qr", "slogdet", "svd", "svdvals"])
 def test_the_host_never_cuts_a_gradient_silently(name):
     function, x = getattr(ct.linalg, name), ct.asarray(sample((3, 3)), requires_grad=True)
-    with pytest.raises(RuntimeError, match=f"linalg.{name} runs on the host"):
+    with pytest.raises(RuntimeError, match=f"{name} runs on the host"):
         function(x * 2)
     function(x.detach())
     with ct.no_grad():

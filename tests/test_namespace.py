@@ -1,6 +1,7 @@
 """The Array API entry points, dtype functions, refusals, and what the composed functions cost."""
 
 import itertools
+import math
 
 import numpy as np
 import pytest
@@ -67,7 +68,7 @@ def test_kinds_and_limits():
 
 
 def test_python_round():
-    assert round(ct.asarray(2.5)) == 2
+    assert round(ct.asarray(2.5)) == math.trunc(ct.asarray(2.5)) == 2
     assert round(ct.asarray(0.375), 2).item() == pytest.approx(0.38)
 
 
@@ -110,6 +111,16 @@ REFUSED = lines(r"""
     xp.take_along_axis(x, xp.asarray([[0], [0]]), 1) | IndexError | broadcast
     xp.take_along_axis(x, xp.asarray([0]), 1) | ValueError | axes
     xp.unravel_index([6], (2, 3)) | ValueError | 6
+    xp.ravel_multi_index(([2], [0]), (2, 3)) | ValueError | outside the shape
+    xp.insert(x, 4, 0, 0) | IndexError | index 4
+    xp.put(x, [0, 12], 1) | IndexError | index 12
+    xp.copyto(x, 1j) | TypeError | same_kind
+    xp.add(x, x, out=x, where=x) | TypeError | bools
+    xp.geomspace(-1, 1) | ValueError | no ratio
+    xp.r_["0,2", x] | ValueError | directive
+    xp.mgrid[3, 4] | TypeError | slices
+    xp.errstate(divide="raise") | ValueError | 'ignore'
+    xp.fft | AttributeError | numpy.fft
     xp.where(x, 1) | ValueError | both
     xp.sort(x, kind="bogo") | ValueError | 'bogo'
     xp.partition(x, 4) | ValueError | kth 4

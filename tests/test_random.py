@@ -247,3 +247,21 @@ def test_errors_are_numpys(call, error, words):
         eval(f"rng.{call}", {"rng": np.random.default_rng(0), "xp": np, "inf": math.inf})
     with pytest.raises(error, match=words):
         eval(f"rng.{call}", {"rng": default_rng(0), "xp": ct, "inf": math.inf})
+
+
+def test_the_older_functions_draw_from_one_seeded_generator():
+    old, new = ct.random, default_rng(3)
+    old.seed(3)
+    rows, twin = ct.arange(12).reshape(6, 2), ct.arange(12).reshape(6, 2)
+    old.shuffle(rows)
+    for drawn, expected in [
+        (rows, new.permutation(twin)),
+        (old.rand(2, 3), new.random((2, 3))),
+        (old.randn(), new.standard_normal()),
+        (old.uniform(1, 2, 3), new.uniform(1, 2, 3)),
+        (old.normal(1, 2, 3), new.normal(1, 2, 3)),
+        (old.randint(5, 99, 4), new.integers(5, 99, 4)),
+        (old.choice(9, 4, False), new.choice(9, 4, False)),
+        (old.permutation(twin[3, 1]), new.permutation(7)),
+    ]:
+        assert_equal(drawn, expected.numpy())

@@ -81,6 +81,7 @@ typedef struct {
     ct_device *device; /* or NULL */
     ct_order order;
     ct_copy_mode copy;
+    bool keeps_scalar; /* as `astype` and `copy` do, where `array` makes a 0-d array of it */
 } request;
 
 static ct_status to_request(PyObject *object, PyObject *dtype, PyObject *device, request *out) {
@@ -111,10 +112,12 @@ static PyObject *from_tensor(PyObject *object, const request *wanted) {
         device == ct_tensor_device(tensor) && is_in_order(&tensor->layout, wanted->order))
         return Py_NewRef(object);
     if (wanted->copy == CT_COPY_NEVER)
-        return PyErr_Format(PyExc_ValueError, "copy=False, but another %s needs a copy",
-                            dtype == tensor->dtype ? "device" : "dtype");
+        return PyErr_Format(PyExc_ValueError,
+                            "copy=False, but another dtype, order or device needs a copy");
     ct_tensor out;
-    return ct_py_wrap(convert(tensor, dtype, wanted->order, device, &out), &out);
+    ct_status status = convert(tensor, dtype, wanted->order, device, &out);
+    return (wanted->keeps_scalar && ct_py_is_scalar(object) ? ct_py_wrap_result
+                                                            : ct_py_wrap)(status, &out);
 }
 
 static PyObject *from_anything(PyObject *object, request wanted) {
@@ -161,14 +164,16 @@ PyObject *ct_py_tensor_new(PyTypeObject *Py_UNUSED(type), PyObject *args, PyObje
 static PyObject *asarray(PyObject *self, PyObject *const *args, Py_ssize_t nargs,
                          PyObject *kwnames) {
     static ct_py_signature signature = {
-        "asarray", 1, .parameters = {"obj", "/", "dtype", "*", "device", "copy", "requires_grad"}};
+        "asarray", 1,
+        .parameters = {"obj", "/", "dtype", "order", "*", "device", "copy", "requires_grad"}};
     if (nargs == 1 && !kwnames && ct_py_is_tensor(args[0]))
         return Py_NewRef(args[0]);
-    PyObject *object, *dtype, *device, *copy, *requires_grad;
-    CT_PY_TRY(ct_py_parse(&signature, self, args, nargs, kwnames, &object, &dtype, &device, &copy,
-                          &requires_grad));
+    PyObject *object, *dtype, *order, *device, *copy, *requires_grad;
+    CT_PY_TRY(ct_py_parse(&signature, self, args, nargs, kwnames, &object, &dtype, &order, &device,
+                          &copy, &requires_grad));
     request wanted;
     CT_PY_TRY(to_request(object, dtype, device, &wanted));
+    CT_PY_TRY(ct_py_to_order(order, true, &wanted.order));
     CT_PY_TRY(ct_py_to_copy_mode(copy, &wanted.copy));
     return create(object, wanted, requires_grad);
 }
@@ -185,6 +190,7 @@ static PyObject *astype(PyObject *self, PyObject *const *args, Py_ssize_t nargs,
     CT_PY_TRY(to_request(x, dtype, device, &wanted));
     CT_PY_TRY(ct_py_to_order(order, true, &wanted.order));
     CT_PY_TRY(ct_py_to_flag(copy, &always));
+    wanted.keeps_scalar = true;
     wanted.copy = always ? CT_COPY_ALWAYS : CT_COPY_IF_NEEDED;
     return from_anything(x, wanted);
 }
@@ -193,7 +199,7 @@ static PyObject *copy(PyObject *self, PyObject *const *args, Py_ssize_t nargs, P
     static ct_py_signature signature = {"copy", 1, .parameters = {"self", "/", "order"}};
     PyObject *order;
     CT_PY_TRY(ct_py_parse(&signature, self, args, nargs, kwnames, &self, &order));
-    request wanted = {CT_DTYPE_AUTO, NULL, CT_ORDER_C, CT_COPY_ALWAYS};
+    request wanted = {CT_DTYPE_AUTO, NULL, CT_ORDER_C, CT_COPY_ALWAYS, .keeps_scalar = true};
     CT_PY_TRY(ct_py_to_order(order, true, &wanted.order));
     return from_tensor(self, &wanted);
 }
@@ -220,7 +226,7 @@ static PyObject *to_device(PyObject *self, PyObject *const *args, Py_ssize_t nar
 static PyMethodDef functions[] = {
     CT_PY_FUNCTION(
         "asarray", asarray,
-        "asarray($module, obj, /, dtype=None, *, device=None, copy=None, "
+        "asarray($module, obj, /, dtype=None, order=None, *, device=None, copy=None, "
         "requires_grad=False)\n--\n\n"
         "A tensor from a tensor, a scalar, nested sequences, an ndarray or any buffer.\n\n"
         "Host data is always copied. A tensor that needs no change is returned as it is."),

@@ -97,6 +97,8 @@ static int set_requires_grad(PyObject *self, PyObject *value, void *Py_UNUSED(cl
     ct_status status = ct_py_to_flag(value, &required);
     if (status == CT_OK)
         status = ct_autograd_require(ct_py_unwrap(self), required);
+    /* A parameter is updated in place, whatever made it. */
+    ((ct_py_tensor *)self)->is_scalar &= !required;
     return ct_py_return_code(status);
 }
 

@@ -89,6 +89,7 @@ typedef struct {
     PyObject ob_base;
     PyObject *device; /* held, so that a handle is one object for as long as it has tensors */
     PyObject *weak_references;
+    bool is_scalar; /* NumPy would have given a scalar, so `+=` makes a new object */
     ct_tensor tensor;
 } ct_py_tensor;
 
@@ -110,8 +111,18 @@ ct_status ct_py_expect_tensors(PyObject *const *objects, Py_ssize_t count, const
 /* On success, a Tensor that takes over `tensor`, or None if that is empty. */
 PyObject *ct_py_wrap(ct_status status, ct_tensor *tensor);
 
+/* The same for a computed result, which stands for a scalar if it has no axes. */
+PyObject *ct_py_wrap_result(ct_status status, ct_tensor *tensor);
+
+static inline bool ct_py_is_scalar(PyObject *object) {
+    return ct_py_is_tensor(object) && ((ct_py_tensor *)object)->is_scalar;
+}
+
 /* A tuple that takes over `count` tensors in the same way, even if it fails. */
 PyObject *ct_py_wrap_all(ct_tensor *tensors, int count);
+
+/* A tuple of new references to `count` objects. */
+PyObject *ct_py_tuple(PyObject *const *objects, Py_ssize_t count);
 
 /* A tuple of `count` integers, each multiplied by `scale`. */
 PyObject *ct_py_integers(const int64_t *values, int count, int64_t scale);
@@ -213,7 +224,7 @@ ct_status ct_py_to_tensor(PyObject *object, ct_dtype dtype, ct_device *device, c
 /* Borrow the Tensor that `out=` names, alone or in a tuple; NULL if there is none. */
 ct_status ct_py_to_target(PyObject *object, PyObject **out);
 
-/* As `ct_py_wrap` if `target` is NULL. Otherwise write `result` to that Tensor, and return it. */
+/* As `ct_py_wrap_result` if `target` is NULL. Else write `result` to that Tensor and return it. */
 PyObject *ct_py_deliver(ct_status status, const char *name, ct_tensor *result, PyObject *target);
 
 /* ---- nested.c */

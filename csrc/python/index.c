@@ -10,7 +10,11 @@ typedef struct {
     ct_index items[2 * CT_MAX_AXES + 1];
 } subscript;
 
+/* A 0-d tensor is what stands for NumPy's integer scalars, so `m[i][j] += 1` must reach `m`. */
 static bool is_integer(PyObject *object) {
+    if (ct_py_is_tensor(object))
+        return ct_py_unwrap(object)->layout.ndim == 0 &&
+               ct_dtype_is(ct_py_unwrap(object)->dtype, CT_KINDS_INTEGER);
     return PyLong_CheckExact(object) ||
            (PyIndex_Check(object) && !PyBool_Check(object) && !PyArray_IsScalar(object, Bool) &&
             !PySequence_Check(object));
@@ -63,7 +67,7 @@ static PyObject *read_basic(const ct_tensor *tensor, const ct_index *items, int 
     /* NumPy gives a scalar here, and `a[0], a[1] = a[1], a[0]` depends on its being a copy. */
     ct_status status = ct_tensor_cast(&view, view.dtype, CT_ORDER_KEEP, &element);
     ct_tensor_clear(&view);
-    return ct_py_wrap(status, &element);
+    return ct_py_wrap_result(status, &element);
 }
 
 static PyObject *get_item(PyObject *self, PyObject *key) {

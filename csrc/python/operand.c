@@ -196,7 +196,7 @@ static ct_status write_result(const char *name, const ct_tensor *result, const c
 
 PyObject *ct_py_deliver(ct_status status, const char *name, ct_tensor *result, PyObject *target) {
     if (status != CT_OK || !target)
-        return ct_py_wrap(status, result);
+        return ct_py_wrap_result(status, result);
     status = write_result(name, result, ct_py_unwrap(target));
     ct_tensor_clear(result);
     return ct_py_return(status, target);

@@ -10,7 +10,16 @@ static PyObject *binary(ct_op op, PyObject *a, PyObject *b, PyObject *target) {
 }
 
 static PyObject *plain(ct_op op, PyObject *a, PyObject *b) { return binary(op, a, b, NULL); }
-static PyObject *update(ct_op op, PyObject *a, PyObject *b) { return binary(op, a, b, a); }
+
+static PyObject *update(ct_op op, PyObject *a, PyObject *b) {
+    return binary(op, a, b, ct_py_is_scalar(a) ? NULL : a);
+}
+
+/* As with NumPy's integer scalars, `[0] * n` repeats the list. */
+static bool is_repetition(PyObject *sequence, PyObject *count) {
+    return ct_py_is_scalar(count) && ct_dtype_is(ct_py_unwrap(count)->dtype, CT_KINDS_INTEGER) &&
+           (PyList_Check(sequence) || PyTuple_Check(sequence));
+}
 
 static PyObject *negative(PyObject *a) { return ct_py_apply(CT_OP_NEGATIVE, &a, NULL); }
 static PyObject *positive(PyObject *a) { return ct_py_apply(CT_OP_POSITIVE, &a, NULL); }
@@ -19,7 +28,11 @@ static PyObject *invert(PyObject *a) { return ct_py_apply(CT_OP_BITWISE_INVERT, 
 
 static PyObject *add(PyObject *a, PyObject *b) { return plain(CT_OP_ADD, a, b); }
 static PyObject *subtract(PyObject *a, PyObject *b) { return plain(CT_OP_SUBTRACT, a, b); }
-static PyObject *multiply(PyObject *a, PyObject *b) { return plain(CT_OP_MULTIPLY, a, b); }
+static PyObject *multiply(PyObject *a, PyObject *b) {
+    if (is_repetition(a, b) || is_repetition(b, a))
+        Py_RETURN_NOTIMPLEMENTED;
+    return plain(CT_OP_MULTIPLY, a, b);
+}
 static PyObject *divide(PyObject *a, PyObject *b) { return plain(CT_OP_DIVIDE, a, b); }
 static PyObject *floor_divide(PyObject *a, PyObject *b) { return plain(CT_OP_FLOOR_DIVIDE, a, b); }
 static PyObject *modulo(PyObject *a, PyObject *b) { return plain(CT_OP_REMAINDER, a, b); }

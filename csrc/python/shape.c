@@ -59,11 +59,9 @@ static PyObject *reshape_method(PyObject *self, PyObject *const *args, Py_ssize_
         return PyErr_Format(PyExc_TypeError, "reshape() needs a shape");
     if (nargs == 1)
         return reshape_to(self, args[0], order, copy);
-    PyObject *shape = PyTuple_New(nargs);
+    PyObject *shape = ct_py_tuple(args, nargs);
     if (!shape)
         return NULL;
-    for (Py_ssize_t i = 0; i < nargs; i++)
-        PyTuple_SET_ITEM(shape, i, Py_NewRef(args[i]));
     PyObject *result = reshape_to(self, shape, order, copy);
     Py_DECREF(shape);
     return result;

@@ -22,9 +22,17 @@ PyObject *ct_py_wrap(ct_status status, ct_tensor *tensor) {
     }
     self->device = device;
     self->weak_references = NULL;
+    self->is_scalar = false;
     memcpy(&self->tensor, tensor, offsetof(ct_tensor, layout));
     ct_layout_copy(&self->tensor.layout, &tensor->layout);
     return PyObject_Init((PyObject *)self, ct_py.tensor_type);
+}
+
+PyObject *ct_py_wrap_result(ct_status status, ct_tensor *tensor) {
+    PyObject *result = ct_py_wrap(status, tensor);
+    if (result)
+        ((ct_py_tensor *)result)->is_scalar = ct_py_unwrap(result)->layout.ndim == 0;
+    return result;
 }
 
 PyObject *ct_py_wrap_all(ct_tensor *tensors, int count) {
@@ -72,6 +80,13 @@ ct_status ct_py_expect_tensors(PyObject *const *objects, Py_ssize_t count, const
     else
         PyMem_Free((void *)tensors);
     return status;
+}
+
+PyObject *ct_py_tuple(PyObject *const *objects, Py_ssize_t count) {
+    PyObject *tuple = PyTuple_New(count);
+    for (Py_ssize_t i = 0; tuple && i < count; i++)
+        PyTuple_SET_ITEM(tuple, i, Py_NewRef(objects[i]));
+    return tuple;
 }
 
 PyObject *ct_py_integers(const int64_t *values, int count, int64_t scale) {
@@ -126,6 +141,10 @@ static PyObject *get_writable(PyObject *self, void *Py_UNUSED(closure)) {
     return PyBool_FromLong(ct_py_unwrap(self)->writable);
 }
 
+static PyObject *get_is_scalar(PyObject *self, void *Py_UNUSED(closure)) {
+    return PyBool_FromLong(ct_py_is_scalar(self));
+}
+
 static PyObject *get_offset(PyObject *self, void *Py_UNUSED(closure)) {
     return PyLong_FromLongLong(ct_py_unwrap(self)->layout.offset);
 }
@@ -151,6 +170,7 @@ static PyGetSetDef attributes[] = {
     {"dtype", get_dtype, NULL, "The type of the elements, as a `numpy.dtype`.", NULL},
     {"device", get_device, NULL, "The device that holds the elements.", NULL},
     {"label", get_label, set_label, "A name for `explain` and notebooks; views share it.", NULL},
+    {"_is_scalar", get_is_scalar, NULL, NULL, NULL},
     {"_offset", get_offset, NULL, NULL, NULL},
     {"_writable", get_writable, NULL, NULL, NULL},
     {0},

@@ -15,7 +15,7 @@ static PyObject *apply_inputs(ct_op op, const ct_input *inputs, ct_device *devic
     if (target)
         return ct_py_return(ct_tensor_apply_into(op, inputs, ct_py_unwrap(target)), target);
     ct_tensor out;
-    return ct_py_wrap(ct_tensor_apply(op, inputs, device, &out), &out);
+    return ct_py_wrap_result(ct_tensor_apply(op, inputs, device, &out), &out);
 }
 
 static ct_device *device_of(PyObject *target) {
@@ -73,11 +73,14 @@ static PyObject *call(PyObject *callable, PyObject *const *args, size_t nargsf, 
     if (nargs == info->arity && !kwnames)
         return ct_py_apply(self->op, args, NULL);
 
-    PyObject *values[5], *target; /* the operands, `out` and `dtype` */
+    PyObject *values[6], *target; /* the operands, `out`, `dtype` and `where` */
     CT_PY_TRY(ct_py_parse(&self->signature, NULL, args, nargs, kwnames, &values[0], &values[1],
-                          &values[2], &values[3], &values[4]));
+                          &values[2], &values[3], &values[4], &values[5]));
     CT_PY_TRY(ct_py_to_target(values[info->arity], &target));
-    PyObject *dtype = values[info->arity + 1];
+    PyObject *dtype = values[info->arity + 1], *mask = values[info->arity + 2];
+    if (mask && mask != Py_True)
+        return PyObject_CallMethod(callable, "_call_where", "OOON", mask, target ? target : Py_None,
+                                   dtype ? dtype : Py_None, ct_py_tuple(values, info->arity));
     if (!dtype)
         return ct_py_apply(self->op, values, target);
     ct_py_operands operands;
@@ -105,7 +108,8 @@ static PyObject *get_arity(PyObject *self, void *Py_UNUSED(closure)) {
 static PyObject *get_doc(PyObject *self, void *Py_UNUSED(closure)) {
     return PyUnicode_FromFormat(
         "`%s` of each element, with NumPy's broadcasting and promotion.\n\n"
-        "The result is written to the tensor `out`, and computed as `dtype`, if those are given.",
+        "The result is computed as `dtype`, and written to the tensor `out` where the mask\n"
+        "`where` holds, if those are given.",
         info_of(self)->name);
 }
 
@@ -141,9 +145,9 @@ static bool is_public(ct_op op) {
 
 static int add_ufunc(PyObject *module, PyTypeObject *type, ct_op op) {
     static const ct_py_signature by_arity[] = {
-        [1] = {.required = 1, .parameters = {"x", "/", "out", "*", "dtype"}},
-        [2] = {.required = 2, .parameters = {"x1", "x2", "/", "out", "*", "dtype"}},
-        [3] = {.required = 3, .parameters = {"x1", "x2", "x3", "/", "out", "*", "dtype"}},
+        [1] = {.required = 1, .parameters = {"x", "/", "out", "*", "dtype", "where"}},
+        [2] = {.required = 2, .parameters = {"x1", "x2", "/", "out", "*", "dtype", "where"}},
+        [3] = {.required = 3, .parameters = {"x1", "x2", "x3", "/", "out", "*", "dtype", "where"}},
     };
     ufunc_object *self = PyObject_New(ufunc_object, type);
     if (!self)

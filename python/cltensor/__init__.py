@@ -14,11 +14,14 @@ from ._dispatch import *
 from ._dlpack import *
 from ._dtype_functions import *
 from ._dtypes import *
+from ._editing import *
 from ._einsum import *
 from ._elementwise import *
 from ._files import *
+from ._grids import *
 from ._indexing import *
 from ._joining import *
+from ._lapack import *
 from ._modes import *
 from ._namespace import *
 from ._nan import *

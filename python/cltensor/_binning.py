@@ -1,5 +1,7 @@
 """Counting elements into bins, and interpolating between the edges of bins."""
 
+import operator
+
 import numpy as np
 
 from . import _core
@@ -56,7 +58,9 @@ def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int =
         weights = _weights_for("bincount", x, weights)
         require_cast("bincount", weights.dtype, float64)
         weights = weights.astype(x.device._default_float, copy=False)
-    return _totals(x.astype(int64, copy=False), weights, max(highest + 1, minlength))
+    return _totals(
+        x.astype(int64, copy=False), weights, max(highest + 1, operator.index(minlength))
+    )
 
 
 def _edges(x: Tensor, bins: ArrayLike, span: tuple[float, float] | None) -> Tensor:
@@ -84,6 +88,8 @@ def histogram(
         weights = _weights_for("histogram", x, weights)
     x = x.astype(uint8).reshape(-1) if x.dtype.kind == "b" else x.reshape(-1)
     edges = _edges(x, bins, range)
+    if not edges.size:
+        raise ValueError("histogram: bins holds no edges")
     count = edges.size - 1
     # Only the last bin holds its upper edge.
     bin_of = _core.where(x == edges[-1], count, searchsorted(edges, x, "right")) - 1

@@ -8,6 +8,7 @@ from types import ModuleType, TracebackType
 from typing import Any, ClassVar, Final, Literal, Self, SupportsIndex, final
 
 from ._download import Download
+from ._editing import Flat
 from ._typing import (
     ArrayLike,
     Axes,
@@ -193,6 +194,8 @@ class Tensor:
     def _offset(self) -> int: ...
     @property
     def _writable(self) -> bool: ...
+    @property
+    def _is_scalar(self) -> bool: ...
     def astype(
         self,
         /,
@@ -405,6 +408,15 @@ class Tensor:
     def __dlpack_device__(self) -> tuple[int, int]: ...
     def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType: ...
     def __round__(self, ndigits: SupportsIndex | None = None, /) -> Tensor | int: ...
+    def argpartition(x, /, kth: ShapeLike, axis: SupportsIndex | None = -1) -> Tensor: ...
+    def partition(x, /, kth: ShapeLike, axis: SupportsIndex = -1) -> None: ...
+    def put(x, /, ind: ArrayLike, v: ArrayLike) -> None: ...
+    def tobytes(self, order: Literal["C", "F"] = "C") -> bytes: ...
+    def __trunc__(x, /) -> int: ...
+    @property
+    def flat(self) -> Flat: ...
+    @flat.setter
+    def flat(self, values: ArrayLike) -> None: ...
     def argsort(
         self,
         /,
@@ -474,6 +486,7 @@ class ufunc:
         *inputs: ArrayLike,
         out: Tensor | tuple[Tensor] | None = None,
         dtype: DTypeLike | None = None,
+        where: ArrayLike = True,
     ) -> Tensor: ...
 
     # Written in Python, and attached with `_methods.method`.
@@ -511,6 +524,7 @@ def asarray(
     obj: object,
     /,
     dtype: DTypeLike | None = None,
+    order: Literal["K", "C", "F"] | None = None,
     *,
     device: DeviceLike = None,
     copy: bool | None = None,

@@ -12,14 +12,14 @@ from ._core import Device, Tensor, asarray
 from ._joining import stack
 from ._methods import method
 from ._operands import WEAK_TYPES, common_dtype, integers, kind_of, require_choice
-from ._typing import ArrayLike, DeviceLike, DType, DTypeLike, Shape, ShapeLike
+from ._shapes import moveaxis
+from ._typing import ArrayLike, DeviceLike, DType, DTypeLike, Scalar, Shape, ShapeLike
 
 __all__ = [
     "arange",
     "copy",
     "empty",
     "empty_like",
-    "eye",
     "full",
     "full_like",
     "linspace",
@@ -75,7 +75,7 @@ def full(
     device: DeviceLike = None,
 ) -> Tensor:
     """A tensor filled with a scalar, or with an array that broadcasts to `shape`."""
-    if isinstance(fill_value, bool | int | float | complex | np.generic):
+    if isinstance(fill_value, Scalar):
         return _core.full(shape, fill_value, dtype, device, order)
     return _core.broadcast_to(asarray(fill_value, dtype, device=device), shape).copy(order)
 
@@ -106,11 +106,11 @@ def _like(
         axes.sort(key=lambda axis: -abs(model.strides[axis]))
     stored = [lengths[axis] for axis in axes]
     back = sorted(range(len(axes)), key=axes.__getitem__)
-    if isinstance(value, bool | int | float | complex | np.generic):
+    if isinstance(value, Scalar):
         return _core.permute_dims(_core.full(stored, value, dtype, device), back)
     result = _core.permute_dims(_core.empty(stored, dtype, device), back)
     if value is not None:
-        result[...] = asarray(value, device=result.device) if isinstance(value, Tensor) else value
+        result[...] = value.to_device(result.device) if isinstance(value, Tensor) else value
     return result
 
 
@@ -186,7 +186,6 @@ def _resolved(dtype: DTypeLike, device: Device) -> DType:
 
 def arange(
     start: Any = None,
-    /,
     stop: Any = None,
     step: Any = 1,
     dtype: DTypeLike | None = None,
@@ -238,11 +237,11 @@ def _wrapped(integer: int) -> int:
 def linspace(
     start: ArrayLike,
     stop: ArrayLike,
-    /,
     num: SupportsIndex = 50,
     endpoint: bool = True,
     retstep: Literal[False] = False,
     dtype: DTypeLike | None = None,
+    axis: SupportsIndex = 0,
     *,
     device: DeviceLike = None,
 ) -> Tensor: ...
@@ -250,26 +249,26 @@ def linspace(
 def linspace(
     start: ArrayLike,
     stop: ArrayLike,
-    /,
     num: SupportsIndex = 50,
     endpoint: bool = True,
     *,
     retstep: Literal[True],
     dtype: DTypeLike | None = None,
+    axis: SupportsIndex = 0,
     device: DeviceLike = None,
 ) -> tuple[Tensor, Tensor]: ...
 def linspace(
     start: ArrayLike,
     stop: ArrayLike,
-    /,
     num: SupportsIndex = 50,
     endpoint: bool = True,
     retstep: bool = False,
     dtype: DTypeLike | None = None,
+    axis: SupportsIndex = 0,
     *,
     device: DeviceLike = None,
 ) -> Tensor | tuple[Tensor, Tensor]:
-    """`num` evenly spaced numbers from `start` to `stop`, along a new first axis.
+    """`num` evenly spaced numbers from `start` to `stop`, along the new axis `axis`.
 
     `stop` is the last of them if `endpoint`. With `retstep`, the spacing is returned as well.
     """
@@ -293,23 +292,8 @@ def linspace(
     if dtype is not None:
         dtype = _resolved(dtype, values.device)
         values = (_core.floor(values) if dtype.kind in "iu" else values).astype(dtype, copy=False)
+    values = moveaxis(values, 0, axis)
     return (values, step) if retstep else values
-
-
-def eye(
-    n_rows: SupportsIndex,
-    n_cols: SupportsIndex | None = None,
-    /,
-    k: SupportsIndex = 0,
-    dtype: DTypeLike | None = None,
-    *,
-    device: DeviceLike = None,
-) -> Tensor:
-    """A matrix of zeros with ones on the diagonal `k` places above the main one."""
-    rows = _core.iota(n_rows, device)
-    columns = _core.iota(n_rows if n_cols is None else n_cols, device)
-    on_diagonal = columns - rows[:, None] == operator.index(k)
-    return on_diagonal.astype(float if dtype is None else dtype, "C")
 
 
 @method

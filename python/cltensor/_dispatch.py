@@ -24,7 +24,7 @@ _NAMESPACES = {
 }
 
 # These read no element, so a stand-in with the shape and dtype will do.
-_DESCRIPTIVE = (np.can_cast, np.common_type, np.iscomplexobj, np.isrealobj, np.result_type)
+_DESCRIPTIVE = (np.can_cast, np.common_type, np.result_type)
 
 
 class HostFallbackWarning(UserWarning):

@@ -10,7 +10,18 @@ from ._core import Tensor
 from ._operands import WEAK_TYPES, casts_within_kind, fitted, kind_of, promote, require_choice
 from ._typing import DType, DTypeLike
 
-__all__ = ["can_cast", "finfo", "iinfo", "isdtype", "issubdtype", "result_type"]
+__all__ = [
+    "can_cast",
+    "finfo",
+    "iinfo",
+    "iscomplexobj",
+    "isdtype",
+    "isrealobj",
+    "isscalar",
+    "issubdtype",
+    "promote_types",
+    "result_type",
+]
 
 # The standard's kinds, as NumPy's letters.
 _KINDS = {
@@ -90,6 +101,26 @@ def result_type(*arrays_and_dtypes: Any) -> DType:
     dtypes = [_dtype_of(value) for value in arrays_and_dtypes if type(value) not in WEAK_TYPES]
     device = next((x.device for x in arrays_and_dtypes if isinstance(x, Tensor)), None)
     return fitted(promote(dtypes, scalars), device)
+
+
+def promote_types(type1: DTypeLike, type2: DTypeLike, /) -> DType:
+    """The smallest dtype that both cast to safely."""
+    return promote((np.dtype(type1), np.dtype(type2)))
+
+
+def iscomplexobj(x: Any, /) -> bool:
+    """Whether `x` has a complex dtype, whatever its values."""
+    return x.dtype.kind == "c" if isinstance(x, Tensor) else np.iscomplexobj(x)
+
+
+def isrealobj(x: Any, /) -> bool:
+    """Whether `x` has any dtype but a complex one."""
+    return not iscomplexobj(x)
+
+
+def isscalar(x: object, /) -> bool:
+    """Whether `x` is a number, or a 0-d tensor where NumPy would have given one."""
+    return x._is_scalar if isinstance(x, Tensor) else np.isscalar(x)
 
 
 def can_cast(

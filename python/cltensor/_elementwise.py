@@ -36,14 +36,18 @@ __all__ = [
     "around",
     "array_equal",
     "bitwise_not",
+    "cbrt",
     "conjugate",
     "deg2rad",
     "degrees",
     "divmod",
     "exp2",
     "fabs",
+    "fix",
     "fmax",
     "fmin",
+    "fmod",
+    "heaviside",
     "imag",
     "invert",
     "isclose",
@@ -51,6 +55,7 @@ __all__ = [
     "isposinf",
     "left_shift",
     "mod",
+    "modf",
     "nan_to_num",
     "polyval",
     "power",
@@ -60,6 +65,7 @@ __all__ = [
     "right_shift",
     "rint",
     "round",
+    "sinc",
     "true_divide",
 ]
 
@@ -73,6 +79,7 @@ arctan2 = _core.atan2
 arctanh = _core.atanh
 bitwise_not = invert = _core.bitwise_invert
 conjugate = _core.conj
+fix = _core.trunc
 left_shift = _core.bitwise_left_shift
 mod = _core.remainder
 power = _core.pow
@@ -126,6 +133,11 @@ def round(x: ArrayLike, /, decimals: SupportsIndex = 0, out: Tensor | None = Non
 around = round
 
 
+@method
+def __trunc__(x: Tensor, /) -> int:
+    return int(x)
+
+
 @method("__round__")
 def _round_scalar(x: Tensor, ndigits: SupportsIndex | None = None, /) -> Tensor | int:
     """Python's `round`: to an int, or given `ndigits` to a tensor."""
@@ -137,12 +149,55 @@ def rint(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
     return _core.round(_smallest_float(x), out=out)
 
 
+def _real_float(name: str, value: ArrayLike) -> Tensor:
+    x = _smallest_float(value)
+    if x.dtype.kind == "c":
+        raise TypeError(f"{name} is not defined for {x.dtype}")
+    return x
+
+
 def fabs(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
     """The absolute value of real numbers, as floats."""
-    x = _smallest_float(x)
-    if x.dtype.kind == "c":
-        raise TypeError(f"fabs is not defined for {x.dtype}")
-    return _core.abs(x, out=out)
+    return _core.abs(_real_float("fabs", x), out=out)
+
+
+def cbrt(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
+    """The real cube root."""
+    x = _real_float("cbrt", x)
+    wide = widened(x)
+    root = _core.copysign(abs(wide) ** (1 / 3), wide)
+    # A third is not a float, and one step of Newton's method makes up for that.
+    better = root - (root - wide / (root * root)) / 3
+    return delivered(_core.where(better != better, root, better).astype(x.dtype, copy=False), out)
+
+
+def sinc(x: ArrayLike, /) -> Tensor:
+    """`sin(pi * x) / (pi * x)`, and 1 at 0."""
+    x = floating(x)
+    angle = _core.where(x == 0, 1, x) * math.pi
+    return _core.where(x == 0, 1, _core.sin(angle) / angle)
+
+
+def modf(x: ArrayLike, /) -> tuple[Tensor, Tensor]:
+    """The fractional and the whole parts, each with the sign of `x`."""
+    x = _real_float("modf", x)
+    whole = _core.trunc(x)
+    return _core.copysign(_core.where(x == whole, 0, x - whole), x), whole
+
+
+def heaviside(x1: ArrayLike, x2: ArrayLike, /, out: Tensor | None = None) -> Tensor:
+    """0 where `x1` is negative, 1 where it is positive, and `x2` where it is 0."""
+    x, at_zero = (_real_float("heaviside", value) for value in promoted(x1, x2))
+    return _core.where(x == 0, at_zero, _core.maximum(_core.sign(x), 0), out=out)
+
+
+def fmod(x1: ArrayLike, x2: ArrayLike, /, out: Tensor | None = None) -> Tensor:
+    """The remainder with the sign of `x1`, as in C."""
+    a, b = promoted(x1, x2)
+    if is_inexact(a):
+        return _core.copysign(fabs(a) % fabs(b), a, out=out)
+    rest = a % b
+    return _core.subtract(rest, b * ((rest != 0) & ((a < 0) != (b < 0))), out=out)
 
 
 def exp2(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
@@ -228,10 +283,9 @@ def nan_to_num(
     if is_inexact(x):
         largest = finfo(x).max
         for part in (x.real, x.imag) if x.dtype.kind == "c" else (x,):
-            masks = _core.isnan(part), part == math.inf, part == -math.inf
-            part[masks[0]] = nan
-            part[masks[1]] = largest if posinf is None else posinf
-            part[masks[2]] = -largest if neginf is None else neginf
+            ends = _core.where(part == math.inf, largest if posinf is None else posinf, part)
+            ends = _core.where(part == -math.inf, -largest if neginf is None else neginf, ends)
+            part[...] = _core.where(_core.isnan(part), nan, ends)
     return x
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from . import _core
 from ._core import Tensor
@@ -35,6 +35,12 @@ def mapped(self: Tensor) -> Iterator[HostArray]:
         array.flags.writeable = False
         with no_grad():
             self[...] = array
+
+
+@method
+def tobytes(self: Tensor, order: Literal["C", "F"] = "C") -> bytes:
+    """The bytes of the elements, in row-major or column-major order."""
+    return self.ravel(order).numpy().tobytes()
 
 
 @method

@@ -15,6 +15,8 @@ from ._modes import is_recording
 from ._operands import common_dtype, fitted, floating, operands, promote, require_choice, widened
 from ._typing import ArrayLike, HostArray
 
+__all__ = ["polyfit"]  # the rest are in `linalg`
+
 
 class EigResult(NamedTuple):
     """What `eig` and `eigh` return."""
@@ -46,15 +48,15 @@ class SVDResult(NamedTuple):
 
 
 def _on_host(function: Callable[..., Any], *arrays: ArrayLike, **options: Any) -> Any:
-    """Call a function of `numpy.linalg`, and give back its tensor or its tuple of tensors."""
+    """Call NumPy's function, and give back its tensor or its tuple of tensors."""
     tensors = [floating(x) for x in operands(arrays)]
     device, dtype = tensors[0].device, common_dtype(tensors)
     for x in tensors:
         if x.device != device:
-            raise ValueError(f"linalg.{function.__name__}: operands are on {device} and {x.device}")
+            raise ValueError(f"{function.__name__}: operands are on {device} and {x.device}")
         if x.requires_grad and is_recording():
             raise RuntimeError(
-                f"linalg.{function.__name__} runs on the host and has no gradient: "
+                f"{function.__name__} runs on the host and has no gradient: "
                 "detach its input, or call it under `no_grad`"
             )
 
@@ -84,6 +86,11 @@ def _host_tolerance(rtol: ArrayLike | None) -> HostArray | None:
 def cholesky(x: ArrayLike, /, *, upper: bool = False) -> Tensor:
     """The lower or upper Cholesky factor of each Hermitian positive-definite matrix."""
     return _one(np.linalg.cholesky, x, upper=upper)
+
+
+def cond(x: ArrayLike, /, p: float | Literal["fro", "nuc"] | None = None) -> Tensor:
+    """The condition number of each matrix in the norm `p`, by default the 2-norm."""
+    return _one(np.linalg.cond, x, p=p)
 
 
 def det(x: ArrayLike, /) -> Tensor:
@@ -121,14 +128,23 @@ def inv(x: ArrayLike, /) -> Tensor:
     return _one(np.linalg.inv, x)
 
 
-def pinv(x: ArrayLike, /, *, rtol: ArrayLike | None = None) -> Tensor:
-    """The pseudo-inverse of each matrix, with singular values up to `rtol` of the largest as 0."""
-    return _one(np.linalg.pinv, x, rtol=_host_tolerance(rtol))
+def pinv(
+    x: ArrayLike, /, rcond: ArrayLike | None = None, *, rtol: ArrayLike | None = None
+) -> Tensor:
+    """The pseudo-inverse of each matrix, with singular values up to `rtol` of the largest as 0.
+
+    `rcond` is NumPy's older name for `rtol`.
+    """
+    if rcond is not None and rtol is not None:
+        raise ValueError("linalg.pinv: rcond and rtol are one thing: give only one of them")
+    return _one(np.linalg.pinv, x, rtol=_host_tolerance(rtol if rcond is None else rcond))
 
 
-def matrix_rank(x: ArrayLike, /, *, rtol: ArrayLike | None = None) -> Tensor:
-    """How many singular values of each matrix are above `rtol` times the largest."""
-    return _one(np.linalg.matrix_rank, x, rtol=_host_tolerance(rtol))
+def matrix_rank(
+    x: ArrayLike, /, tol: ArrayLike | None = None, *, rtol: ArrayLike | None = None
+) -> Tensor:
+    """How many singular values of each matrix are above `tol`, or `rtol` times the largest."""
+    return _one(np.linalg.matrix_rank, x, tol=_host_tolerance(tol), rtol=_host_tolerance(rtol))
 
 
 def qr(x: ArrayLike, /, mode: Literal["reduced", "complete"] = "reduced") -> QRResult:
@@ -145,6 +161,11 @@ def solve(x1: ArrayLike, x2: ArrayLike, /) -> Tensor:
 def lstsq(a: ArrayLike, b: ArrayLike, /, rcond: float | None = None) -> tuple[Tensor, ...]:
     """The least-squares solution of `a @ x == b`, its residuals, the rank and singular values."""
     return tuple(_on_host(np.linalg.lstsq, a, b, rcond=rcond))
+
+
+def polyfit(x: ArrayLike, y: ArrayLike, /, deg: int) -> Tensor:
+    """The least-squares polynomial of degree `deg` through the points, highest power first."""
+    return _one(np.polyfit, x, y, deg=deg)
 
 
 def svd(x: ArrayLike, /, full_matrices: bool = True, compute_uv: bool = True) -> Any:

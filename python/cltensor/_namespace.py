@@ -3,7 +3,7 @@
 import math
 import sys
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -21,14 +21,22 @@ __all__ = [
     "complexfloating",
     "dtype",
     "e",
+    "errstate",
     "floating",
+    "inexact",
     "inf",
     "integer",
     "intp",
     "nan",
     "ndarray",
+    "ndindex",
     "newaxis",
+    "number",
     "pi",
+    "printoptions",
+    "set_printoptions",
+    "signedinteger",
+    "unsignedinteger",
 ]
 
 __array_api_version__ = "2025.12"
@@ -44,9 +52,34 @@ ndarray = Tensor
 dtype = np.dtype
 bool_ = _dtypes.bool
 intp = _dtypes.int64
+number = np.number
 integer = np.integer
+signedinteger = np.signedinteger
+unsignedinteger = np.unsignedinteger
+inexact = np.inexact
 floating = np.floating
 complexfloating = np.complexfloating
+
+ndindex = np.ndindex
+printoptions = np.printoptions
+set_printoptions = np.set_printoptions
+
+
+def errstate(**treatments: str) -> np.errstate:
+    """`with errstate(divide="ignore"):`, the only treatment that a device's arithmetic has."""
+    for kind, treatment in treatments.items():
+        require_choice("errstate", kind, treatment, ("ignore",))
+    return np.errstate(**treatments)  # type: ignore[arg-type]
+
+
+def _missing(name: str) -> NoReturn:
+    """The package's `__getattr__`: for a name of NumPy's, it says what to do instead."""
+    advice = f"; use numpy.{name}, as NumPy accepts tensors" if name in np.__all__ else ""
+    raise AttributeError(f"module 'cltensor' has no attribute {name!r}{advice}")
+
+
+# Were it defined in the package itself, type checkers would accept any name.
+vars(sys.modules["cltensor"])["__getattr__"] = _missing
 
 
 @method

@@ -21,7 +21,18 @@ from ._rearranging import pad
 from ._shapes import moveaxis, sliding_window_view, with_ndim
 from ._typing import ArrayLike, Axes, ShapeLike
 
-__all__ = ["convolve", "cross", "dot", "inner", "kron", "outer", "tensordot", "vdot", "vecdot"]
+__all__ = [
+    "convolve",
+    "correlate",
+    "cross",
+    "dot",
+    "inner",
+    "kron",
+    "outer",
+    "tensordot",
+    "vdot",
+    "vecdot",
+]
 
 
 def sum_of_products(a: Tensor, b: Tensor, axes: Axes) -> Tensor:
@@ -119,10 +130,20 @@ def convolve(
     vectors = [with_ndim(x, 1) for x in promoted(*operands((a, v)))]
     for vector in vectors:
         require_ndim("convolve", vector, 1, 1)
-    kernel, signal = sorted(vectors, key=len)
+    signal, kernel = sorted(vectors, key=len, reverse=True)
     if not kernel.size:
         raise ValueError("convolve: neither vector may be empty")
     if mode != "valid":
         reach = kernel.size - 1
         signal = pad(signal, reach if mode == "full" else (reach - reach // 2, reach // 2))
     return sum_of_products(sliding_window_view(signal, kernel.size), kernel[::-1], -1)
+
+
+def correlate(
+    a: ArrayLike, v: ArrayLike, /, mode: Literal["full", "same", "valid"] = "valid"
+) -> Tensor:
+    """The sum of products of `a` with the conjugate of `v`, at each shift between them."""
+    a, v = operands((a, v))
+    if a.size >= v.size:
+        return convolve(a, conjugated(v)[::-1], mode)
+    return convolve(conjugated(v), a[::-1], mode)[::-1]

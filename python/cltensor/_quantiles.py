@@ -103,6 +103,8 @@ def _quantile(
         fractions = _core.asarray(fractions, x.device._default_float, device=x.device)
     ranks = fractions * samples.last
     below, above = ranks // 1, -(-ranks // 1)
+    if how == "linear" and whole == 1 and levels.dtype.kind in "biu":
+        how = "lower"  # the ends themselves, in their own dtype
     if how in ("lower", "higher", "nearest"):
         chosen = below if how == "lower" else above if how == "higher" else ranks.round()
         return samples.finished(samples.at(chosen))

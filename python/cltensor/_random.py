@@ -117,11 +117,17 @@ class Generator:
 
     def permutation(self, x: ArrayLike, axis: SupportsIndex = 0) -> Tensor:
         """A copy of `x` shuffled along `axis`, or the integers below `x` in a random order."""
-        if isinstance(x, int | np.integer):
-            return self._order(max(int(x), 0), _core.default_device())
         items = _core.asarray(x)
+        if not items.ndim and items.dtype.kind in "iu":
+            count = x if isinstance(x, int) else int(items)
+            return self._order(max(count, 0), items.device)
         axis = axis_index(axis, items.ndim)
         return pick(items, self._order(items.shape[axis], items.device), axis)
+
+    def shuffle(self, x: Tensor, axis: SupportsIndex = 0) -> None:
+        """Shuffle `x` in place along `axis`."""
+        require_target("shuffle", x)
+        x[...] = self.permutation(x, axis_index(axis, x.ndim))
 
     def choice(
         self,

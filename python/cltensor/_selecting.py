@@ -9,7 +9,16 @@ from ._core import Tensor
 from ._indexing import assigned_value, index_array, require_broadcast
 from ._joining import stack
 from ._methods import method
-from ._offsets import Bounded, Compaction, along, check_bounds, offsets_along, pick, scatter_last
+from ._offsets import (
+    Bounded,
+    Compaction,
+    all_within,
+    along,
+    check_bounds,
+    offsets_along,
+    pick,
+    scatter_last,
+)
 from ._operands import (
     axis_index,
     integers,
@@ -26,13 +35,14 @@ from ._typing import ArrayLike, Axes, DeviceLike, DTypeLike, HostArray, Shape, S
 
 __all__ = [
     "argwhere",
+    "compress",
     "count_nonzero",
-    "delete",
     "flatnonzero",
     "indices",
     "ix_",
     "nonzero",
     "put_along_axis",
+    "ravel_multi_index",
     "select",
     "take",
     "take_along_axis",
@@ -102,14 +112,6 @@ def put_along_axis(
         scatter_last(x, offsets, assigned_value(values, x))
 
 
-def delete(x: ArrayLike, /, obj: ArrayLike | slice, axis: SupportsIndex | None = None) -> Tensor:
-    """A copy without the slices that the index `obj` selects along `axis`."""
-    x, axis = with_axis(x, axis)
-    kept = _core.full(x.shape[axis], True, _dtypes.bool, x.device)
-    kept[obj,] = False
-    return pick(x, flatnonzero(kept), axis)
-
-
 def _truth(x: ArrayLike) -> Tensor:
     return _core.astype(x, _dtypes.bool, copy=False)
 
@@ -125,6 +127,13 @@ def flatnonzero(x: ArrayLike, /) -> Tensor:
     return Compaction(mask).select(_core.iota(mask.size, mask.device))
 
 
+def compress(condition: ArrayLike, x: ArrayLike, /, axis: SupportsIndex | None = None) -> Tensor:
+    """The slices along `axis`, or the elements, at which the vector `condition` holds."""
+    condition, x = operands((condition, x))
+    require_ndim("compress", condition, 1, 1)
+    return take(x, flatnonzero(condition), axis)
+
+
 def _unravel(flat: Tensor, shape: Shape) -> tuple[Tensor, ...]:
     coordinates = []
     for length in reversed(shape[1:]):
@@ -138,10 +147,25 @@ def unravel_index(indices: ArrayLike, /, shape: ShapeLike) -> tuple[Tensor, ...]
     flat, shape = _core.asarray(indices), integers(shape)
     if flat.dtype.kind not in "iu":
         raise TypeError(f"unravel_index: indices must be integers, not {flat.dtype}")
-    if ((flat < 0) | (flat >= math.prod(shape))).any():
+    if not all_within((flat, 0, min(math.prod(shape), 2**63) - 1)):
         span = f"{int(flat.min())} to {int(flat.max())}"
         raise ValueError(f"unravel_index: indices from {span} do not fit the shape {shape}")
     return _unravel(flat.astype(_dtypes.int64), shape)
+
+
+def ravel_multi_index(multi_index: Sequence[ArrayLike], /, dims: ShapeLike) -> Tensor:
+    """The row-major indices in the shape `dims` of coordinates, one array for each axis."""
+    coordinates, shape = operands(multi_index), integers(dims)
+    if any(each.dtype.kind not in "iu" for each in coordinates):
+        raise TypeError("ravel_multi_index: coordinates must be integers")
+    if not 0 < len(shape) == len(coordinates) or math.prod(shape) >= 2**63:
+        raise ValueError(f"ravel_multi_index: cannot index {shape} with {len(coordinates)} arrays")
+    if not all_within(*((each, 0, n - 1) for each, n in zip(coordinates, shape, strict=True))):
+        raise ValueError(f"ravel_multi_index: a coordinate lies outside the shape {shape}")
+    flat = coordinates[0].astype(_dtypes.int64)
+    for each, length in zip(coordinates[1:], shape[1:], strict=True):
+        flat = flat * length + each.astype(_dtypes.int64)
+    return flat
 
 
 @method

@@ -15,7 +15,9 @@ from ._typing import ArrayLike, Axes, DeviceLike, DTypeLike, Shape, ShapeLike
 
 __all__ = [
     "array",
+    "asanyarray",
     "ascontiguousarray",
+    "asfortranarray",
     "atleast_1d",
     "atleast_2d",
     "atleast_3d",
@@ -69,26 +71,33 @@ def array(
     dtype: DTypeLike | None = None,
     *,
     copy: bool | None = True,
+    order: Literal["K", "C", "F"] = "K",
     ndmin: int = 0,
     device: DeviceLike = None,
     requires_grad: bool = False,
 ) -> Tensor:
     """As `asarray`, but a copy by default, and with at least `ndmin` axes."""
-    x = with_ndim(_core.asarray(obj, dtype, device=device, copy=copy), ndmin)
+    x = with_ndim(_core.asarray(obj, dtype, order, device=device, copy=copy), ndmin)
     return _core.asarray(x, requires_grad=requires_grad)
 
 
 def ascontiguousarray(x: object, /, dtype: DTypeLike | None = None) -> Tensor:
     """`x` with its elements consecutive in row-major order, copied only if they are not."""
-    tensor = with_ndim(_core.asarray(x, dtype), 1)
-    return tensor.astype(tensor.dtype, "C", copy=False)
+    return with_ndim(_core.asarray(x, dtype, "C"), 1)
+
+
+def asfortranarray(x: object, /, dtype: DTypeLike | None = None) -> Tensor:
+    """`x` with its elements consecutive in column-major order, copied only if they are not."""
+    return with_ndim(_core.asarray(x, dtype, "F"), 1)
+
+
+asanyarray = _core.asarray
 
 
 @method
 def ravel(x: ArrayLike, /, order: Literal["C", "F"] = "C") -> Tensor:
     """The elements along one axis: a view if they are consecutive in `order`, else a copy."""
-    x = _core.asarray(x)
-    return x.astype(x.dtype, order, copy=False).reshape(-1, order=order)
+    return _core.asarray(x, None, order).reshape(-1, order=order)
 
 
 @method("flatten")

@@ -82,6 +82,13 @@ def partition(x: ArrayLike, /, kth: ShapeLike, axis: SupportsIndex | None = -1) 
     return sort(x, axis)
 
 
+@method("partition")
+def _partition_in_place(x: Tensor, /, kth: ShapeLike, axis: SupportsIndex = -1) -> None:
+    """Partition in place along `axis`."""
+    x[...] = partition(x, kth, axis_index(axis, x.ndim))
+
+
+@method
 def argpartition(x: ArrayLike, /, kth: ShapeLike, axis: SupportsIndex | None = -1) -> Tensor:
     """The indices that `partition` would take."""
     x, axis = with_axis(x, axis)
@@ -122,7 +129,7 @@ def searchsorted(
         if order.shape != table.shape:
             raise ValueError(f"searchsorted: sorter of shape {order.shape} is not {table.shape}")
         table = take(table, order)
-    table, values = table.detach().astype(table.dtype, "C", copy=False), values.detach()
+    table, values = _core.asarray(table.detach(), None, "C"), values.detach()
     missing = _core.isnan(values) if is_inexact(values) else None
 
     def precedes(position: Tensor) -> Tensor:

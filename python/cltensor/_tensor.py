@@ -109,6 +109,7 @@ class _Signature:
                 *(Parameter(name, Parameter.POSITIONAL_ONLY) for name in names),
                 Parameter("out", Parameter.POSITIONAL_OR_KEYWORD, default=None),
                 Parameter("dtype", Parameter.KEYWORD_ONLY, default=None),
+                Parameter("where", Parameter.KEYWORD_ONLY, default=True),
             ]
         )
 

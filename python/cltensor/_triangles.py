@@ -5,6 +5,7 @@ from typing import SupportsIndex
 
 from . import _core
 from ._core import Tensor
+from ._creation import arange
 from ._methods import method
 from ._operands import require_ndim, require_target
 from ._selecting import nonzero
@@ -13,6 +14,8 @@ from ._typing import ArrayLike, DeviceLike, DTypeLike
 
 __all__ = [
     "diag",
+    "diag_indices",
+    "eye",
     "fill_diagonal",
     "identity",
     "trace",
@@ -30,11 +33,23 @@ def _height(rows: SupportsIndex, columns: SupportsIndex | None, device: DeviceLi
     return across - _core.iota(rows, across.device).reshape(rows, 1)
 
 
+def eye(
+    N: SupportsIndex,
+    M: SupportsIndex | None = None,
+    k: SupportsIndex = 0,
+    dtype: DTypeLike | None = None,
+    *,
+    device: DeviceLike = None,
+) -> Tensor:
+    """An `N` by `M` matrix of zeros, with ones on the diagonal `k` places above the main one."""
+    return _indicator(_height(N, M, device) == operator.index(k), dtype)
+
+
 def identity(
     n: SupportsIndex, /, dtype: DTypeLike | None = None, *, device: DeviceLike = None
 ) -> Tensor:
     """The identity matrix of order `n`."""
-    return _indicator(_height(n, n, device) == 0, dtype)
+    return eye(n, dtype=dtype, device=device)
 
 
 def tri(
@@ -50,7 +65,7 @@ def tri(
 
 
 def _indicator(mask: Tensor, dtype: DTypeLike | None) -> Tensor:
-    return mask.astype(mask.device._default_float if dtype is None else dtype)
+    return mask.astype(float if dtype is None else dtype, "C")
 
 
 def _height_in(name: str, x: Tensor) -> Tensor:
@@ -78,6 +93,11 @@ def tril_indices(n: int, k: int = 0, m: int | None = None) -> tuple[Tensor, ...]
 def triu_indices(n: int, k: int = 0, m: int | None = None) -> tuple[Tensor, ...]:
     """The rows and columns of the elements at and above diagonal `k` of an `n` by `m` matrix."""
     return nonzero(_height(n, m, None) >= operator.index(k))
+
+
+def diag_indices(n: int, ndim: int = 2) -> tuple[Tensor, ...]:
+    """The indices of the main diagonal of `ndim` axes of length `n`."""
+    return (arange(n),) * ndim
 
 
 def diag(x: ArrayLike, /, k: int = 0) -> Tensor:

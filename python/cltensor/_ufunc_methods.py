@@ -10,6 +10,7 @@ from ._indexing import Selection, assigned_value
 from ._methods import method
 from ._operands import (
     axis_index,
+    operand,
     operand_like,
     operands,
     promoted,
@@ -37,6 +38,25 @@ def _name_among(function: ufunc, method_name: str, names: Iterable[str]) -> Any:
     if function.__name__ not in names:
         raise TypeError(f"{function.__name__}.{method_name} is only for {', '.join(names)}")
     return function.__name__
+
+
+@method(of=ufunc)
+def _call_where(
+    function: ufunc,
+    where: ArrayLike,
+    out: Tensor | None,
+    dtype: DTypeLike | None,
+    inputs: tuple[ArrayLike, ...],
+) -> Tensor:
+    """A call with `where=`. Elsewhere `out` keeps its elements, and a new result has zeros."""
+    if out is None:
+        result = function(*inputs, dtype=dtype)
+    else:
+        result = function(*inputs, dtype=dtype, out=_core.full(out.shape, 0, out.dtype, out.device))
+    mask = operand(where, result.device)
+    if mask.dtype.kind != "b":
+        raise TypeError(f"{function.__name__}: where must hold bools, not {mask.dtype}")
+    return _core.where(mask, result, False if out is None else out, out=out)
 
 
 @method(of=ufunc)

@@ -9,6 +9,7 @@ from numpy.linalg import LinAlgError
 from ._core import matmul
 from ._lapack import (
     cholesky,
+    cond,
     det,
     eig,
     eigh,
@@ -31,6 +32,7 @@ from ._shapes import matrix_transpose
 __all__ = [
     "LinAlgError",
     "cholesky",
+    "cond",
     "cross",
     "det",
     "diagonal",

@@ -56,6 +56,8 @@ def _attempt(step, scope):
         return error.with_traceback(None)
     if isinstance(scope.get(step.target), np.generic):
         scope[step.target] = np.array(scope[step.target])
+    elif isinstance(result := scope.get(step.target), ct.Tensor) and ct.isscalar(result):
+        scope[step.target] = result[...]
     return None
 
 

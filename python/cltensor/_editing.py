@@ -1,0 +1,109 @@
+"""Inserting, deleting and overwriting elements, and indexing a tensor as if it were flat."""
+
+from collections.abc import Iterator
+from typing import Any, Literal, SupportsIndex
+
+import numpy as np
+
+from . import _core, _dtypes
+from ._core import Tensor
+from ._dtype_functions import can_cast, result_type
+from ._indexing import index_array
+from ._methods import method
+from ._offsets import offsets_of, pick, scatter_last
+from ._operands import WEAK_TYPES, operand, operand_like, replaced, require_target, with_axis
+from ._selecting import flatnonzero
+from ._shapes import moveaxis, with_ndim
+from ._typing import ArrayLike
+
+__all__ = ["copyto", "delete", "insert", "put"]
+
+
+def delete(x: ArrayLike, /, obj: ArrayLike | slice, axis: SupportsIndex | None = None) -> Tensor:
+    """A copy without the slices that the index `obj` selects along `axis`."""
+    x, axis = with_axis(x, axis)
+    kept = _core.full(x.shape[axis], True, _dtypes.bool, x.device)
+    kept[obj,] = False
+    return pick(x, flatnonzero(kept), axis)
+
+
+def insert(
+    x: ArrayLike, /, obj: ArrayLike, values: ArrayLike, axis: SupportsIndex | None = None
+) -> Tensor:
+    """A copy with `values` before the index, or each of the indices, `obj` along `axis`."""
+    x, axis = with_axis(x, axis)
+    places, length = np.asarray(index_array(obj)), x.shape[axis]
+    if places.ndim > 1 or places.dtype.kind == "b":
+        raise ValueError(f"insert: obj must be an integer or a vector of them, not {obj!r}")
+    if places.size and not -length <= int(places.min()) <= int(places.max()) <= length:
+        raise IndexError(f"index {obj} is out of bounds for axis {axis} with size {length}")
+    values = with_ndim(operand_like(values, x), x.ndim)
+    if places.size == 1:
+        values = values if places.ndim else moveaxis(values, 0, axis)
+        places = places.repeat(values.shape[axis])
+    places = places.astype(np.int64) + length * (places < 0)
+    places[places.argsort(kind="stable")] += np.arange(places.size)
+    is_old = np.ones(length + places.size, bool)
+    is_old[places] = False
+    result = _core.empty(replaced(x.shape, axis, is_old.size), x.dtype, x.device)
+    leading = (slice(None),) * axis
+    result[(*leading, places)], result[(*leading, is_old)] = values, x
+    return result
+
+
+def copyto(
+    dst: Tensor,
+    src: ArrayLike,
+    casting: Literal["no", "equiv", "safe", "same_kind", "unsafe"] = "same_kind",
+    where: ArrayLike = True,
+) -> None:
+    """Write `src` to `dst`, at the elements where the mask `where` holds."""
+    require_target("copyto", dst)
+    if type(src) in WEAK_TYPES:
+        dtype = result_type(dst, src)
+    else:
+        dtype = (src := operand(src, dst.device)).dtype
+    if not can_cast(dtype, dst.dtype, casting):
+        raise TypeError(f"copyto: cannot cast {dtype} to {dst.dtype} by the rule {casting!r}")
+    dst[...] = src if where is True else _core.where(where, operand_like(src, dst), dst)
+
+
+class Flat:
+    """The elements of a tensor in row-major order, to read and to assign by one index."""
+
+    def __init__(self, x: Tensor) -> None:
+        self._x = x
+
+    def __len__(self) -> int:
+        return self._x.size
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return iter(self._x.reshape(-1))
+
+    def __getitem__(self, key: Any) -> Tensor:
+        chosen = self._x.reshape(-1)[key]
+        return chosen.copy() if chosen.ndim else chosen
+
+    def __setitem__(self, key: Any, values: ArrayLike) -> None:
+        """As in NumPy, `values` repeat if they are too few."""
+        x = self._x
+        offsets = offsets_of(x.shape, _core.strides_of(x), x.device).reshape(-1)[key].reshape(-1)
+        values = operand_like(values, x).reshape(-1)
+        if values.size > 1:
+            values = pick(values, _core.iota(offsets.size, x.device) % values.size)
+        if values.size:
+            scatter_last(x, offsets, values)
+
+
+def _set_flat(x: Tensor, values: ArrayLike) -> None:
+    Flat(x)[:] = values
+
+
+method("flat")(property(Flat, _set_flat))
+
+
+@method
+def put(x: Tensor, /, ind: ArrayLike, v: ArrayLike) -> None:
+    """Write `v`, repeated if it is too short, at the row-major indices `ind`."""
+    require_target("put", x)
+    Flat(x)[ind] = v
