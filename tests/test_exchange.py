@@ -53,6 +53,13 @@ def test_dlpack_lets_go():
     assert [reference() for reference in references] == [None, None]
 
 
+def test_dlpack_copies_to_the_host_unless_told_not_to():
+    x = ct.arange(3)
+    assert np.from_dlpack(x[::-1]).tolist() == [2, 1, 0]
+    with pytest.raises((BufferError, RuntimeError), match="device"):
+        np.from_dlpack(x, copy=False)
+
+
 def test_dlpack_refusals():
     x = ct.arange(3)
     for call in (
@@ -70,7 +77,7 @@ def test_dlpack_with_pytorch(dtype):
     torch = pytest.importorskip("torch", minversion="2.9")
     a, x = pair(sample((3, 4), dtype), "reversed")
     theirs = torch.from_dlpack(x, device="cpu")
-    assert theirs.tolist() == x.tolist()
+    assert theirs.tolist() == torch.from_dlpack(x).tolist() == x.tolist()
     assert_same_bits(ct.from_dlpack(theirs.T[1:]), a.T[1:])
     if torch.cuda.is_available():
         assert_same_bits(ct.from_dlpack(theirs.cuda()), a)

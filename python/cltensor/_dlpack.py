@@ -29,14 +29,18 @@ def __dlpack__(
     dl_device: tuple[Any, int] | None = None,
     copy: bool | None = None,
 ) -> object:
-    """A capsule of the tensor's `cl_mem`, or of a host copy if `dl_device` is the host's."""
+    """A capsule of the tensor's `cl_mem`, or of a copy on the host.
+
+    It is the copy if `dl_device` is the host's, and also by default for a consumer of DLPack 1.0
+    that allows one: PyTorch never asks for the host, and cannot read OpenCL's memory.
+    """
     if stream is not None:
         raise ValueError(f"stream must be None, not {stream!r}: OpenCL has no streams")
     versioned = max_version is not None and max_version[0] >= 1
     own = self.__dlpack_device__()
-    wanted = (
-        own if dl_device is None else (getattr(dl_device[0], "value", dl_device[0]), dl_device[1])
-    )
+    if dl_device is None:
+        dl_device = _HOST if versioned and copy is not False else own
+    wanted = getattr(dl_device[0], "value", dl_device[0]), dl_device[1]
     if wanted == _HOST:
         if copy is False:
             raise BufferError("copy=False, but a tensor reaches the host only by copy")
@@ -53,12 +57,12 @@ def __dlpack__(
 def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = None) -> Tensor:
     """A tensor from any array that speaks DLPack. A tensor is shared; anything else is copied."""
     if not isinstance(x, Tensor):
-        kind, _ = x.__dlpack_device__()
+        kind, index = x.__dlpack_device__()
         if kind != _OPENCL and copy is False:
             raise BufferError("copy=False, but memory outside OpenCL reaches a tensor only by copy")
-        wishes = {} if kind in (_OPENCL, _HOST[0]) else {"dl_device": _HOST}
+        wanted = (kind, index) if kind in (_OPENCL, _HOST[0]) else _HOST
         try:
-            capsule = x.__dlpack__(max_version=(1, 0), **wishes)
+            capsule = x.__dlpack__(max_version=(1, 0), dl_device=wanted)
         except TypeError:  # a producer older than these keywords, as the standard prescribes
             capsule = x.__dlpack__()
         x = _core.from_capsule(capsule, device)
