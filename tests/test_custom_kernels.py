@@ -2,6 +2,7 @@
 
 import gc
 import inspect
+import pickle
 
 import numpy as np
 import pytest
@@ -188,3 +189,12 @@ def test_what_cannot_be_shared(cl, queue):
         ct.from_pyopencl(np.ones(4))
     with pytest.raises(ValueError, match="read-only"):
         ct.broadcast_to(1, 4).to_pyopencl()
+
+
+def test_both_kinds_pickle_and_a_kernel_takes_a_computed_scalar():
+    twice = ct.elementwise("2 * a", inputs=["a"])
+    store = ct.Kernel("kernel void k(global long *x, long n) { x[0] = n; }", "k")
+    twice, store = pickle.loads(pickle.dumps((twice, store)))
+    x = ct.arange(4)
+    store(1, None, x, twice(x).sum())
+    assert x.tolist() == [12, 1, 2, 3]

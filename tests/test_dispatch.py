@@ -54,6 +54,12 @@ def test_stays_on_the_device(code):
         ("np.sum(x, where=x > 0)", "numpy.sum"),
         ("np.block([[x, x], [x, x]])", "numpy.block"),
         ("np.frexp(x)[1]", "frexp"),
+        ("np.pad(x, 1, 'mean')", "numpy.pad"),
+        ("np.histogram(x, 'auto')[0]", "numpy.histogram"),
+        ("np.ravel(x, 'K')", "numpy.ravel"),
+        ("np.gradient(x[0], x[1])", "numpy.gradient"),
+        ("np.array_equal(x, None)", "numpy.array_equal"),
+        ("[np.copyto(y := np.empty((3, 4)), x), y][1]", "numpy.copyto"),
     ],
 )
 def test_what_we_lack_runs_on_the_host_with_a_warning(code, name):
@@ -85,12 +91,26 @@ def test_out_is_written_wherever_it_is():
 
 def test_a_write_to_a_snapshot_is_never_lost_in_silence():
     x = ct.zeros(3, "float32")
-    with pytest.warns(ct.HostFallbackWarning), pytest.raises(ValueError, match="read-only"):
+    with pytest.raises(ValueError, match="read-only"):
         np.putmask(x, [True, False, True], 1)
     with pytest.raises(TypeError, match="mapped"):
         np.subtract.at(x, [0], 1)
     np.add.at(x, [0, 0], 1)
     assert x.tolist() == [2, 0, 0]
+
+
+def test_what_numpy_refuses_too_gets_our_error():
+    with pytest.raises(ValueError, match="must be one of 'constant'"):
+        np.pad(ct.zeros(3), 1, "mien")
+
+
+def test_the_host_never_cuts_a_gradient_silently():
+    x = ct.asarray([1.0, 2.0], requires_grad=True)
+    with pytest.raises(RuntimeError, match=r"numpy\.i0 runs on the host"):
+        np.i0(x)
+    with pytest.warns(ct.HostFallbackWarning):
+        assert np.isreal(x).all()
+        assert np.i0(x.detach()).shape == (2,)
 
 
 def test_a_mask_is_kept():

@@ -54,6 +54,7 @@ def test_einops():
         "a.std()",
         "a.T.sel(x=20)",
         "a.isel(x=[2, 0])",
+        "a.rolling(x=2).mean()",
         "a.where(a > 0, 0)",
         "xarray.concat([a, a], 'y')",
     ],

@@ -43,7 +43,7 @@ VIEWS = cases("""
     xp.array_split(x, 3, 1), xp.array_split(x, 5)
     xp.hsplit(x, 2), xp.hsplit(x.ravel(), [5]), xp.vsplit(x, [1]), xp.dsplit(x[None], 4)
     xp.unstack(x), xp.unstack(x, axis=-1)
-    xp.real(x), xp.imag(x)
+    xp.real(x), xp.imag(x), xp.lib.stride_tricks.sliding_window_view(x, 2, -1)
 """)
 
 COPIES = cases("""

@@ -90,6 +90,7 @@ def test_adam_moves_sixteen_bit_parameters_with_small_gradients(dtype):
         (TypeError, "not one tensor", lambda x: Adam(x)),
         (TypeError, "parameter 0 is a str", lambda x: Adam({"weight": x})),
         (ValueError, "parameter 1.*requires_grad", lambda x: Adam([x, x.detach()])),
+        (ValueError, "parameter 1 is computed", lambda x: Adam([x, x * 0.1])),
         (ValueError, "0 and 1 are the same", lambda x: Adam([x, x])),
         (ValueError, "lr.*-1", lambda x: SGD([x], -1)),
         (ValueError, "lr.*nan", lambda x: Adam([x], np.nan)),

@@ -8,6 +8,9 @@ bool ct_autograd_enable(bool enabled);
 
 bool ct_autograd_is_required(const ct_tensor *tensor);
 
+/* Whether it is a leaf, or a view of one. */
+bool ct_autograd_is_leaf(const ct_tensor *tensor);
+
 /* Make `tensor` a leaf, or stop its being one. It may get a storage of its own. */
 ct_status ct_autograd_require(ct_tensor *tensor, bool required);
 

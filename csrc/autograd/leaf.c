@@ -11,9 +11,13 @@ bool ct_autograd_enable(bool enabled) {
 
 bool ct_autograd_is_required(const ct_tensor *tensor) { return ct_tensor_has_history(tensor); }
 
+bool ct_autograd_is_leaf(const ct_tensor *tensor) {
+    return ct_tensor_has_history(tensor) && tensor->storage->history->kind == CT_STEP_LEAF;
+}
+
 static ct_status release_leaf(ct_tensor *tensor) {
     ct_step *history = tensor->storage->history;
-    if (history->kind != CT_STEP_LEAF)
+    if (!ct_autograd_is_leaf(tensor))
         return CT_FAIL(CT_ERR_RUNTIME,
                        "requires_grad can be turned off only for a leaf; use detach()");
     tensor->storage->history = NULL;

@@ -92,6 +92,10 @@ static PyObject *get_requires_grad(PyObject *self, void *Py_UNUSED(closure)) {
     return PyBool_FromLong(ct_autograd_is_required(ct_py_unwrap(self)));
 }
 
+static PyObject *get_is_leaf(PyObject *self, void *Py_UNUSED(closure)) {
+    return PyBool_FromLong(ct_autograd_is_leaf(ct_py_unwrap(self)));
+}
+
 static int set_requires_grad(PyObject *self, PyObject *value, void *Py_UNUSED(closure)) {
     bool required = false;
     ct_status status = ct_py_to_flag(value, &required);
@@ -153,6 +157,7 @@ static PyGetSetDef attributes[] = {
     {"requires_grad", get_requires_grad, set_requires_grad,
      "Whether gradients flow to or through this tensor. Set it to make a leaf.", NULL},
     {"grad", get_grad, set_grad, "The gradient that `backward` has accumulated, or None.", NULL},
+    {"_is_leaf", get_is_leaf, NULL, NULL, NULL},
     {0},
 };
 

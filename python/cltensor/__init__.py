@@ -1,6 +1,7 @@
 """NumPy's semantics on any OpenCL device, with plain array code fused into few kernels."""
 
 from . import _host, _pickling, _printing  # noqa: F401
+from . import lib as lib
 from . import linalg as linalg
 from . import nn as nn
 from . import optim as optim

@@ -9,7 +9,16 @@ from ._core import Tensor
 from ._dtypes import float64, int64, uint8
 from ._joining import stack
 from ._offsets import pick
-from ._operands import fitted, operand, operands, promote, require_cast, require_ndim, widened
+from ._operands import (
+    ChoiceError,
+    fitted,
+    operand,
+    operands,
+    promote,
+    require_cast,
+    require_ndim,
+    widened,
+)
 from ._shapes import ndim
 from ._sorting import searchsorted
 from ._typing import ArrayLike, HostArray
@@ -65,7 +74,7 @@ def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int =
 
 def _edges(x: Tensor, bins: ArrayLike, span: tuple[float, float] | None) -> Tensor:
     if isinstance(bins, str):
-        raise ValueError(f"histogram: bins must be a count or edges, not the estimator {bins!r}")
+        raise ChoiceError(f"histogram: bins must be a count or edges, not the estimator {bins!r}")
     # Edges depend on the data only through its dtype and its extremes.
     needs_extremes = span is None and not ndim(bins)
     extremes = _extremes(widened(x)) if needs_extremes else np.empty(0, widened(x).dtype)

@@ -11,6 +11,7 @@ from ._operands import (
     axis_index,
     axis_tuple,
     floating,
+    is_several,
     operand,
     replaced,
     require_ndim,
@@ -131,6 +132,8 @@ def gradient(f: ArrayLike, /, *spacings: float, axis: Axes = None) -> Any:
     """Central differences along each of `axis`, for even spacings: a tensor, or a tuple of them."""
     f = floating(f)
     axes = axis_tuple(axis, f.ndim)
+    if any(map(is_several, spacings)):
+        raise TypeError("gradient: each spacing must be one number, not the coordinates")
     steps = [float(spacing) for spacing in spacings] or [1.0]
     if len(steps) not in (1, len(axes)):
         raise TypeError(f"gradient: {len(steps)} spacings do not fit {len(axes)} axes")

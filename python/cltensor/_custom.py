@@ -63,6 +63,41 @@ def _arithmetic_type(dtype: DType) -> str:
     return "double" if dtype.itemsize == 8 else "float"
 
 
+class _Elementwise:
+    """What `elementwise` returns. It pickles as its text, so Dask can send it to workers."""
+
+    def __init__(self, expression: str, names: tuple[str, ...]) -> None:
+        self._expression, self._names = expression, names
+        self._token = _core.define_elementwise(" ".join(expression.split()), names)
+        self._prove = functools.lru_cache(64)(functools.partial(_prove, expression, names))
+        kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+        self.__signature__ = inspect.Signature([inspect.Parameter(name, kind) for name in names])
+        self.__doc__ = f"`{expression}` of each element."
+
+    def __call__(self, /, *args: ArrayLike, **kwargs: ArrayLike) -> Tensor:
+        inputs = self.__signature__.bind(*args, **kwargs).args if kwargs else args
+        result = _core.apply_elementwise(self._token, inputs)
+        self._prove(result.device, result.dtype)
+        return result
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return elementwise, (self._expression, self._names)
+
+    def __repr__(self) -> str:
+        return f"elementwise({self._expression!r}, inputs={self._names})"
+
+
+def _prove(expression: str, names: Sequence[str], device: Device, dtype: DType) -> None:
+    """Report a mistake now, and not from whatever kernel the expression is fused into."""
+    c_type = _arithmetic_type(dtype)
+    parameters = ", ".join(f"const {c_type} {name}" for name in names)
+    head = f"kernel void _try(global {c_type} *_out, {parameters})"
+    try:
+        _core.build_kernel(device, f"{head} {{ *_out = (\n#line 1\n{expression}); }}", "_try")
+    except DeviceError as error:
+        raise DeviceError(f"elementwise: {expression!r} on {c_type}: {error}") from None
+
+
 def elementwise(expression: str, inputs: Sequence[str]) -> Callable[..., Tensor]:
     """A broadcasting function from one OpenCL C expression in the names `inputs`.
 
@@ -76,32 +111,7 @@ def elementwise(expression: str, inputs: Sequence[str]) -> Callable[..., Tensor]
         if not re.fullmatch(_IDENTIFIER, name) or keyword.iskeyword(name) or names.count(name) > 1:
             raise ValueError(f"elementwise: inputs must be distinct identifiers, not {names}")
     _check_expression(expression)
-    token = _core.define_elementwise(" ".join(expression.split()), names)
-    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-    signature = inspect.Signature([inspect.Parameter(name, kind) for name in names])
-
-    @functools.lru_cache(64)
-    def prove(device: Device, dtype: DType) -> None:
-        """Report a mistake now, and not from whatever kernel the expression is fused into."""
-        c_type = _arithmetic_type(dtype)
-        parameters = ", ".join(f"const {c_type} {name}" for name in names)
-        head = f"kernel void _try(global {c_type} *_out, {parameters})"
-        source = f"{head} {{ *_out = (\n#line 1\n{expression}); }}"
-        try:
-            _core.build_kernel(device, source, "_try")
-        except DeviceError as error:
-            raise DeviceError(f"elementwise: {expression!r} on {c_type}: {error}") from None
-
-    def function(*args: ArrayLike, **kwargs: ArrayLike) -> Tensor:
-        result = _core.apply_elementwise(
-            token, signature.bind(*args, **kwargs).args if kwargs else args
-        )
-        prove(result.device, result.dtype)
-        return result
-
-    function.__signature__ = signature  # type: ignore[attr-defined]
-    function.__doc__ = f"`{expression}` of each element."
-    return function
+    return _Elementwise(expression, names)
 
 
 class _Parameter(NamedTuple):
@@ -134,6 +144,8 @@ class _Parameter(NamedTuple):
 
     def value_bytes(self, value: object) -> bytes:
         """A NumPy scalar of the declared type, an array of its lanes, or a Python number."""
+        if isinstance(value, Tensor) and not value.ndim:
+            value = value.numpy()
         if type(value) in (bool, int, float) and self.dtype is not None and self.lanes == 1:
             if isinstance(value, float) and self.dtype.kind != "f":
                 raise self.mismatch(repr(value))

@@ -1,5 +1,6 @@
 """NumPy's own functions, called on tensors: ours run where there is one, and else NumPy's."""
 
+import contextlib
 import functools
 import inspect
 import sys
@@ -11,6 +12,8 @@ import numpy as np
 
 from ._core import Tensor
 from ._methods import method
+from ._modes import is_recording, no_gradient_on_host
+from ._operands import ChoiceError, kind_of
 
 __all__ = ["HostFallbackWarning"]
 
@@ -96,16 +99,29 @@ def _writes_to_host(kwargs: dict[str, Any]) -> bool:
     return any(isinstance(out, np.ndarray) for out in _outputs(kwargs))
 
 
+def _holds_floats(result: Any) -> bool:
+    if isinstance(result, list | tuple):
+        return any(map(_holds_floats, result))
+    return isinstance(result, np.ndarray | np.generic) and kind_of(result.dtype) in "fc"
+
+
 def _on_host(function: _Function, name: str, call: _Call) -> Any:
     """Run NumPy's `function` on read-only snapshots, but write back to a tensor given as `out`."""
-    args, kwargs = call
+    copies = {id(out): (out, out.numpy()) for out in _outputs(call[1]) if isinstance(out, Tensor)}
+    tracked = []
+
+    def download(x: Tensor) -> Any:
+        tracked.append(x.requires_grad)
+        return copies[id(x)][1] if id(x) in copies else np.asarray(x)
+
+    args, kwargs = _replaced(call, download)
+    result = function(*args, **kwargs)
     # Whoever asks for the result in an ndarray knows where it goes.
-    if not _writes_to_host(kwargs):
+    if not _writes_to_host(call[1]):
+        if any(tracked) and is_recording() and _holds_floats(result):
+            raise no_gradient_on_host(name)
         message = f"{name} ran on the host: cltensor lacks it, or an argument that it was given"
         warnings.warn(message, HostFallbackWarning, stacklevel=3)
-    copies = {id(out): (out, out.numpy()) for out in _outputs(kwargs) if isinstance(out, Tensor)}
-    args, kwargs = _replaced(call, lambda x: copies[id(x)][1] if id(x) in copies else np.asarray(x))
-    result = function(*args, **kwargs)
     for tensor, array in copies.values():
         tensor[...] = array
     written = {id(array): tensor for tensor, array in copies.values()}
@@ -164,7 +180,14 @@ def __array_function__(
         return function(*args, **kwargs)
     ours = _counterpart(function, function.__module__)
     on_host = _writes_to_host(kwargs) or any(map(_is_masked, types))
+    name = f"{function.__module__}.{function.__name__}"
     if ours and not on_host and (call := _translated(function, ours, (args, kwargs))):
-        with self.device:
-            return ours(*call[0], **call[1])
-    return _on_host(function, f"{function.__module__}.{function.__name__}", (args, kwargs))
+        try:
+            with self.device:
+                return ours(*call[0], **call[1])
+        except (TypeError, ChoiceError):
+            # NumPy may take this kind of argument, or this option. If not, our error stands.
+            with contextlib.suppress(TypeError, ValueError):
+                return _on_host(function, name, (args, kwargs))
+            raise
+    return _on_host(function, name, (args, kwargs))

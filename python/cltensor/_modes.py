@@ -38,3 +38,10 @@ def is_recording() -> bool:
     recording = _core.set_recording(False)
     _core.set_recording(recording)
     return recording
+
+
+def no_gradient_on_host(name: str) -> RuntimeError:
+    """The error for a function that would take its operands off the tape."""
+    return RuntimeError(
+        f"{name} runs on the host and has no gradient: detach its input, or call it under `no_grad`"
+    )

@@ -174,21 +174,19 @@ def sliced(x: Tensor, axis: int, start: int | None, stop: int | None) -> Tensor:
 def require_ndim(name: str, x: Tensor, least: int, most: int | None = None) -> None:
     """Raise ValueError unless `x` has from `least` to `most` axes."""
     if x.ndim < least or (most is not None and x.ndim > most):
-        span = (
-            f"at least {least}"
-            if most is None
-            else least
-            if most == least
-            else f"{least} to {most}"
-        )
+        span = {None: f"at least {least}", least: least}.get(most, f"{least} to {most}")
         raise ValueError(f"{name}: the number of axes must be {span}, but the shape is {x.shape}")
+
+
+class ChoiceError(ValueError):
+    """An option that cltensor does not have, though NumPy may."""
 
 
 def require_choice(name: str, parameter: str, value: object, choices: Iterable[object]) -> None:
     """Raise ValueError unless `value` is one of `choices`."""
     if value not in (choices := tuple(choices)):
         listed = ", ".join(map(repr, choices))
-        raise ValueError(f"{name}: {parameter} must be one of {listed}, not {value!r}")
+        raise ChoiceError(f"{name}: {parameter} must be one of {listed}, not {value!r}")
 
 
 def require_cast(name: str, source: DType, target: DType) -> None:

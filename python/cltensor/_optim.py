@@ -37,6 +37,11 @@ class _Optimizer:
                 raise TypeError(f"parameter {place} is a {type(parameter).__name__}, not a tensor")
             if not parameter.requires_grad:
                 raise ValueError(f"parameter {place} does not have requires_grad set")
+            if not parameter._is_leaf:
+                raise ValueError(
+                    f"parameter {place} is computed from another tensor, and so gets no grad: "
+                    "set requires_grad after computing it"
+                )
             if (first := first_places.setdefault(id(parameter), place)) != place:
                 raise ValueError(f"parameters {first} and {place} are the same tensor")
         self._states: list[_State] = [() for _ in self._parameters]

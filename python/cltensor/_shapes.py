@@ -10,7 +10,7 @@ import numpy as np
 from . import _core
 from ._core import Tensor
 from ._methods import method
-from ._operands import axis_index, axis_tuple, integers, operands, require_ndim
+from ._operands import axis_index, axis_tuple, integers, operands, require_choice, require_ndim
 from ._typing import ArrayLike, Axes, DeviceLike, DTypeLike, Shape, ShapeLike
 
 __all__ = [
@@ -97,6 +97,7 @@ asanyarray = _core.asarray
 @method
 def ravel(x: ArrayLike, /, order: Literal["C", "F"] = "C") -> Tensor:
     """The elements along one axis: a view if they are consecutive in `order`, else a copy."""
+    require_choice("ravel", "order", order, "CF")
     return _core.asarray(x, None, order).reshape(-1, order=order)
 
 
