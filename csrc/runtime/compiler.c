@@ -64,19 +64,19 @@ static ct_status from_binary(const build *job, const unsigned char *binary, size
 }
 
 /* The binary, followed by two zero bytes, for the caller to free; or NULL. A program has a slot
- * for every device of its context, and we built it for one. */
+ * for every device of its context, and we built it for one. Mesa aborts if offered more slots. */
 static unsigned char *fetch_binary(cl_program program, size_t *size) {
     enum { MAX_DEVICES = 64 };
-    size_t sizes[MAX_DEVICES] = {0}, slot = 0;
+    size_t sizes[MAX_DEVICES] = {0}, slot = 0, used = 0;
     unsigned char *binaries[MAX_DEVICES] = {NULL};
-    if (clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof sizes, sizes, NULL))
+    if (clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof sizes, sizes, &used))
         return NULL;
     while (slot < MAX_DEVICES && !sizes[slot])
         slot++;
     if (slot == MAX_DEVICES || !(binaries[slot] = calloc(sizes[slot] + 2, 1)))
         return NULL;
     *size = sizes[slot];
-    if (!clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binaries, binaries, NULL))
+    if (!clGetProgramInfo(program, CL_PROGRAM_BINARIES, used, binaries, NULL))
         return binaries[slot];
     free(binaries[slot]);
     return NULL;
