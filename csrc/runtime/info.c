@@ -142,7 +142,8 @@ ct_status ct_info_read(cl_device_id id, ct_device_info *info) {
     CT_TRY(read_choice("CLTENSOR_JIT", (choices){"auto", "always", "never"}, &jit));
     CT_TRY(read_choice("CLTENSOR_MATMUL", (choices){"auto", "clblast", "portable"}, &matmul));
     CT_TRY(read_choice("CLTENSOR_KERNELS", (choices){"auto", "gpu", "cpu"}, &kernels));
-    info->jit = (ct_jit_setting)jit;
+    /* Mesa inlines every call, and so would take many minutes to compile the interpreter. */
+    info->jit = strstr(info->platform, "rusticl") ? CT_JIT_ALWAYS : (ct_jit_setting)jit;
     info->matmul = (ct_matmul_setting)matmul;
     /* Mesa's llvmpipe emulates a GPU, and silently ends a work-item's loops after 65535 turns. */
     bool loops_well = info->kind == CT_DEVICE_CPU && !strstr(info->name, "llvmpipe");
