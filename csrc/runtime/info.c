@@ -61,8 +61,9 @@ static ct_status read_driver(cl_device_id id, ct_device_info *info) {
     trim(info->name);
 
     int64_t type = ask_ulong(&device, CL_DEVICE_TYPE);
-    info->kind = type & CL_DEVICE_TYPE_GPU   ? CT_DEVICE_GPU
-                 : type & CL_DEVICE_TYPE_CPU ? CT_DEVICE_CPU
+    /* A simulator claims to be of every type. */
+    info->kind = type & CL_DEVICE_TYPE_CPU   ? CT_DEVICE_CPU
+                 : type & CL_DEVICE_TYPE_GPU ? CT_DEVICE_GPU
                                              : CT_DEVICE_OTHER;
     info->memory = ask_ulong(&device, CL_DEVICE_GLOBAL_MEM_SIZE);
     info->max_buffer_bytes = ask_ulong(&device, CL_DEVICE_MAX_MEM_ALLOC_SIZE);

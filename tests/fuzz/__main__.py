@@ -12,7 +12,7 @@ add("--seconds", type=float, default=300, help="or after this long (default: 300
 add("--failures", type=int, default=1, help="or after this many have failed (default: 1)")
 add("--seed", type=int, default=0, help="of the first program; each later one adds one")
 add("--processes", type=int, default=1, help="share the programs among this many")
-add("--kernels", choices=["cpu", "gpu"], help="the kernel shape (default: each in turn)")
+add("--kernels", choices=["cpu", "gpu"], help="the kernel shape (default: both, on a CPU)")
 add("--generate", type=int, default=0, metavar="N", help="give every Nth generated kernels too")
 add("--small", action="store_true", help="short programs on small arrays")
 sys.exit(not run_campaign(parser.parse_args()))

@@ -19,12 +19,13 @@ REPORT_SECONDS = 30
 def _work(options, seeds, deadline, counts, current_seed):
     faulthandler.enable()
     warnings.simplefilter("ignore")
+    shapes = ["gpu"] if ct.default_device().kind == "gpu" else ["cpu", "gpu"]
     for seed in seeds:
         if time.time() > deadline or counts[-1] >= options.failures:
             return
         current_seed.value = seed
         # Both follow from the seed alone, so that `--seed K --programs 1` repeats program K.
-        kernels = options.kernels or ("gpu" if seed.bit_count() % 2 else "cpu")
+        kernels = options.kernels or shapes[seed.bit_count() % len(shapes)]
         generated = options.generate > 0 and seed % options.generate == 0
         write = functools.partial(write_program, seed=seed, small=options.small)
         verdict = judge(write, kernels, ["never", "always"] if generated else ["never"])
