@@ -36,12 +36,13 @@ typedef struct {
     POSITION first, gap; /* lane l is at first + l * gap */
     POSITION limit;      /* lanes from here on are dead: they read lane 0's place and write nothing */
     POSITION shift;      /* added to every offset */
+    bool plain;          /* a constant: all lanes may be read, and share a line of the innermost axis */
 } cursor;
 
 INLINE positions lane_places(cursor c) { return c.first + LANE_NUMBERS * c.gap; }
 
 INLINE i32 live_lanes(cursor c) {
-    return WHOLE ? (i32)(c.first < c.limit) : TRUTH(lane_places(c) < c.limit);
+    return c.plain || WHOLE ? (i32)(c.plain || c.first < c.limit) : TRUTH(lane_places(c) < c.limit);
 }
 
 INLINE bool is_full(cursor c) { return c.first + (WHOLE ? 0 : LANES - 1) * c.gap < c.limit; }
@@ -55,8 +56,7 @@ INLINE positions quotients(FRAME, positions flat, int axis) {
 #if WIDE
     return AS(long, mul_hi(AS(ulong, flat) << 1, (u64)words[axis + 1]) >> (ulong)words[axis + 2]);
 #else
-    u32 high = high_half(CONVERT(ulong, AS(uint, flat) << 1) * (ulong)(uint)words[axis + 1]);
-    return AS(int, high >> (uint)words[axis + 2]);
+    return AS(int, high_product(AS(uint, flat) << 1, words[axis + 1]) >> (uint)words[axis + 2]);
 #endif
 }
 
@@ -80,7 +80,7 @@ INLINE POSITION row_offset(FRAME, cursor c, int slot) {
 
 /* The offset of the first lane. */
 INLINE POSITION first_offset(FRAME, cursor c, int slot, int mode) {
-    POSITION offset = row_offset(PASS, c, slot), flat = c.first < c.limit ? c.first : 0;
+    POSITION offset = row_offset(PASS, c, slot), flat = c.plain || c.first < c.limit ? c.first : 0;
     if (mode & (MODE_UNIFORM | MODE_DENSE))
         return mode & MODE_DENSE ? offset + flat : offset;
     AXIS_LOOP for (int a = 0; a < LANE_RANK; a++) {
@@ -94,7 +94,7 @@ INLINE POSITION first_offset(FRAME, cursor c, int slot, int mode) {
 /* The offset of every lane. */
 INLINE positions lane_offsets(FRAME, cursor c, int slot, int mode) {
     positions offsets = row_offset(PASS, c, slot), flat = lane_places(c);
-    flat = flat < c.limit ? flat : (positions)0;
+    flat = c.plain ? flat : flat < c.limit ? flat : (positions)0;
     if (mode & (MODE_UNIFORM | MODE_DENSE))
         return mode & MODE_DENSE ? offsets + flat : offsets;
     AXIS_LOOP for (int a = 0; a < LANE_RANK; a++) {
@@ -105,13 +105,21 @@ INLINE positions lane_offsets(FRAME, cursor c, int slot, int mode) {
     return offsets;
 }
 
-/* Whether the lanes are neighbours on the innermost axis. A CPU can afford to look each time; on
- * a GPU a branch would keep the loads of one work-item from being in flight together. */
-INLINE bool is_straight(FRAME, cursor c) {
-    if (STRAIGHT || GROUP > 1)
-        return STRAIGHT;
+/* Whether the cursor's line of the innermost axis goes on for `distance` more places. */
+INLINE bool line_reaches(FRAME, cursor c, POSITION distance) {
     POSITION length = words[LANE_AXES];
-    return c.first - quotient(PASS, c.first, LANE_AXES) * length + LANES <= length;
+    return LANE_RANK == 1 || c.first - quotient(PASS, c.first, LANE_AXES) * length + distance < length;
+}
+
+/* Whether the lanes share a line. A CPU can afford to look each time. On a GPU a branch would keep
+ * a work-item's loads from being in flight together, so a template looks once for all of them. */
+INLINE bool is_straight(FRAME, cursor c) {
+    return STRAIGHT || (GROUP > 1 ? c.plain : line_reaches(PASS, c, LANES - 1));
+}
+
+/* Whether every cursor from `first` to `last` is plain. */
+INLINE bool are_plain(FRAME, cursor first, cursor last) {
+    return is_full(last) && (STRAIGHT || line_reaches(PASS, first, lane_places(last).s3 - first.first));
 }
 
 INLINE bool is_splat(FRAME, cursor c, int mode) {
@@ -124,9 +132,15 @@ INLINE bool is_run(FRAME, cursor c, int mode) {
            (mode & MODE_DENSE || (mode & MODE_UNIT && is_straight(PASS, c)));
 }
 
-/* Whether a CPU can walk the lanes with one stride. */
+/* Whether the lanes are all live, and lie `rung` apart in memory. */
 INLINE bool is_ladder(FRAME, cursor c, int mode) {
-    return GROUP == 1 && !(mode & (MODE_UNIT | MODE_SPLAT)) && is_full(c) && is_straight(PASS, c);
+    if (GROUP > 1)
+        return c.plain;
+    return !(mode & (MODE_UNIT | MODE_SPLAT)) && is_full(c) && is_straight(PASS, c);
+}
+
+INLINE long rung(FRAME, cursor c, int slot, int mode) {
+    return c.gap * (long)lane_stride(PASS, slot, mode, 0);
 }
 
 /* The elements of an iota are their own offsets. */

@@ -1,5 +1,6 @@
 /* What a generated kernel has as constants, the interpreter reads from its words. */
 
+#define GENERATED 0
 #define FORM (words[WORD_FLAGS] & FLAG_ROWS ? FORM_ROWS : FORM_MAP)
 #define ALONG ((words[WORD_FLAGS] & FLAG_ALONG) != 0)
 #define SPREAD (GROUP > 1 && words[WORD_FLAGS] & FLAG_SPREAD)
@@ -8,6 +9,7 @@
 #define ROW_RANK words[WORD_ROW_RANK]
 #define TEAM_SHIFT (GROUP > 1 ? words[WORD_TEAM_SHIFT] : 0)
 #define WHOLE 0
+#define INTERLEAVED 0
 #define UNROLL 1
 #define TILE 1
 #define KEPT_STEPS 0

@@ -2,6 +2,29 @@
  *
  * The program supplies begin (what does not vary), fetch_0 (the loads) and step_0 (the rest). */
 
+#if GROUP > 1
+/* Unaligned lanes are spread a warp apart, so that each scalar access is still coalesced. */
+#define WARP (GROUP < 32 ? GROUP : 32)
+
+INLINE cursor map_cursor(FRAME, int u, bool plain) {
+    POSITION group = get_group_id(0), id = get_local_id(0);
+    if (INTERLEAVED) /* lines of the result that read the same memory take turns */
+        group = group % words[WORD_BATCH] * words[WORD_UNITS] + group / words[WORD_BATCH];
+    POSITION place = SPREAD ? (id / WARP * UNROLL + u) * WARP * LANES + id % WARP : (u * GROUP + id) * LANES;
+    return (cursor){0, group * (GROUP * LANES * UNROLL) + place, SPREAD ? WARP : 1, words[WORD_ROWS], 0, plain};
+}
+
+INLINE void map_vectors(FRAME, row_values *row, bool plain) {
+    element_values elements[UNROLL];
+#pragma unroll
+    for (int u = 0; u < UNROLL; u++)
+        fetch_0(PASS, map_cursor(PASS, u, plain), &elements[u]);
+#pragma unroll
+    for (int u = 0; u < UNROLL; u++)
+        step_0(PASS, map_cursor(PASS, u, plain), row, &elements[u]);
+}
+#endif
+
 INLINE void run_map(FRAME) {
     POSITION size = words[WORD_ROWS];
     row_values row;
@@ -16,17 +39,9 @@ INLINE void run_map(FRAME) {
         step_0(PASS, c, &row, &element);
     }
 #else
-    /* Unaligned lanes are spread a group apart, so that each scalar access is still coalesced. */
-    POSITION first = get_group_id(0) * (GROUP * LANES * UNROLL) + get_local_id(0) * (SPREAD ? 1 : LANES);
-    cursor c[UNROLL];
-    element_values elements[UNROLL];
-#pragma unroll
-    for (int u = 0; u < UNROLL; u++) {
-        c[u] = (cursor){0, first + u * GROUP * LANES, SPREAD ? GROUP : 1, size, 0};
-        fetch_0(PASS, c[u], &elements[u]);
-    }
-#pragma unroll
-    for (int u = 0; u < UNROLL; u++)
-        step_0(PASS, c[u], &row, &elements[u]);
+    if (GENERATED && SPREAD && are_plain(PASS, map_cursor(PASS, 0, false), map_cursor(PASS, UNROLL - 1, false)))
+        map_vectors(PASS, &row, true);
+    else
+        map_vectors(PASS, &row, false);
 #endif
 }

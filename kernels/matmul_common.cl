@@ -49,6 +49,10 @@ INLINE number widen(element x) {
     return wide;
 #elif defined(FORMAT_float16)
     return vload_half(0, (const half *)&x);
+#elif defined(FORMAT_bfloat16) && PTX
+    float wide; /* given a shift, the compiler moves it up to the load, and waits there */
+    __asm__("{.reg .b16 zero; mov.b16 zero, 0; mov.b32 %0, {zero, %1};}" : "=f"(wide) : "h"(x));
+    return wide;
 #elif defined(FORMAT_bfloat16)
     return as_float((uint)x << 16);
 #else

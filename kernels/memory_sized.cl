@@ -25,7 +25,7 @@ INLINE VECTOR(RAW) SIZED(load)(FRAME, cursor c, int slot, int mode) {
         return VECTOR(vload)(0, first);
     if (is_ladder(PASS, c, mode)) {
         LANEWISE(RAW) x;
-        EACH_LANE(l) x.lane[l] = first[l * (long)lane_stride(PASS, slot, mode, 0)];
+        EACH_LANE(l) x.lane[l] = first[l * rung(PASS, c, slot, mode)];
         return x.all;
     }
     return SIZED(collect)(elements, lane_offsets(PASS, c, slot, mode));
@@ -34,10 +34,12 @@ INLINE VECTOR(RAW) SIZED(load)(FRAME, cursor c, int slot, int mode) {
 INLINE void SIZED(store)(FRAME, cursor c, int slot, int mode, VECTOR(RAW) values) {
     global RAW *elements = (global RAW *)buffers[slot];
     global RAW *first = elements + first_offset(PASS, c, slot, mode);
+    if (c.plain && !c.limit) /* a row past the last */
+        return;
     if (mode & MODE_UNIFORM) {
         if (c.first < c.limit)
             *first = values.s0;
-    } else if (mode & MODE_ALIGNED && is_full(c)) {
+    } else if (mode & MODE_ALIGNED && (c.plain || is_full(c))) {
         if (mode & MODE_STREAMED)
             STORE_PAST_CACHE(values, (global VECTOR(RAW) *)first);
         else
@@ -46,7 +48,7 @@ INLINE void SIZED(store)(FRAME, cursor c, int slot, int mode, VECTOR(RAW) values
         VECTOR(vstore)(values, 0, first);
     } else if (is_ladder(PASS, c, mode)) {
         LANEWISE(RAW) x = {values};
-        EACH_LANE(l) first[l * (long)lane_stride(PASS, slot, mode, 0)] = x.lane[l];
+        EACH_LANE(l) first[l * rung(PASS, c, slot, mode)] = x.lane[l];
     } else if (!(WHOLE && mode & MODE_ALIGNED)) {
         SIZED(spread)(elements, lane_offsets(PASS, c, slot, mode), live_lanes(c), values);
     }

@@ -9,7 +9,11 @@
 #define PART(name) GLUE(name##_, PHASE)
 #define TYPED(name) GLUE(name##_, A)
 
-#ifdef A
+#ifndef A
+#define SUM void
+#else
+#define SUM A
+
 /* Combine the lanes and the members, leaving the result with them all. */
 INLINE A PART(fold)(FRAME, seat s, row_values *row, A x, local uint *scratch) {
     if (ALONG) {
@@ -48,25 +52,38 @@ INLINE A PART(fold)(FRAME, seat s, row_values *row, A x, local uint *scratch) {
 #endif
 
 /* Take UNROLL steps, with all their loads first. `kept` carries values on to later phases. */
-INLINE void PART(advance)(FRAME, seat s, int t, POSITION step, row_values *row,
-#ifdef A
-                          A *sum,
-#endif
-                          element_values *kept) {
+INLINE void PART(take)(FRAME, seat s, int t, POSITION step, int plain_steps, row_values *row, SUM *sum,
+                       element_values *kept) {
     element_values fresh[UNROLL], *elements = KEPT_STEPS ? kept + step : fresh;
 #pragma unroll
     for (int u = 0; u < UNROLL; u++)
-        PART(fetch)(PASS, element_cursor(PASS, s, t, step + u), &elements[u]);
+        PART(fetch)(PASS, element_cursor(PASS, s, t, step + u, u < plain_steps), &elements[u]);
 #pragma unroll
     for (int u = 0; u < UNROLL; u++) {
-        cursor c = element_cursor(PASS, s, t, step + u);
+        cursor c = element_cursor(PASS, s, t, step + u, u < plain_steps);
 #ifdef A
         A next = COMBINE(*sum, PART(step)(PASS, c, row, &elements[u]));
-        *sum = GROUP == 1 && is_full(c) ? next : TYPED(where)(live_lanes(c), next, *sum);
+        *sum = c.plain || (GROUP == 1 && is_full(c)) ? next : TYPED(where)(live_lanes(c), next, *sum);
 #else
         PART(step)(PASS, c, row, &elements[u]);
 #endif
     }
+}
+
+/* The same, with a copy of the code for when no lane needs checking. */
+INLINE void PART(advance)(FRAME, seat s, int t, POSITION step, row_values *row, SUM *sum,
+                          element_values *kept) {
+#if GROUP == 1 || !GENERATED
+    PART(take)(PASS, s, t, step, 0, row, sum, kept);
+#elif KEPT_STEPS /* exactly as many as a row has, so only the last can be ragged */
+    PART(take)(PASS, s, t, step, ALONG && (STRAIGHT || LANE_RANK == 1) ? UNROLL - 1 : 0, row, sum, kept);
+#else
+    if (are_plain(PASS, element_cursor(PASS, s, t, step, false),
+                  element_cursor(PASS, s, t, step + UNROLL - 1, false)))
+        PART(take)(PASS, s, t, step, UNROLL, row, sum, kept);
+    else
+        PART(take)(PASS, s, t, step, 0, row, sum, kept);
+#endif
 }
 
 INLINE void PART(phase)(FRAME, seat s, row_values *rows, element_values *kept, local uint *scratch) {
@@ -101,12 +118,13 @@ INLINE void PART(phase)(FRAME, seat s, row_values *rows, element_values *kept, l
 #else
     for (POSITION step = 0; step < steps; step += UNROLL)
         for (int t = 0; t < tiles; t++)
-            PART(advance)(PASS, s, t, step, &rows[t], kept);
+            PART(advance)(PASS, s, t, step, &rows[t], 0, kept);
 #endif
 }
 
 #undef PHASE
 #undef A
+#undef SUM
 #undef PLANES
 #undef IDENTITY
 #undef COMBINE

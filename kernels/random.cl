@@ -13,11 +13,11 @@ INLINE philox_block philox_encrypt(u64 number, u64 stream, u64 key) {
     u32 key_low = CONVERT(uint, key), key_high = CONVERT(uint, key >> 32);
 #pragma unroll
     for (int i = 0; i < 10; i++) {
-        u64 first = CONVERT(ulong, x) * 0xD2511F53u, second = CONVERT(ulong, z) * 0xCD9E8D57u;
-        x = CONVERT(uint, second >> 32) ^ y ^ key_low;
-        z = CONVERT(uint, first >> 32) ^ w ^ key_high;
-        y = CONVERT(uint, second);
-        w = CONVERT(uint, first);
+        u32 first = x, second = z;
+        x = high_product(second, 0xCD9E8D57u) ^ y ^ key_low;
+        z = high_product(first, 0xD2511F53u) ^ w ^ key_high;
+        y = second * 0xCD9E8D57u;
+        w = first * 0xD2511F53u;
         key_low += 0x9E3779B9u;
         key_high += 0xBB67AE85u;
     }
@@ -46,10 +46,6 @@ INLINE u64 philox_draw(u64 position, u64 stream, u64 key, int width) {
 #pragma unroll
     for (int i = 0; i < LANES; i++)
         stray |= strays.lane[i];
-    if (stray && width == 2)
-        return philox_scattered(position, stream, key);
-    if (stray)
-        return philox_scattered(position >> 1, stream, key) >> (position & 1) * 32 & 0xFFFFFFFFu;
 
     philox_block block = philox_encrypt(first_block + steps.all, (u64)stream.s0, (u64)key.s0);
     LANEWISE(uint)
@@ -60,6 +56,10 @@ INLINE u64 philox_draw(u64 position, u64 stream, u64 key, int width) {
         ulong high = width == 2 ? words[word | 1].lane[i / per_block] : 0;
         numbers.lane[i] = high << 32 | words[word].lane[i / per_block];
     }
+    if (stray && width == 2)
+        return philox_scattered(position, stream, key);
+    if (stray)
+        return philox_scattered(position >> 1, stream, key) >> (position & 1) * 32 & 0xFFFFFFFFu;
     return numbers.all;
 }
 

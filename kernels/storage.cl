@@ -15,6 +15,11 @@ INLINE u32 low_half(u64 x) { return CONVERT(uint, x); }
 INLINE u32 high_half(u64 x) { return CONVERT(uint, x >> 32); }
 INLINE u64 join_halves(u32 low, u32 high) { return CONVERT(ulong, low) | CONVERT(ulong, high) << 32; }
 
+/* PoCL's mul_hi takes four multiplications, and NVIDIA's compiler cannot see through a convert. */
+INLINE u32 high_product(u32 a, uint b) {
+    return PTX ? mul_hi(a, (u32)b) : high_half(CONVERT(ulong, a) * (ulong)b);
+}
+
 INLINE i32 narrow_bool(i32 x) { return TRUTH(x != 0); }
 INLINE i32 decode_bool(bytes_1 x) { return narrow_bool(CONVERT(int, x)); }
 INLINE bytes_1 encode_bool(i32 x) { return CONVERT(uchar, x); }

@@ -40,16 +40,16 @@ INLINE int tile_count(FRAME, seat s) {
     return TILE == 1 ? 1 : min((POSITION)TILE, (words[WORD_ROWS] - s.row + LANES - 1) / LANES);
 }
 
-INLINE cursor element_cursor(FRAME, seat s, int t, POSITION step) {
+INLINE cursor element_cursor(FRAME, seat s, int t, POSITION step, bool plain) {
     if (ALONG) {
         bool real = s.row < words[WORD_ROWS];
         POSITION first = s.start + step * s.team * LANES + s.member * (SPREAD ? 1 : LANES);
-        return (cursor){real ? s.row : 0, first, SPREAD ? s.team : 1, real ? s.end : 0, 0};
+        return (cursor){real ? s.row : 0, first, SPREAD ? s.team : 1, real ? s.end : 0, 0, plain};
     }
     POSITION index = s.start + step * s.team + s.member;
-    bool real = index < s.end;
+    bool real = plain || index < s.end;
     return (cursor){real ? index : 0, s.row + t * LANES, SPREAD ? s.pitch : 1,
-                    real ? words[WORD_ROWS] : 0, 0};
+                    real ? words[WORD_ROWS] : 0, 0, plain};
 }
 
 /* For loading what is the same for all of a result's elements. */

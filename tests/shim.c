@@ -22,6 +22,9 @@ char shim_only[64];         /* a function's name, or empty for all */
 const char *shim_failed;    /* the function that failed last */
 
 static bool fails(const char *name) {
+    /* What the loader that comes with CUDA does. */
+    if (!strcmp(name, "clGetPlatformIDs") && getenv("SHIM_CUT_FILENAMES"))
+        *strchrnul(getenv("OCL_ICD_FILENAMES"), ':') = '\0';
     if (*shim_only && strcmp(shim_only, name))
         return false;
     long call = ++shim_calls;

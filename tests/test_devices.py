@@ -1,5 +1,6 @@
 """Choosing a device, the CLTENSOR_ variables, and what is said when there is no device."""
 
+import os
 import shutil
 
 import numpy as np
@@ -102,3 +103,10 @@ def test_an_unregistered_nvidia_driver_is_recognised(tmp_path):
     hidden = {"OCL_ICD_VENDORS": str(tmp_path), "LD_LIBRARY_PATH": str(tmp_path)}
     advice = run_python(EXPLAIN_NO_DEVICE, environment=hidden).stdout
     assert "echo libnvidia-opencl.so.1 > /etc/OpenCL/vendors/nvidia.icd" in advice
+
+
+def test_a_child_process_inherits_every_driver():
+    drivers = os.environ.get("OCL_ICD_FILENAMES", "libfirst.so") + ":liblast.so"
+    code = "import cltensor, os; cltensor.devices(); os.system('echo $OCL_ICD_FILENAMES')"
+    environment = shim.environment() | {"OCL_ICD_FILENAMES": drivers, "SHIM_CUT_FILENAMES": "1"}
+    assert run_python(code, environment=environment).stdout.strip() == drivers

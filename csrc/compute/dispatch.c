@@ -107,6 +107,17 @@ static void choose_tiling(planner *p) {
     p->out->variant.form = CT_FORM_TILED;
 }
 
+/* An operand that is contiguous along a short outermost axis, as pixels are when they are parted
+ * into planes, would be read from memory once for each line of that axis. */
+static bool should_interleave(const planner *p) {
+    const space *s = &p->lanes;
+    bool found = false;
+    for (int slot = 0; slot < p->program->size.accesses; slot++)
+        found |= p->users[slot]->code == CT_CODE_LOAD && stride_of(p, slot, s, s->rank - 1) == 1 &&
+                 ct_abs(stride_of(p, slot, s, 0)) > 1;
+    return found && s->lengths[s->rank - 1] < 16 && !p->device->cpu_kernels;
+}
+
 static bool moves_in(const planner *p, int slot, const space *s) {
     for (int i = 0; i < s->rank; i++)
         if (stride_of(p, slot, s, i))
@@ -222,16 +233,13 @@ static void choose_depth(planner *p, int64_t steps) {
         if (phases && !variant->along && steps >= 64 && p->lanes.size > 16)
             variant->tile = CT_COLUMN_TILE;
         else if (revisits && steps <= 512 && planes <= 8)
-            variant->keep_shift = 10;
+            variant->kept_steps = 512;
     } else if (!phases) {
-        variant->unroll = loaded_bytes <= 2 ? 4 : loaded_bytes <= 4 ? 2 : 1;
+        variant->unroll = loaded_bytes <= 4 ? 2 : 1;
+    } else if (revisits && steps * ct_max(planes, 1) <= 16 && program->strategy.splits == 1) {
+        variant->kept_steps = variant->unroll = (uint8_t)steps;
     } else {
-        int64_t kept = steps == 1 ? 1 : ct_power_of_two_up(ct_max(steps, 4));
-        variant->unroll = (uint8_t)ct_min(kept, planes <= 4 ? 4 : 2);
-        if (revisits && kept * ct_max(planes, 1) <= 16) {
-            variant->keep_shift = (uint8_t)(ct_log2_up(kept) + 1);
-            variant->unroll = (uint8_t)kept;
-        }
+        variant->unroll = steps == 1 ? 1 : planes > 4 ? 2 : loaded_bytes <= 2 && steps >= 8 ? 8 : 4;
     }
 }
 
@@ -279,6 +287,11 @@ static void choose_grid(planner *p, bool generated) {
     words[CT_WORD_UNITS] = units;
     words[CT_WORD_BATCH] = variant->form == CT_FORM_MAP ? batch * lanes : batch;
     p->out->groups[0] = ct_divide_up(units, batch);
+    if (variant->interleaved) {
+        words[CT_WORD_BATCH] = p->lanes.lengths[p->lanes.rank - 1];
+        words[CT_WORD_UNITS] = ct_divide_up(units, words[CT_WORD_BATCH]);
+        p->out->groups[0] = words[CT_WORD_UNITS] * words[CT_WORD_BATCH];
+    }
 }
 
 /* With these, n / length is mul_hi(2 * n, multiplier) >> shift for every n that a position holds.
@@ -345,6 +358,8 @@ void ct_dispatch_plan(const ct_device_info *device, const ct_program *program, b
     choose_spaces(&p);
     if (generated && out->variant.form == CT_FORM_MAP)
         choose_tiling(&p);
+    if (generated && out->variant.form == CT_FORM_MAP)
+        out->variant.interleaved = should_interleave(&p);
     choose_modes(&p);
     choose_grid(&p, generated);
     out->variant.wide = needs_64_bits(&p);

@@ -59,12 +59,15 @@ typedef struct {
     uint8_t whole;    /* a vector's lanes are all live or all dead */
     uint8_t team_shift;
     uint8_t wide; /* positions need 64 bits */
-    uint8_t in_place;
+    uint8_t in_place, unused;
     uint8_t lane_rank, row_rank;
     uint8_t unroll, tile; /* steps with their loads in flight together; vectors side by side */
-    uint8_t keep_shift;   /* if not 0, a work-item keeps 2^(keep_shift - 1) steps between phases */
+    uint8_t interleaved;  /* a map's groups take turns among the lines of its outermost axis */
+    uint16_t kept_steps;  /* whose values a work-item keeps between phases */
     uint8_t modes[CT_MAX_ACCESSES];
 } ct_variant;
+
+_Static_assert(sizeof(ct_variant) == 16 + CT_MAX_ACCESSES, "a variant must have no padding");
 
 typedef struct {
     ct_variant variant;

@@ -41,7 +41,9 @@ static bool is_worth_compiling(const ct_device_info *device, const ct_program *p
 static int64_t time_lost(const ct_device_info *device, const ct_program *program) {
     if (device->kind == CT_DEVICE_CPU)
         return ct_program_points(program) * program->size.instructions / 4;
-    return 4000;
+    int64_t in_turn =
+        program->size.reductions ? program->strategy.chunk >> program->strategy.team_shift : 0;
+    return 4000 * ct_max(in_turn / 16, 1);
 }
 
 static ct_status compile(ct_device *device, ct_text *source, const void *key, size_t key_size) {

@@ -35,7 +35,7 @@ static void require(generator *g, int i, int phase) {
     schedule *s = &g->of[i];
     if (!s->varies || s->phases >> phase & 1)
         return;
-    if (s->phases && g->dispatch->variant.keep_shift) {
+    if (s->phases && g->dispatch->variant.kept_steps) {
         s->in_struct = true;
         return;
     }
@@ -337,6 +337,7 @@ static void write_prelude(const generator *g, const ct_device_info *device) {
         const char *name;
         int value;
     } settings[] = {
+        {"GENERATED", true},
         {"FORM", v->form},
         {"ALONG", v->along},
         {"SPREAD", v->spread},
@@ -347,7 +348,8 @@ static void write_prelude(const generator *g, const ct_device_info *device) {
         {"ROW_RANK", v->row_rank},
         {"UNROLL", v->unroll},
         {"TILE", v->tile},
-        {"KEPT_STEPS", (1 << v->keep_shift) / 2},
+        {"KEPT_STEPS", v->kept_steps},
+        {"INTERLEAVED", v->interleaved},
         {"SPILLED", spilled},
         {"CELL_PLANES", 4},
         {"SCRATCH_PLANES", scratch_planes},

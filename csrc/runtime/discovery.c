@@ -28,11 +28,23 @@ static ct_status add_platform(cl_platform_id platform) {
     return CT_OK;
 }
 
+/* The loader that CUDA ships cuts this variable off at its first colon as it reads it, so that a
+ * child process would find only the first driver. */
+static cl_int list_platforms(cl_platform_id *platforms, cl_uint *count) {
+    const char *name = "OCL_ICD_FILENAMES", *value = getenv(name);
+    char *saved = value ? strdup(value) : NULL;
+    cl_int error = clGetPlatformIDs(MAX_PLATFORMS, platforms, count);
+    if (saved && strcmp(saved, value))
+        setenv(name, saved, true);
+    free(saved);
+    return error;
+}
+
 static ct_status discover(void) {
     CT_TRY(ct_opencl_enter());
     cl_platform_id platforms[MAX_PLATFORMS];
     cl_uint count = 0;
-    if (clGetPlatformIDs(MAX_PLATFORMS, platforms, &count))
+    if (list_platforms(platforms, &count))
         return CT_OK; /* how the loader says that it has no driver */
     ct_status status = CT_OK;
     for (cl_uint i = 0; i < count && i < MAX_PLATFORMS && status == CT_OK; i++)
