@@ -39,6 +39,7 @@ typedef struct {
     bool plain;          /* a constant: all lanes may be read, and share a line of the innermost axis */
 } cursor;
 
+INLINE POSITION first_place(cursor c) { return c.plain || c.first < c.limit ? c.first : 0; }
 INLINE positions lane_places(cursor c) { return c.first + LANE_NUMBERS * c.gap; }
 
 INLINE i32 live_lanes(cursor c) {
@@ -80,7 +81,7 @@ INLINE POSITION row_offset(FRAME, cursor c, int slot) {
 
 /* The offset of the first lane. */
 INLINE POSITION first_offset(FRAME, cursor c, int slot, int mode) {
-    POSITION offset = row_offset(PASS, c, slot), flat = c.plain || c.first < c.limit ? c.first : 0;
+    POSITION offset = row_offset(PASS, c, slot), flat = first_place(c);
     if (mode & (MODE_UNIFORM | MODE_DENSE))
         return mode & MODE_DENSE ? offset + flat : offset;
     AXIS_LOOP for (int a = 0; a < LANE_RANK; a++) {
@@ -94,7 +95,7 @@ INLINE POSITION first_offset(FRAME, cursor c, int slot, int mode) {
 /* The offset of every lane. */
 INLINE positions lane_offsets(FRAME, cursor c, int slot, int mode) {
     positions offsets = row_offset(PASS, c, slot), flat = lane_places(c);
-    flat = c.plain ? flat : flat < c.limit ? flat : (positions)0;
+    flat = c.plain ? flat : flat < c.limit ? flat : (positions)first_place(c);
     if (mode & (MODE_UNIFORM | MODE_DENSE))
         return mode & MODE_DENSE ? offsets + flat : offsets;
     AXIS_LOOP for (int a = 0; a < LANE_RANK; a++) {

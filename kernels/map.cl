@@ -39,6 +39,8 @@ INLINE void run_map(FRAME) {
         step_0(PASS, c, &row, &element);
     }
 #else
+    if (map_cursor(PASS, 0, false).first >= size)
+        return;
     if (GENERATED && SPREAD && are_plain(PASS, map_cursor(PASS, 0, false), map_cursor(PASS, UNROLL - 1, false)))
         map_vectors(PASS, &row, true);
     else

@@ -21,6 +21,8 @@ INLINE void compute_at(FRAME, tile t, int x, int y, row_values *row, local const
         c.gap = GROUP / TILE_WIDTH * width;
         c.limit = x < t.width ? t.corner.first + t.height * width : 0;
     }
+    if (c.first >= c.limit)
+        return;
     element_values element;
     unstage(staged, y * TILE_PITCH + x, &element);
     fetch_0(PASS, c, &element);

@@ -170,4 +170,4 @@ def count_the_calls_of_a_loop():
 
 
 def test_a_steady_loop_asks_little_of_the_driver():
-    shim.run(count_the_calls_of_a_loop)
+    shim.run(count_the_calls_of_a_loop, jit="always")

@@ -119,7 +119,7 @@ def test_digits_learns_in_flat_memory_and_without_compiling(digits):
         layers = digits["new_layers"](rng)
         steps = digits["train"](layers, images, labels, rng)
         counts = []
-        for count in (20, 1980):
+        for count in (100, 2000):  # A GPU compiles the kernels that it has often interpreted.
             assert np.isfinite(list(islice(steps, count))).all()
             stats = ct.stats()
             counts.append((stats["compiles"], stats["live_bytes"], stats["peak_bytes"]))

@@ -275,6 +275,8 @@ def test_operands_are_read_in_place_by_kernels_that_serve_any_size(layout):
     def multiply(m):
         _, x = arrange(support.sample((2, m, 128), "f4"), layout)
         _, y = arrange(support.sample((2, 128, 512), "f4"), layout)
+        if "clblast" in ct.explain(x @ y):
+            pytest.skip("CLBlast takes a batch one matrix at a time")
         with support.counting() as change:
             ct.realize(x @ y)
         return change

@@ -235,7 +235,8 @@ static void choose_depth(planner *p, int64_t steps) {
         else if (revisits && steps <= 512 && planes <= 8)
             variant->kept_steps = 512;
     } else if (!phases) {
-        variant->unroll = loaded_bytes <= 4 ? 2 : 1;
+        /* A wholly dead vector reads place 0, which another work-item may be writing. */
+        variant->unroll = loaded_bytes <= 4 && !program->in_place ? 2 : 1;
     } else if (revisits && steps * ct_max(planes, 1) <= 16 && program->strategy.splits == 1) {
         variant->kept_steps = variant->unroll = (uint8_t)steps;
     } else {
