@@ -162,9 +162,10 @@ class Author(Operands):
         x, other = self.array(name), self.pick([other for other in NAMES if other != name])
         if x.size and x.dtype.kind in "if":
             axes = self.axes(x)
-            for reduction in self.rng.sample(("max", "min", "sum"), self.rng.randint(1, 2)):
-                slack = f"{x.size + 2} * size_of({name}).sum({axes}, keepdims=True)"
-                yield Step(f"{other} = {name}.{reduction}({axes}, keepdims=True)", other, 0, slack)
+            for reduction in self.rng.choices(("max", "min", "sum", "sum"), k=self.pick((1, 2, 3))):
+                text = self.pick((name, name, self.data(x.shape, x.dtype.name, "permuted")))
+                slack = f"{x.size + 2} * size_of({text}).sum({axes}, keepdims=True)"
+                yield Step(f"{other} = {text}.{reduction}({axes}, keepdims=True)", other, 0, slack)
                 yield Step(f"{name} = {name} - {other}", name)
             self.latest = name
 
@@ -270,7 +271,7 @@ class FreeAuthor(Author):
             f"xp.zeros({shape}, dtype={dtype!r})",
             f"xp.full({shape}, 3, dtype={dtype!r})",
             f"xp.arange({size}).reshape({shape}).astype({dtype!r})",
-            f"{self.data(shape)[:-1]}, {self.pick(support.FAITHFUL_LAYOUTS)!r})",
+            self.data(shape, dtype, self.pick(support.FAITHFUL_LAYOUTS)),
         )
         yield self.bind(self.pick(fresh) if self.chance(0.4) else self.data(shape))
 

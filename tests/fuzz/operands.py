@@ -58,11 +58,9 @@ class Operands:
             return self.axis(x)
         return tuple(self.rng.sample(range(x.ndim), self.rng.randint(0, x.ndim)))
 
-    def data(self, shape, dtype=None):
-        special = self.special and self.chance(0.3)
-        return (
-            f"data(xp, {shape}, {dtype or self.dtype()!r}, {self.rng.getrandbits(20)}, {special})"
-        )
+    def data(self, shape, dtype=None, *layout):
+        seed, special = self.rng.getrandbits(20), self.special and self.chance(0.3)
+        return f"data(xp, {repr((shape, dtype or self.dtype(), seed, special, *layout))[1:]}"
 
     def scalar(self, x):
         """A Python scalar, mostly of the kind of `x`."""
