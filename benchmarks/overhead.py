@@ -18,12 +18,23 @@ def ten_ops(xp: Any, x: Array, y: Array) -> Array:
     return (((x + y) * x - y) * 0.5 + x) * y - (x * 3 + 1) / y
 
 
+def loop_body(library: Library, function: Function, x: Array, y: Array) -> Function:
+    """What a user's loop would do. `Library.eager` adds too much to so short a call."""
+    xp, realize = library.xp, ct.realize
+    if library.name == OURS:
+        return lambda: realize(function(xp, x, y))
+    return lambda: function(xp, x, y)
+
+
 def small_call(bench: Bench, row: Row, function: Function) -> None:
     arrays = np.random.default_rng(0).uniform(1, 2, (2, 1024)).astype(np.float32)
     for library in bench.options.libraries("NumPy", "CuPy", "PyTorch"):
         with row.attempt(library.name):
-            call = partial(library.eager(function), *map(library.upload, arrays))
-            row.check(library.name, library.download(call()), function(np, *arrays), 1e-6)
+            xp, (x, y) = library.xp, map(library.upload, arrays)
+            row.check(
+                library.name, library.download(function(xp, x, y)), function(np, *arrays), 1e-6
+            )
+            call = loop_body(library, function, x, y)
             row.seconds[library.name] = time_calls(call, library.wait, 5 * bench.options.seconds)
 
 

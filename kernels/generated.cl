@@ -14,7 +14,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void fused(BUFFER_PARA
     local tiles staged;
     run_tiled(PASS, &staged);
 #else
-    local u32 scratch[TEAM_SHIFT ? SCRATCH_PLANES * GROUP / (ALONG ? LANES : 1) : 1];
+    local u32 scratch[SCRATCH_PLANES ? SCRATCH_PLANES * GROUP / (ALONG ? LANES : 1) : 1];
     run_rows(PASS, (local uint *)scratch);
 #endif
 }

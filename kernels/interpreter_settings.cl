@@ -9,7 +9,8 @@
 #define ROW_RANK words[WORD_ROW_RANK]
 #define TEAM_SHIFT (GROUP > 1 ? words[WORD_TEAM_SHIFT] : 0)
 #define WHOLE 0
-#define INTERLEAVED 0
+#define BRIEF 0
+#define ORDER ORDER_FLAT
 #define UNROLL 1
 #define TILE 1
 #define KEPT_STEPS 0

@@ -3,15 +3,23 @@
  * The program supplies begin (what does not vary), fetch_0 (the loads) and step_0 (the rest). */
 
 #if GROUP > 1
-/* Unaligned lanes are spread a warp apart, so that each scalar access is still coalesced. */
 #define WARP (GROUP < 32 ? GROUP : 32)
 
+/* Which run of WARP * LANES * UNROLL places is this warp's. */
+INLINE POSITION warp_number(FRAME) {
+    POSITION x = get_group_id(0), y = get_group_id(1), warp = get_local_id(0) / WARP;
+    if (ORDER == ORDER_BANDED)
+        return (y * (GROUP / WARP) + warp) * words[WORD_UNITS] + x;
+    if (ORDER == ORDER_INTERLEAVED)
+        x = x % words[WORD_BATCH] * words[WORD_UNITS] + x / words[WORD_BATCH];
+    return x * (GROUP / WARP) + warp;
+}
+
+/* Unaligned lanes are spread a warp apart, so that each scalar access is still coalesced. */
 INLINE cursor map_cursor(FRAME, int u, bool plain) {
-    POSITION group = get_group_id(0), id = get_local_id(0);
-    if (INTERLEAVED) /* lines of the result that read the same memory take turns */
-        group = group % words[WORD_BATCH] * words[WORD_UNITS] + group / words[WORD_BATCH];
-    POSITION place = SPREAD ? (id / WARP * UNROLL + u) * WARP * LANES + id % WARP : (u * GROUP + id) * LANES;
-    return (cursor){0, group * (GROUP * LANES * UNROLL) + place, SPREAD ? WARP : 1, words[WORD_ROWS], 0, plain};
+    POSITION first = (warp_number(PASS) * UNROLL + u) * WARP * LANES;
+    first += get_local_id(0) % WARP * (SPREAD ? 1 : LANES);
+    return (cursor){0, first, SPREAD ? WARP : 1, words[WORD_ROWS], 0, plain};
 }
 
 INLINE void map_vectors(FRAME, row_values *row, bool plain) {

@@ -65,6 +65,24 @@ INLINE void SIZED(scatter)(FRAME, cursor c, int slot, i64 offsets, VECTOR(RAW) v
                   is_inside(PASS, offsets, slot) & live_lanes(c), values);
 }
 
+#if GROUP > 1 && KEPT_STEPS
+/* Put a step of this work-item's rows in its place among the whole group's. */
+INLINE void SIZED(hold)(cursor c, local uint *scratch, VECTOR(RAW) values) {
+    LANEWISE(RAW) x = {values};
+    EACH_LANE(l) ((local RAW *)scratch)[(l * GROUP + get_local_id(0)) * KEPT_STEPS + c.row] = x.lane[l];
+}
+
+INLINE void SIZED(release)(FRAME, int slot, local const uint *scratch) {
+    POSITION first = get_group_id(0) * (GROUP * LANES * KEPT_STEPS) + get_local_id(0);
+    global RAW *elements = (global RAW *)buffers[slot] + words[ACCESS(slot)] + first;
+    barrier(CLK_LOCAL_MEM_FENCE);
+#pragma unroll
+    for (int i = 0; i < GROUP * LANES * KEPT_STEPS; i += GROUP)
+        if (i < words[WORD_ROWS] * KEPT_STEPS - first)
+            elements[i] = ((local const RAW *)scratch)[i + get_local_id(0)];
+}
+#endif
+
 #ifdef TILE_WIDTH
 /* Read a tile of a transposed operand down its columns, which are what it holds contiguously. */
 INLINE void SIZED(stage)(FRAME, tile t, int slot, local RAW *staged) {

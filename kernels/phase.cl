@@ -96,7 +96,7 @@ INLINE void PART(phase)(FRAME, seat s, row_values *rows, element_values *kept, l
     row_values *row = rows;
     for (int t = 0; t < tiles; t++)
         group[t] = total[t] = IDENTITY;
-    for (POSITION start = 0; start < steps; start += 32) {
+    for (POSITION start = 0; start < (BRIEF ? 1 : steps); start += 32) {
         for (int t = 0; t < tiles; t++)
             run[t] = IDENTITY;
         for (POSITION step = start; step < min(steps, start + 32); step += UNROLL)
@@ -111,7 +111,7 @@ INLINE void PART(phase)(FRAME, seat s, row_values *rows, element_values *kept, l
         }
     }
     for (int t = 0; t < tiles; t++) {
-        A mine = steps > 2048 - 32 ? COMBINE(total[t], group[t]) : group[t];
+        A mine = !BRIEF && steps > 2048 - 32 ? COMBINE(total[t], group[t]) : group[t];
         PART(finish)(PASS, row_cursor(PASS, s, t), result_cursor(PASS, s, t), &rows[t],
                      PART(fold)(PASS, s, row, mine, scratch));
     }

@@ -91,16 +91,21 @@ def test_a_tensor_keeps_its_handle_alive():
     assert_equal(tensor, np.int32([3, 6]))
 
 
-def test_no_device_says_what_to_install(tmp_path):
+@pytest.fixture
+def hidden(tmp_path, monkeypatch):
+    """The variables of a process that finds no driver, and looks for libraries in `tmp_path`."""
+    monkeypatch.delenv("OCL_ICD_FILENAMES", raising=False)
+    return {"OCL_ICD_VENDORS": str(tmp_path), "LD_LIBRARY_PATH": str(tmp_path)}
+
+
+def test_no_device_says_what_to_install(tmp_path, hidden):
     # An empty file hides an NVIDIA driver that is really there.
     (tmp_path / "libnvidia-opencl.so.1").touch()
-    hidden = {"OCL_ICD_VENDORS": str(tmp_path), "LD_LIBRARY_PATH": str(tmp_path)}
     assert "pocl-opencl-icd" in run_python(EXPLAIN_NO_DEVICE, environment=hidden).stdout
 
 
-def test_an_unregistered_nvidia_driver_is_recognised(tmp_path):
+def test_an_unregistered_nvidia_driver_is_recognised(tmp_path, hidden):
     shutil.copy(shim.library(), tmp_path / "libnvidia-opencl.so.1")
-    hidden = {"OCL_ICD_VENDORS": str(tmp_path), "LD_LIBRARY_PATH": str(tmp_path)}
     advice = run_python(EXPLAIN_NO_DEVICE, environment=hidden).stdout
     assert "echo libnvidia-opencl.so.1 > /etc/OpenCL/vendors/nvidia.icd" in advice
 

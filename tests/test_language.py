@@ -48,7 +48,7 @@ VIEWS = cases("""
 
 COPIES = cases("""
     xp.concat((x, y)), xp.concatenate([x, y[..., :0], x[..., :1]], -1)
-    xp.concat((x, y, [1]), axis=None), xp.append(x, y), xp.append(x[None], y[None], 0)
+    xp.concat((x, y, [True]), axis=None), xp.append(x, y), xp.append(x[None], y[None], 0)
     xp.concat((x, y), dtype="complex64"), xp.concat(x)
     xp.stack((x, y)), xp.stack([x, y, x], -1), xp.stack([x], dtype="complex64")
     xp.hstack((x, y)), xp.vstack((x, y)), xp.dstack((x, y)), xp.column_stack((x, y))
@@ -74,7 +74,7 @@ COPIES = cases("""
     xp.insert(x, 1, y[0]), xp.insert(x, -1, y[:, 0], 1), xp.insert(x, [3], y, 0)
     xp.insert(x, [4, 0, -4, 0], y, 1), xp.insert(x[None], [], 1, 0), xp.insert(x, [1, 1], 1)
     xp.compress([0, 1, 1], x, 0), xp.compress(x.ravel() != 0, y)
-    xp.r_[x, y], xp.r_[x.ravel(), 1, 2:4], xp.c_[x, y[:, 0]], xp.c_[x[None], y[None]]
+    xp.r_[x, y], xp.r_[x.ravel() != 0, 1, 2:4], xp.c_[x, y[:, 0]], xp.c_[x[None], y[None]]
     z = x.copy(); z.T.flat[::5] = y[0, :2]; z.flat[[1, 1]] = y[1, :2]; z.flat[-1] = 1; z
     z = x.copy(); z.flat = y[0, :3]; xp.put(z, [7, 0], y[2, 0]); z.put(-1, y[1]); z
     z = x.copy(); xp.copyto(z, y[..., :1]); xp.copyto(z[None], True, where=x != y); z
@@ -85,7 +85,7 @@ COPIES = cases("""
     z = xp.pad(x, ((1, 2), (2, 0))); xp.trim_zeros(z), xp.trim_zeros(z, "F")
     z = xp.pad(x, ((1, 2), (2, 0))); xp.trim_zeros(z, "b", 0)
     xp.trim_zeros(x.ravel() != x.ravel()), xp.trim_zeros(x)
-    xp.isin(x, y), xp.isin(x, x[..., :1], invert=True), xp.isin(x, []), xp.isin(1, x)
+    xp.isin(x, y), xp.isin(x, x[..., :1], invert=True), xp.isin(x, []), xp.isin(True, x)
     xp.array_equal(x, y), xp.array_equal(x, x)
     xp.array_equal(x, x[None]), xp.array_equal(x, x, True)
 """)

@@ -113,4 +113,5 @@ def leave_nothing_behind(rounds):
 
 @pytest.mark.quick
 def test_nothing_is_left_behind():
-    shim.run(leave_nothing_behind, 500 if SANITIZED else 22_000)
+    # A kernel that is compiled midway, for having run often, would count as a leak.
+    shim.run(leave_nothing_behind, 500 if SANITIZED else 22_000, jit="never")

@@ -148,7 +148,7 @@ def test_short_rows_take_one_launch(function, kernel_shape):
 @pytest.mark.huge
 def test_lengths_past_32_bits():
     length = 2**32 + 1000
-    keys = (ct.arange(length) % 8).astype("uint8")
+    keys = ct.tile(ct.arange(8, dtype="uint8"), length // 8)
     ends = ct.sort(keys)[length // 8 - 1 :: length // 8]
     assert ends.tolist() == list(range(8))
     counts = ct.cumsum(keys == 7, dtype="int32")

@@ -107,17 +107,6 @@ static void choose_tiling(planner *p) {
     p->out->variant.form = CT_FORM_TILED;
 }
 
-/* An operand that is contiguous along a short outermost axis, as pixels are when they are parted
- * into planes, would be read from memory once for each line of that axis. */
-static bool should_interleave(const planner *p) {
-    const space *s = &p->lanes;
-    bool found = false;
-    for (int slot = 0; slot < p->program->size.accesses; slot++)
-        found |= p->users[slot]->code == CT_CODE_LOAD && stride_of(p, slot, s, s->rank - 1) == 1 &&
-                 ct_abs(stride_of(p, slot, s, 0)) > 1;
-    return found && s->lengths[s->rank - 1] < 16 && !p->device->cpu_kernels;
-}
-
 static bool moves_in(const planner *p, int slot, const space *s) {
     for (int i = 0; i < s->rank; i++)
         if (stride_of(p, slot, s, i))
@@ -240,6 +229,7 @@ static void choose_depth(planner *p, int64_t steps) {
     } else if (revisits && steps * ct_max(planes, 1) <= 16 && program->strategy.splits == 1) {
         variant->kept_steps = variant->unroll = (uint8_t)steps;
     } else {
+        variant->brief = steps <= 32;
         variant->unroll = steps == 1 ? 1 : planes > 4 ? 2 : loaded_bytes <= 2 && steps >= 8 ? 8 : 4;
     }
 }
@@ -288,10 +278,55 @@ static void choose_grid(planner *p, bool generated) {
     words[CT_WORD_UNITS] = units;
     words[CT_WORD_BATCH] = variant->form == CT_FORM_MAP ? batch * lanes : batch;
     p->out->groups[0] = ct_divide_up(units, batch);
-    if (variant->interleaved) {
-        words[CT_WORD_BATCH] = p->lanes.lengths[p->lanes.rank - 1];
-        words[CT_WORD_UNITS] = ct_divide_up(units, words[CT_WORD_BATCH]);
-        p->out->groups[0] = words[CT_WORD_UNITS] * words[CT_WORD_BATCH];
+}
+
+/* An operand that is contiguous along a short outermost axis, as pixels are when they are parted
+ * into planes, would be fetched again for each line of that axis; and a stencil's for each line
+ * that it reaches. */
+static void choose_order(planner *p) {
+    const space *s = &p->lanes;
+    ct_dispatch *out = p->out;
+    int64_t lines = s->lengths[s->rank - 1], line = s->lengths[0];
+    bool is_parted = false, is_stencil = false;
+    for (int slot = 0; slot < p->program->size.accesses && s->rank > 1; slot++) {
+        if (p->users[slot]->code != CT_CODE_LOAD)
+            continue;
+        is_parted |=
+            stride_of(p, slot, s, s->rank - 1) == 1 && ct_abs(stride_of(p, slot, s, 0)) > 1;
+        is_stencil |= !is_first_use(p->program, slot);
+    }
+    int64_t group = ct_kernel_group(p->device), warp = ct_min(group, 32);
+    int64_t run = warp * ct_kernel_lanes(p->device) * out->variant.unroll;
+    if (is_parted && lines < 16) {
+        out->variant.order = CT_ORDER_INTERLEAVED;
+        out->words[CT_WORD_BATCH] = lines;
+        out->words[CT_WORD_UNITS] = ct_divide_up(out->groups[0], lines);
+        out->groups[0] = out->words[CT_WORD_UNITS] * lines;
+    } else if (is_stencil && line >= 2 * run && line <= 1 << 20) {
+        out->variant.order = CT_ORDER_BANDED;
+        out->words[CT_WORD_UNITS] = (line + run / 2) / run;
+        out->groups[1] = ct_divide_up(out->groups[0], out->words[CT_WORD_UNITS]);
+        out->groups[0] = out->words[CT_WORD_UNITS];
+    }
+}
+
+/* A work-item that has whole short rows would store them a piece of each sector at a time. So one
+ * such store goes through local memory, and leaves it in order. */
+static void stage_short_rows(planner *p) {
+    ct_variant *variant = &p->out->variant;
+    if (variant->along || variant->team_shift || !variant->spread || p->lanes.rank > 1 ||
+        p->rows.rank != 1)
+        return;
+    int64_t elements =
+        (int64_t)ct_kernel_group(p->device) * ct_kernel_lanes(p->device) * variant->kept_steps;
+    for (int slot = 0; slot < p->program->size.accesses; slot++) {
+        int planes = ct_dtype_planes(p->users[slot]->dtype);
+        if (p->users[slot]->code == CT_CODE_STORE && stride_of(p, slot, &p->rows, 0) == 1 &&
+            stride_of(p, slot, &p->lanes, 0) == variant->kept_steps && planes <= 2 &&
+            4 * elements * planes <= p->device->local_bytes) {
+            variant->modes[slot] |= CT_MODE_STAGED;
+            return;
+        }
     }
 }
 
@@ -359,10 +394,12 @@ void ct_dispatch_plan(const ct_device_info *device, const ct_program *program, b
     choose_spaces(&p);
     if (generated && out->variant.form == CT_FORM_MAP)
         choose_tiling(&p);
-    if (generated && out->variant.form == CT_FORM_MAP)
-        out->variant.interleaved = should_interleave(&p);
     choose_modes(&p);
     choose_grid(&p, generated);
+    if (generated && !device->cpu_kernels && out->variant.form == CT_FORM_MAP)
+        choose_order(&p);
+    if (!device->cpu_kernels && out->variant.kept_steps)
+        stage_short_rows(&p);
     out->variant.wide = needs_64_bits(&p);
     out->variant.in_place = program->in_place;
     out->variant.lane_rank = (uint8_t)p.lanes.rank;

@@ -12,6 +12,12 @@
     X(TILED)        \
     X(ROWS)
 
+/* How a GPU's warps share out a map, so that those which read the same memory run together. */
+#define CT_ORDERS(X)                                                                 \
+    X(FLAT)        /* each takes the places after the last one's */                  \
+    X(INTERLEAVED) /* groups take turns among the lines of a short outermost axis */ \
+    X(BANDED)      /* a group's warps lie a line of the innermost axis apart */
+
 /* The first words. Axes, accesses and constants follow, and then the interpreter's code. */
 #define CT_WORDS(X)                                                              \
     X(TOTAL)  /* words in all */                                                 \
@@ -36,16 +42,19 @@
     X(DENSE, 8)     /* and the other lane axes carry on from it */ \
     X(ALIGNED, 16)  /* every vector is contiguous and aligned */   \
     X(STREAMED, 32) /* a store too large to be worth caching */    \
-    X(STAGED, 64)   /* a transposed load, through local memory */  \
+    X(STAGED, 64)   /* it goes through local memory */             \
     X(VARIES, 128)  /* it moves along the reduced axes, or in a map at all */
 
 #define CT_FORM_CONSTANT(name) CT_FORM_##name,
+#define CT_ORDER_CONSTANT(name) CT_ORDER_##name,
 #define CT_WORD_CONSTANT(name) CT_WORD_##name,
 #define CT_MODE_CONSTANT(name, bit) CT_MODE_##name = (bit),
 typedef enum { CT_FORMS(CT_FORM_CONSTANT) } ct_form;
+enum { CT_ORDERS(CT_ORDER_CONSTANT) };
 enum { CT_WORDS(CT_WORD_CONSTANT) CT_WORD_COUNT };
 enum { CT_MODES(CT_MODE_CONSTANT) };
 #undef CT_FORM_CONSTANT
+#undef CT_ORDER_CONSTANT
 #undef CT_WORD_CONSTANT
 #undef CT_MODE_CONSTANT
 
@@ -59,11 +68,12 @@ typedef struct {
     uint8_t whole;    /* a vector's lanes are all live or all dead */
     uint8_t team_shift;
     uint8_t wide; /* positions need 64 bits */
-    uint8_t in_place, unused;
+    uint8_t in_place;
+    uint8_t brief; /* a work-item has so few steps that its sum needs no tree */
     uint8_t lane_rank, row_rank;
     uint8_t unroll, tile; /* steps with their loads in flight together; vectors side by side */
-    uint8_t interleaved;  /* a map's groups take turns among the lines of its outermost axis */
-    uint16_t kept_steps;  /* whose values a work-item keeps between phases */
+    uint8_t order;
+    uint16_t kept_steps; /* whose values a work-item keeps between phases */
     uint8_t modes[CT_MAX_ACCESSES];
 } ct_variant;
 

@@ -34,8 +34,9 @@ static bool is_worth_compiling(const ct_device_info *device, const ct_program *p
     if (device->jit != CT_JIT_AUTO)
         return device->jit == CT_JIT_ALWAYS;
     bool cpu = device->kind == CT_DEVICE_CPU;
+    int64_t behind = program->size.reductions ? program->strategy.behind : 0;
     return (known && (known->kernel || known->interpreted >= (cpu ? 1000000000 : 64 * 4000))) ||
-           ct_program_points(program) >= (cpu ? 1 << 20 : 1 << 18);
+           ct_max(ct_program_points(program), behind) >= (cpu ? 1 << 20 : 1 << 18);
 }
 
 static int64_t time_lost(const ct_device_info *device, const ct_program *program) {

@@ -18,6 +18,7 @@ typedef struct {
     const ct_dispatch *dispatch;
     ct_text *text;
     int phase_count;
+    int held; /* the store that goes through local memory, or 0 */
     int reductions[CT_MAX_REDUCTIONS];
     schedule of[CT_MAX_INSTRUCTIONS];
 } generator;
@@ -59,6 +60,7 @@ static void make_schedule(generator *g) {
         } else if (ct_instruction_writes(instruction)) {
             s.varies |= !g->program->size.reductions;
             s.level = g->program->size.reductions;
+            g->held = mode_of(g, i) & CT_MODE_STAGED ? i : g->held;
         }
         s.in_struct = !s.varies || instruction->code == CT_CODE_LOAD;
         g->of[i] = s;
@@ -181,14 +183,16 @@ static void write_definition(const generator *g, int i) {
 
 static void write_store(const generator *g, int i) {
     const ct_instruction *instruction = instruction_at(g, i);
-    bool scatters = instruction->code == CT_CODE_SCATTER;
-    ct_text_printf(g->text, "%s_%d(PASS, %s, %d, ", scatters ? "scatter" : "store",
-                   ct_dtype_size(instruction->dtype), g->of[i].varies ? "c" : "result",
-                   instruction->slot);
-    if (scatters)
+    int size = ct_dtype_size(instruction->dtype), slot = instruction->slot;
+    const char *cursor = g->of[i].varies ? "c" : "result";
+    if (instruction->code == CT_CODE_SCATTER) {
+        ct_text_printf(g->text, "scatter_%d(PASS, %s, %d, ", size, cursor, slot);
         write_name(g, instruction->operands[1]);
-    else
-        ct_text_printf(g->text, "%d", mode_of(g, i));
+    } else if (i == g->held) {
+        ct_text_printf(g->text, "hold_%d(c, row->scratch", size);
+    } else {
+        ct_text_printf(g->text, "store_%d(PASS, %s, %d, %d", size, cursor, slot, mode_of(g, i));
+    }
     if (is_packed(g, i))
         ct_text_append(g->text, ", (");
     else
@@ -204,7 +208,8 @@ static void write_statement(const generator *g, int i) {
 }
 
 static void write_struct(const generator *g, bool varies, const char *name) {
-    ct_text_append(g->text, "typedef struct {\n    char unused;\n");
+    ct_text_printf(g->text, "typedef struct {\n    %s;\n",
+                   g->held && !varies ? "local uint *scratch" : "char unused");
     for (int i = 0; i < g->program->size.instructions; i++)
         if (g->of[i].varies == varies && g->of[i].in_struct &&
             !ct_instruction_writes(instruction_at(g, i)))
@@ -223,7 +228,7 @@ static void write_level(const generator *g, int level) {
 static void write_steps(const generator *g, int phase, bool loads) {
     for (int i = 0; i < g->program->size.instructions; i++)
         if (g->of[i].phases >> phase & 1 && (instruction_at(g, i)->code == CT_CODE_LOAD) == loads &&
-            !(mode_of(g, i) & CT_MODE_STAGED))
+            !(loads && mode_of(g, i) & CT_MODE_STAGED))
             write_statement(g, i);
 }
 
@@ -257,6 +262,19 @@ static void write_phase(const generator *g, int phase) {
     ct_text_printf(g->text, "\n#define PHASE %d\n", phase);
     if (g->dispatch->variant.form == CT_FORM_ROWS)
         ct_text_append(g->text, ct_source_phase);
+}
+
+static void write_run(const generator *g) {
+    ct_text_append(g->text, "INLINE void run_phases(FRAME, seat s, row_values *rows, "
+                            "element_values *kept, local uint *scratch) {\n");
+    ct_text_append(g->text, g->held ? "    rows->scratch = scratch;\n" : "");
+    for (int phase = 0; phase < g->phase_count; phase++)
+        ct_text_printf(g->text, "    phase_%d(PASS, s, rows, kept, scratch);\n", phase);
+    if (g->held)
+        ct_text_printf(g->text, "    release_%d(PASS, %d, scratch);\n",
+                       ct_dtype_size(instruction_at(g, g->held)->dtype),
+                       instruction_at(g, g->held)->slot);
+    ct_text_append(g->text, "}\n");
 }
 
 static void write_staging(const generator *g) {
@@ -323,14 +341,15 @@ static void write_prelude(const generator *g, const ct_device_info *device) {
                              .restricted = !v->in_place,
                              .buffers = g->program->size.accesses,
                              .block_words = g->dispatch->word_count};
-    int scratch_planes = 1;
+    int scratch_planes =
+        g->held ? ct_dtype_planes(instruction_at(g, g->held)->dtype) * v->kept_steps : 0;
     for (int i = 0; i < g->program->size.instructions; i++) {
         const ct_instruction *instruction = instruction_at(g, i);
         needs.dtypes |= 1U << instruction->dtype;
         needs.random |=
             instruction->code == CT_CODE_APPLY && ct_ops[instruction->op].rule == CT_RULE_BITS;
         needs.outputs |= (uint32_t)ct_instruction_writes(instruction) << (instruction->slot & 31);
-        if (instruction->code == CT_CODE_REDUCE)
+        if (instruction->code == CT_CODE_REDUCE && v->team_shift)
             scratch_planes = (int)ct_max(scratch_planes, ct_dtype_planes(instruction->dtype));
     }
     const struct {
@@ -349,7 +368,8 @@ static void write_prelude(const generator *g, const ct_device_info *device) {
         {"UNROLL", v->unroll},
         {"TILE", v->tile},
         {"KEPT_STEPS", v->kept_steps},
-        {"INTERLEAVED", v->interleaved},
+        {"BRIEF", v->brief},
+        {"ORDER", v->order},
         {"SPILLED", spilled},
         {"CELL_PLANES", 4},
         {"SCRATCH_PLANES", scratch_planes},
@@ -396,11 +416,7 @@ void ct_generator_write(const ct_device_info *device, const ct_program *program,
         write_staging(&g);
         ct_text_append(text, ct_source_tiled);
     } else {
-        ct_text_append(text, "INLINE void run_phases(FRAME, seat s, row_values *rows, "
-                             "element_values *kept, local uint *scratch) {\n");
-        for (int phase = 0; phase < g.phase_count; phase++)
-            ct_text_printf(text, "    phase_%d(PASS, s, rows, kept, scratch);\n", phase);
-        ct_text_append(text, "}\n");
+        write_run(&g);
         ct_text_append(text, ct_source_rows);
     }
     ct_text_append(text, ct_source_generated);

@@ -44,13 +44,16 @@ void ct_source_cast_function(ct_dtype from, ct_dtype to, ct_text *text) {
 
 static void append_constants(ct_text *text) {
 #define FORM(name) ct_text_printf(text, "#define FORM_" #name " %d\n", CT_FORM_##name);
+#define ORDER(name) ct_text_printf(text, "#define ORDER_" #name " %d\n", CT_ORDER_##name);
 #define WORD(name) ct_text_printf(text, "#define WORD_" #name " %d\n", CT_WORD_##name);
 #define MODE(name, bit) ct_text_printf(text, "#define MODE_" #name " %d\n", bit);
     CT_FORMS(FORM)
+    CT_ORDERS(ORDER)
     CT_WORDS(WORD)
     WORD(COUNT)
     CT_MODES(MODE)
 #undef FORM
+#undef ORDER
 #undef WORD
 #undef MODE
 }

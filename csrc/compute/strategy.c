@@ -44,8 +44,8 @@ static void choose_for_gpu(ct_strategy *strategy, const ct_device_info *device, 
     strategy->team_shift =
         (int)ct_min(group_shift - width_shift, ct_log2_up(ct_divide_up(length, 8)));
     int64_t team = (int64_t)1 << strategy->team_shift, groups = ct_divide_up(vectors * team, group);
-    if (groups < 8 * units && length > 64 * team)
-        split(strategy, length, ct_max(8 * units / groups, 1), 16 * team);
+    if (groups < 4 * units && length > 64 * team)
+        split(strategy, length, ct_max(4 * units / groups, 1), 16 * team);
 }
 
 ct_strategy ct_strategy_choose(const ct_device_info *device, int64_t rows, int64_t length,

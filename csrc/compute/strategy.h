@@ -15,6 +15,7 @@ typedef struct {
     int team_shift; /* 2^team_shift work-items share a result */
     int64_t splits; /* if more than 1, the result has this many partial results, outermost */
     int64_t chunk;  /* the elements in each */
+    int64_t behind; /* all the elements reduced, here or on the way to partial results */
 } ct_strategy;
 
 /* The elements in a vector, and the work-items in a group. */

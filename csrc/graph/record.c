@@ -62,13 +62,15 @@ ct_status ct_graph_record(ct_device *device, const ct_recipe *recipe, ct_value *
 
 /* `order` lists `kept` axes of the result and then the reduced ones. */
 static ct_status reduce_in_order(ct_device *device, const ct_recipe *recipe, const int *order,
-                                 int kept, int ndim, bool contiguous, ct_value **out) {
+                                 int kept, int ndim, bool contiguous, int64_t behind,
+                                 ct_value **out) {
     ct_value *value = NULL;
     CT_TRY(ct_value_create(device, recipe, order, ndim, &value));
     int64_t rows = 1;
     for (int i = 0; i < kept; i++)
         rows *= value->shape[i];
     ct_strategy strategy = ct_strategy_choose(&device->info, rows, value->size / rows, contiguous);
+    strategy.behind = ct_max(behind, value->size);
     value->kept = kept;
     value->size = rows * strategy.splits;
     value->detail->strategy = strategy;
@@ -85,8 +87,8 @@ static ct_status reduce_in_order(ct_device *device, const ct_recipe *recipe, con
     ct_recipe rest = {CT_VALUE_REDUCE, recipe->op, recipe->dtype, &partials, &source, 1};
     static const int in_order[] = {0, 1};
     bool single = rows == 1;
-    ct_status status =
-        reduce_in_order(device, &rest, in_order + single, !single, 2 - single, single, out);
+    ct_status status = reduce_in_order(device, &rest, in_order + single, !single, 2 - single,
+                                       single, strategy.behind, out);
     ct_value_release(value);
     return status;
 }
@@ -112,7 +114,7 @@ ct_status ct_graph_reduce(ct_device *device, const ct_recipe *recipe, ct_axes ax
         if (layout->shape[walk[i]] != result->shape[walk[i]])
             order[ndim++] = walk[i];
     ct_layout_pack_in_order(result, walk);
-    return reduce_in_order(device, recipe, order, kept, ndim, contiguous, out);
+    return reduce_in_order(device, recipe, order, kept, ndim, contiguous, 0, out);
 }
 
 ct_status ct_graph_matmul(const ct_matmul *product, ct_value *a, ct_value *b, ct_value **out) {

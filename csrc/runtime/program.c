@@ -76,11 +76,12 @@ ct_status ct_program_kernel(ct_device *device, const char *name, const char *def
     CT_TRY(ct_queue_open(device));
     const ct_device_info *info = &device->info;
     ct_text text = {0};
-    ct_text_printf(&text,
-                   "#pragma OPENCL FP_CONTRACT OFF\n%s#define HAS_DOUBLE %d\n#define PTX %d\n%s\n",
-                   info->has_double ? "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n" : "",
-                   info->has_double, info->compute_capability, defines);
-    ct_text_append(&text, from_user ? "#line 1 \"source\"\n" : "#line 1\n");
+    /* Nothing goes before a user's source, as NVIDIA's messages take no notice of `#line`. */
+    if (!from_user)
+        ct_text_printf(
+            &text, "#pragma OPENCL FP_CONTRACT OFF\n%s#define HAS_DOUBLE %d\n#define PTX %d\n%s\n",
+            info->has_double ? "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n" : "",
+            info->has_double, info->compute_capability, defines);
     ct_text_append(&text, source);
     program *built = NULL;
     ct_status status = find_program(device, &text, from_user, &built);

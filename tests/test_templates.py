@@ -1,0 +1,64 @@
+"""Each way in which a GPU's generated kernels depart from the interpreter, at sizes that reach it."""
+
+import numpy as np
+import pytest
+
+import cltensor as ct
+from support import assert_close, assert_same_bits, sample, shared_device
+
+
+def stencil(xp, x):
+    return x[2:, 1:-1] + x[:-2, 1:-1] - x[1:-1, 2:]
+
+
+def in_place(xp, x):
+    x[1:, 1:] *= 3
+    return x
+
+
+def centred(xp, x):
+    return (x - x.max(1, keepdims=True)) / (x * x).sum(1, keepdims=True)
+
+
+# A function, its operand, and a line of the kernel that it is there to test.
+CASES = {
+    "banded, spread": (stencil, (21, 601), "float32", "#define ORDER 2"),
+    "banded, aligned": (
+        lambda xp, x: x[1:] - x[:-1][:, ::-1],
+        (11, 640),
+        "int16",
+        "#define ORDER 2",
+    ),
+    "interleaved": (lambda xp, x: x.T.copy(), (1501, 3), "uint8", "#define ORDER 1"),
+    "in place": (in_place, (9, 301), "float32", None),
+    "short rows": (centred, (1100, 3), "float32", "    release_4("),
+    "short rows, packed": (centred, (1030, 2), "float16", "    release_2("),
+    "kept, spread": (centred, (7, 173), "float32", "#define KEPT_STEPS 3"),
+    "kept, whole": (centred, (3, 1100), "float16", "#define WHOLE 1"),
+    "brief sum": (lambda xp, x: (x * x).sum(), (9001,), "float32", "#define BRIEF 1"),
+    "long columns": (lambda xp, x: (x * x).sum(0), (301, 133), "float32", "#define BRIEF 0"),
+}
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize(("function", "shape", "dtype", "line"), CASES.values(), ids=CASES)
+def test_the_bits_are_the_interpreters(function, shape, dtype, line):
+    values = sample(shape, dtype)
+    with shared_device(kernels="gpu", jit="always"):
+        generated = function(ct, ct.asarray(values))
+        assert line is None or line in ct.explain(generated, source=True)
+    with shared_device(kernels="gpu", jit="never"):
+        assert_same_bits(generated, function(ct, ct.asarray(values)))
+    assert_close(generated, function(np, values))
+
+
+@pytest.mark.parametrize("jit", ["always", "never"])
+def test_division_is_numpys_at_every_exponent(jit):
+    """On NVIDIA it is written out, and must leave the ends of the range to the driver."""
+    rng = np.random.default_rng(0)
+    exponents = np.repeat(rng.integers(-149, 128, (2, 1 << 15)), 4, axis=1)
+    a, b = np.ldexp(rng.uniform(-2, 2, exponents.shape), exponents).astype(np.float32)
+    with shared_device(jit=jit) as device:
+        if "llvmpipe" in device.name or "Oclgrind" in device.name:
+            pytest.skip("the device does not promise to round correctly")
+        assert_same_bits(ct.asarray(a) / ct.asarray(b), a / b)
