@@ -146,7 +146,8 @@ def cl():
 def queue(cl):
     """In a context of PyOpenCL's own."""
     device = cl.Device.from_int_ptr(ct.default_device().cl_handles()["device"])
-    return cl.CommandQueue(cl.Context([device]))
+    context = cl.Context([device])  # Intel's driver does not let a queue keep it alive.
+    yield cl.CommandQueue(context)
 
 
 def test_a_tensor_lent_to_pyopencl(cl):

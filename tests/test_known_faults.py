@@ -237,6 +237,23 @@ def test_kernels_are_told_apart_by_dtype_but_not_by_scalar():
     assert change.compiles == 0
 
 
+@pytest.mark.parametrize("axis", [2, -3, 32, 2**31, -(2**63), 2**64, (0, 0), (0, 5)], ids=str)
+def test_a_bad_axis(axis):
+    for function in (ct.sum, ct.argmax, ct.sort, ct.cumsum, ct.flip, ct.squeeze):
+        with pytest.raises((ValueError, OverflowError, TypeError)):
+            function(ct.ones((1, 0)), axis=axis)
+
+
+def test_an_export_outlives_its_tensor_and_its_handle():
+    with support.new_device():
+        exports = [np.asarray(ct.asarray(SQUARE) + step) for step in range(3)]
+        exports.append(np.from_dlpack(ct.asarray(SQUARE) + 3, device="cpu"))
+        ct.realize(*[ct.zeros_like(ct.asarray(SQUARE)) for _ in range(8)])
+        ct.empty_cache()
+    gc.collect()
+    assert_equal(np.stack(exports), SQUARE + np.arange(4, dtype=np.int32)[:, None, None])
+
+
 def test_host_memory_may_be_freed_straight_after_an_upload():
     tensors = [ct.asarray(np.full(1 << 16, value, np.int32)) for value in range(20)]
     gc.collect()

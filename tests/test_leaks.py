@@ -115,3 +115,21 @@ def leave_nothing_behind(rounds):
 def test_nothing_is_left_behind():
     # A kernel that is compiled midway, for having run often, would count as a leak.
     shim.run(leave_nothing_behind, 500 if SANITIZED else 22_000, jit="never")
+
+
+def multiply_with_clblast():
+    matrix = ct.asarray(np.eye(40, dtype=np.complex64))
+
+    def after(products):
+        for _ in range(products):
+            ct.realize(matrix @ matrix)
+        return measure()[3:].tolist()
+
+    assert "clblast" in ct.explain(matrix @ matrix)
+    assert after(2) == after(50)
+    ct.realize(matrix @ matrix)
+
+
+@pytest.mark.skipif(not ct._core.has_clblast(), reason="CLBlast is not installed")
+def test_clblast_leaves_nothing_behind_and_exits_cleanly_in_mid_product():
+    assert shim.run(multiply_with_clblast, matmul="clblast").stderr == ""

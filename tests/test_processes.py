@@ -1,5 +1,6 @@
 """Threads, forks, and the end of a process."""
 
+import gc
 import sys
 import threading
 import uuid
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 
 import cltensor as ct
-from support import assert_equal, run_python, sample
+from support import assert_equal, new_device, run_python, sample
 
 pytestmark = pytest.mark.quick
 
@@ -60,6 +61,24 @@ def test_threads_write_their_own_rows_of_one_tensor():
 
     in_threads(work)
     assert table[:, 2].tolist() == [100 * number for number in range(THREADS)]
+
+
+def test_one_thread_collects_what_the_others_drop():
+    array = sample((4, 50), "int32")
+
+    def work(number):
+        for step in range(40):
+            if not number:
+                gc.collect(1)
+            tensor = ct.asarray(array) + step
+            cycle = [tensor * 2, np.asarray(tensor), tensor[1:]]
+            cycle.append(cycle)
+            assert_equal(tensor.max(axis=0), array.max(axis=0) + step)
+
+    with new_device():
+        in_threads(work)
+        gc.collect()
+        assert ct.stats()["live_bytes"] == 0
 
 
 def test_threads_transfer_at_once(kernel_shape):

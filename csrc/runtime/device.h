@@ -24,7 +24,7 @@ typedef struct {
     int float_lanes;        /* the native vector width, in floats */
     int compute_capability; /* NVIDIA's, as 90 for 9.0, where inline PTX may be used; else 0 */
     bool has_double;        /* and not disabled */
-    bool has_denormals, divides_exactly; /* both of float32 */
+    bool divides_exactly;   /* in float32 */
     bool shares_host_memory;
     bool cpu_kernels; /* the kernel shape: CLTENSOR_KERNELS, or else by kind */
     bool fuses;

@@ -75,7 +75,6 @@ static ct_status read_driver(cl_device_id id, ct_device_info *info) {
     info->shares_host_memory = ask_uint(&device, CL_DEVICE_HOST_UNIFIED_MEMORY);
 
     int64_t float_config = ask_ulong(&device, CL_DEVICE_SINGLE_FP_CONFIG);
-    info->has_denormals = float_config & CL_FP_DENORM;
     info->divides_exactly = float_config & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
     info->has_double = ask_uint(&device, CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE) > 0;
     if (strstr(info->platform, "NVIDIA"))

@@ -319,7 +319,8 @@ class FreeAuthor(Author):
         text, x = self.operand()
         dtype = self.pick(support.dtypes("iu")).name
         if x.dtype.kind in "iu":
-            yield self.bind(f"{text}.view({dtype!r})")
+            view = f"{text}.view({dtype!r})"
+            yield self.bind(view, requires=f"{view}.flags.aligned")
         elif x.dtype.kind != "c" and x.size:
             bits = f"{text}.view('u{x.itemsize}').copy()"
             yield self.bind(bits, requires=f"not has_nan({text})")

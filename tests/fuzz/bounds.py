@@ -17,9 +17,8 @@ def wide(x):
 
 
 def size_of(x):
-    """The magnitudes of the finite elements, and zero for the rest."""
-    size = np.abs(wide(x))
-    return np.where(np.isfinite(size), size, 0)
+    """The magnitudes, with any part that is infinite or NaN taken for zero."""
+    return np.abs(np.nan_to_num(wide(x), posinf=0, neginf=0))
 
 
 def has_nan(x):
@@ -64,5 +63,6 @@ def within(actual, expected, ulps, slack):
         actual, expected = actual.clip(-largest, largest), expected.clip(-largest, largest)
     flushed = max(float(np.finfo(np.float32).tiny), ulps * float(info.smallest_subnormal))
     bound = eps * (ulps * size_of(expected) + slack) + flushed
-    same = (actual == expected) | (np.isnan(actual) & np.isnan(expected))
-    return bool((same | (np.abs(actual - expected) <= bound) | (slack > largest / 2)).all())
+    excused = (np.isnan(actual) & np.isnan(expected)) | (slack > largest / 2)
+    parts = ((actual.real, expected.real), (actual.imag, expected.imag))
+    return all((excused | (a == b) | (np.abs(a - b) <= bound)).all() for a, b in parts)
