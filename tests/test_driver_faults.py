@@ -21,7 +21,7 @@ SOURCE = "kernel void twice(global int *a) { a[get_global_id(0)] *= 2; }"
 
 
 def mixed_work(tensor, pending):
-    """Each kind of kernel, writes, every kind of transfer, a profile, and waits both short and long."""
+    """Each kind of kernel and of transfer, writes, a profile, and waits both short and long."""
     total = (tensor * 2 + ct.asarray(MATRIX)).sum(axis=0, dtype="int32")
     assert_equal(total, (MATRIX * 3).sum(axis=0, dtype="int32"))
     copy = tensor.copy()

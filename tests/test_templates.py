@@ -1,4 +1,4 @@
-"""Each way in which a GPU's generated kernels depart from the interpreter, at sizes that reach it."""
+"""Each way in which a GPU's generated kernels depart from the interpreter, at sizes to reach it."""
 
 import numpy as np
 import pytest

@@ -148,8 +148,11 @@ class Author(Operands):
             yield self.bind(f"{text}.{name}({options}).copy()")
         elif name in ("max", "min"):
             yield self.bind(f"{text}.{name}({options})", slack=self.complex_slack(x, text))
-        elif x.itemsize > 2 or x.size < 500:  # NumPy's own sums of 16-bit floats stall.
-            slack = f"{x.size**0.5 + 2:.0f} * size_of({text}).sum({options})"
+        else:
+            # NumPy adds 16-bit floats one by one, and may round the same way at every step.
+            terms = f"size_of({text}).sum({options})"
+            count = f"np.ones({x.shape}).sum({options})" if x.itemsize == 2 else f"{x.size}**0.5"
+            slack = f"({count} + 2) * {terms}"
             slack += f" + {self.complex_slack(x, text)}"
             yield self.bind(f"{text}.{name}({options})", ulps=2, slack=slack)
 
