@@ -37,6 +37,7 @@ typedef struct {
     POSITION limit;      /* lanes from here on are dead: they read lane 0's place and write nothing */
     POSITION shift;      /* added to every offset */
     bool plain;          /* a constant: all lanes may be read, and share a line of the innermost axis */
+    POSITION past;       /* `first` is this far along its line from a place that a loop keeps to */
 } cursor;
 
 INLINE POSITION first_place(cursor c) { return c.plain || c.first < c.limit ? c.first : 0; }
@@ -46,10 +47,11 @@ INLINE i32 live_lanes(cursor c) {
     return c.plain || WHOLE ? (i32)(c.plain || c.first < c.limit) : TRUTH(lane_places(c) < c.limit);
 }
 
-INLINE bool is_full(cursor c) { return c.first + (WHOLE ? 0 : LANES - 1) * c.gap < c.limit; }
+INLINE bool is_full(cursor c) { return (GROUP == 1 && c.plain) || c.first + (WHOLE ? 0 : LANES - 1) * c.gap < c.limit; }
 
 INLINE POSITION quotient(FRAME, POSITION flat, int axis) {
-    return mul_hi((UNSIGNED_POSITION)flat << 1, (UNSIGNED_POSITION)words[axis + 1]) >>
+    UNSIGNED_POSITION doubled = (UNSIGNED_POSITION)flat << 1, multiplier = words[axis + 1];
+    return (WIDE || PTX ? mul_hi(doubled, multiplier) : (UNSIGNED_POSITION)((ulong)doubled * multiplier >> 32)) >>
            words[axis + 2];
 }
 
@@ -71,7 +73,7 @@ INLINE POSITION lane_stride(FRAME, int slot, int mode, int a) {
 /* The offset of the cursor's row. */
 INLINE POSITION row_offset(FRAME, cursor c, int slot) {
     POSITION offset = words[ACCESS(slot)] + c.shift, flat = c.row;
-    AXIS_LOOP for (int a = 0; a < ROW_RANK; a++) {
+    SHORT_LOOP for (int a = 0; a < ROW_RANK; a++) {
         POSITION rest = a + 1 < ROW_RANK ? quotient(PASS, flat, ROW_AXES + 3 * a) : 0;
         offset += (flat - rest * words[ROW_AXES + 3 * a]) * words[ACCESS(slot) + 1 + LANE_RANK + a];
         flat = rest;
@@ -84,7 +86,9 @@ INLINE POSITION first_offset(FRAME, cursor c, int slot, int mode) {
     POSITION offset = row_offset(PASS, c, slot), flat = first_place(c);
     if (mode & (MODE_UNIFORM | MODE_DENSE))
         return mode & MODE_DENSE ? offset + flat : offset;
-    AXIS_LOOP for (int a = 0; a < LANE_RANK; a++) {
+    offset += c.past * lane_stride(PASS, slot, mode, 0);
+    flat -= c.past;
+    SHORT_LOOP for (int a = 0; a < LANE_RANK; a++) {
         POSITION rest = a + 1 < LANE_RANK ? quotient(PASS, flat, LANE_AXES + 3 * a) : 0;
         offset += (flat - rest * words[LANE_AXES + 3 * a]) * lane_stride(PASS, slot, mode, a);
         flat = rest;
@@ -98,7 +102,7 @@ INLINE positions lane_offsets(FRAME, cursor c, int slot, int mode) {
     flat = c.plain ? flat : flat < c.limit ? flat : (positions)first_place(c);
     if (mode & (MODE_UNIFORM | MODE_DENSE))
         return mode & MODE_DENSE ? offsets + flat : offsets;
-    AXIS_LOOP for (int a = 0; a < LANE_RANK; a++) {
+    SHORT_LOOP for (int a = 0; a < LANE_RANK; a++) {
         positions rest = a + 1 < LANE_RANK ? quotients(PASS, flat, LANE_AXES + 3 * a) : (positions)0;
         offsets += (flat - rest * words[LANE_AXES + 3 * a]) * lane_stride(PASS, slot, mode, a);
         flat = rest;
@@ -106,16 +110,19 @@ INLINE positions lane_offsets(FRAME, cursor c, int slot, int mode) {
     return offsets;
 }
 
-/* Whether the cursor's line of the innermost axis goes on for `distance` more places. */
+/* The places from the cursor's first to the end of its line of the innermost axis. */
+INLINE POSITION rest_of_line(FRAME, cursor c) {
+    return (quotient(PASS, c.first, LANE_AXES) + 1) * words[LANE_AXES] - c.first;
+}
+
 INLINE bool line_reaches(FRAME, cursor c, POSITION distance) {
-    POSITION length = words[LANE_AXES];
-    return LANE_RANK == 1 || c.first - quotient(PASS, c.first, LANE_AXES) * length + distance < length;
+    return LANE_RANK == 1 || distance < rest_of_line(PASS, c);
 }
 
 /* Whether the lanes share a line. A CPU can afford to look each time. On a GPU a branch would keep
  * a work-item's loads from being in flight together, so a template looks once for all of them. */
 INLINE bool is_straight(FRAME, cursor c) {
-    return STRAIGHT || (GROUP > 1 ? c.plain : line_reaches(PASS, c, LANES - 1));
+    return STRAIGHT || c.plain || (GROUP == 1 && line_reaches(PASS, c, LANES - 1));
 }
 
 /* Whether every cursor from `first` to `last` is plain. */

@@ -38,7 +38,7 @@ OUTLINE void apply(int selector, cell *out, const cell *a, const cell *b, const 
 #if GROUP == 1
     *out = evaluate(selector, held(a), held(b), held(c));
 #else
-    FOLD_LOOP for (int l = 0; l < LANES; l++) {
+    SHORT_LOOP for (int l = 0; l < LANES; l++) {
         cell x = evaluate(selector, held_lane(a, l), held_lane(b, l), held_lane(c, l));
 #pragma unroll
         for (int p = 0; p < CELL_PLANES; p++)

@@ -17,5 +17,4 @@
 
 #define WORD_SPACE local
 #define BUFFER_SPACE local
-#define FOLD_LOOP _Pragma("unroll 1")
-#define AXIS_LOOP FOLD_LOOP
+#define SHORT_LOOP _Pragma("unroll 1")

@@ -2,7 +2,13 @@
  *
  * The program supplies begin (what does not vary), fetch_0 (the loads) and step_0 (the rest). */
 
-#if GROUP > 1
+#if GROUP == 1
+INLINE void map_vector(FRAME, row_values *row, cursor c) {
+    element_values element;
+    fetch_0(PASS, c, &element);
+    step_0(PASS, c, row, &element);
+}
+#else
 #define WARP (GROUP < 32 ? GROUP : 32)
 
 /* Which run of WARP * LANES * UNROLL places is this warp's. */
@@ -41,10 +47,15 @@ INLINE void run_map(FRAME) {
     POSITION start = get_global_id(0) * words[WORD_BATCH];
     POSITION end = min(size, start + words[WORD_BATCH]);
     for (POSITION first = start; first < end; first += LANES) {
-        cursor c = {0, first, 1, end, 0};
-        element_values element;
-        fetch_0(PASS, c, &element);
-        step_0(PASS, c, &row, &element);
+        if (GENERATED && LANE_RANK > 1) {
+            cursor c = {0, first, 1, end, 0};
+            POSITION run = min(end - first, rest_of_line(PASS, c)) & -LANES;
+            for (POSITION past = 0; past < run; past += LANES)
+                map_vector(PASS, &row, (cursor){0, first + past, 1, end, 0, true, past});
+            first += run;
+        }
+        if (first < end)
+            map_vector(PASS, &row, (cursor){0, first, 1, end, 0});
     }
 #else
     if (map_cursor(PASS, 0, false).first >= size)

@@ -10,6 +10,15 @@
 #endif
 #endif
 
+/* Ask for the same place in the next row. OpenCL's own `prefetch` does nothing on PoCL. */
+INLINE void look_ahead(FRAME, cursor c, int slot, int mode, int bytes) {
+#if GROUP == 1 && (defined(__x86_64__) || defined(__aarch64__))
+    long offset = first_offset(PASS, c, slot, mode) + (long)words[ACCESS(slot) + 1 + LANE_RANK];
+    for (int line = 0; line < bytes * LANES; line += 64)
+        __builtin_prefetch((const void *)((size_t)buffers[slot] + offset * bytes + line), 0, 2);
+#endif
+}
+
 #ifdef TILE_WIDTH
 /* A block of the two innermost axes; smaller than TILE_WIDTH by TILE_HEIGHT at their ends. */
 typedef struct {

@@ -10,7 +10,7 @@
 #define TYPED(name) GLUE(name##_, A)
 
 #ifndef A
-#define SUM void
+#define SUM char
 #else
 #define SUM A
 
@@ -20,9 +20,9 @@ INLINE A PART(fold)(FRAME, seat s, row_values *row, A x, local uint *scratch) {
 #if LANES == 4
         cell lanes = TYPED(pack)(x);
         x = TYPED(unpack)(cell_splat(lanes, 0));
-        FOLD_LOOP for (int l = 1; l < LANES; l++) x = COMBINE(x, TYPED(unpack)(cell_splat(lanes, l)));
+        SHORT_LOOP for (int l = 1; l < LANES; l++) x = COMBINE(x, TYPED(unpack)(cell_splat(lanes, l)));
 #else
-        FOLD_LOOP for (int distance = LANES / 2; distance > 0; distance /= 2)
+        SHORT_LOOP for (int distance = LANES / 2; distance > 0; distance /= 2)
             x = COMBINE(x, TYPED(unpack)(cell_shift(TYPED(pack)(x), distance)));
         x = TYPED(unpack)(cell_splat(TYPED(pack)(x), 0));
 #endif
@@ -31,7 +31,7 @@ INLINE A PART(fold)(FRAME, seat s, row_values *row, A x, local uint *scratch) {
     int joined = 1; /* members that already hold one result */
 #if PTX
     if (ALONG) {
-        FOLD_LOOP for (int distance = 1; distance < 32; distance *= 2) if (distance < s.team)
+        SHORT_LOOP for (int distance = 1; distance < 32; distance *= 2) if (distance < s.team)
             x = COMBINE(x, TYPED(unpack)(cell_exchange(TYPED(pack)(x), distance, PLANES)));
         joined = 32;
     }
@@ -42,7 +42,7 @@ INLINE A PART(fold)(FRAME, seat s, row_values *row, A x, local uint *scratch) {
         cell_publish(PASS, scratch, TYPED(pack)(x), PLANES);
         barrier(CLK_LOCAL_MEM_FENCE);
         x = TYPED(unpack)(cell_published(PASS, scratch, first, PLANES));
-        FOLD_LOOP for (int i = 1; i < 8; i++) if (i < count) x = COMBINE(
+        SHORT_LOOP for (int i = 1; i < 8; i++) if (i < count) x = COMBINE(
             x, TYPED(unpack)(cell_published(PASS, scratch, first + i * joined * s.pitch, PLANES)));
         barrier(CLK_LOCAL_MEM_FENCE);
     }
@@ -70,27 +70,33 @@ INLINE void PART(take)(FRAME, seat s, int t, POSITION step, int plain_steps, row
     }
 }
 
-/* The same, with a copy of the code for when no lane needs checking. */
-INLINE void PART(advance)(FRAME, seat s, int t, POSITION step, row_values *row, SUM *sum,
+/* Take the steps from `step` up to `end`, with a copy of the code for when no lane needs checking. */
+INLINE void PART(advance)(FRAME, seat s, POSITION step, POSITION end, row_values *rows, SUM *sums,
                           element_values *kept) {
-#if GROUP == 1 || !GENERATED
-    PART(take)(PASS, s, t, step, 0, row, sum, kept);
+#if GROUP == 1
+    for (POSITION plain = min(end, plain_step_count(PASS, s)); GENERATED && step < plain; step++)
+        for (int t = 0; t < tile_count(PASS, s); t++)
+            PART(take)(PASS, s, t, step, 1, &rows[t], sums + t, kept);
+    for (; step < end; step++)
+        for (int t = 0; t < tile_count(PASS, s); t++)
+            PART(take)(PASS, s, t, step, 0, &rows[t], sums + t, kept);
 #elif KEPT_STEPS /* exactly as many as a row has, so only the last can be ragged */
-    PART(take)(PASS, s, t, step, ALONG && (STRAIGHT || LANE_RANK == 1) ? UNROLL - 1 : 0, row, sum, kept);
+    PART(take)(PASS, s, 0, 0, ALONG && (STRAIGHT || LANE_RANK == 1) ? UNROLL - 1 : 0, rows, sums, kept);
 #else
-    if (are_plain(PASS, element_cursor(PASS, s, t, step, false),
-                  element_cursor(PASS, s, t, step + UNROLL - 1, false)))
-        PART(take)(PASS, s, t, step, UNROLL, row, sum, kept);
-    else
-        PART(take)(PASS, s, t, step, 0, row, sum, kept);
+    for (; step < end; step += UNROLL)
+        if (GENERATED && are_plain(PASS, element_cursor(PASS, s, 0, step, false),
+                                   element_cursor(PASS, s, 0, step + UNROLL - 1, false)))
+            PART(take)(PASS, s, 0, step, UNROLL, rows, sums, kept);
+        else
+            PART(take)(PASS, s, 0, step, 0, rows, sums, kept);
 #endif
 }
 
 INLINE void PART(phase)(FRAME, seat s, row_values *rows, element_values *kept, local uint *scratch) {
     /* Kept values stay in a GPU's registers only if every index is a constant. */
     POSITION steps = KEPT_STEPS && GROUP > 1 ? KEPT_STEPS : step_count(PASS, s);
-    int tiles = tile_count(PASS, s);
 #ifdef A
+    int tiles = tile_count(PASS, s);
     /* A tree of three levels: runs of 32 steps, groups of 64 runs, and the total. */
     A run[TILE], group[TILE], total[TILE];
     row_values *row = rows;
@@ -99,9 +105,7 @@ INLINE void PART(phase)(FRAME, seat s, row_values *rows, element_values *kept, l
     for (POSITION start = 0; start < (BRIEF ? 1 : steps); start += 32) {
         for (int t = 0; t < tiles; t++)
             run[t] = IDENTITY;
-        for (POSITION step = start; step < min(steps, start + 32); step += UNROLL)
-            for (int t = 0; t < tiles; t++)
-                PART(advance)(PASS, s, t, step, &rows[t], &run[t], kept);
+        PART(advance)(PASS, s, start, min(steps, start + 32), rows, run, kept);
         for (int t = 0; t < tiles; t++) {
             group[t] = start ? COMBINE(group[t], run[t]) : run[t];
             if (start % 2048 == 2048 - 32) {
@@ -116,9 +120,7 @@ INLINE void PART(phase)(FRAME, seat s, row_values *rows, element_values *kept, l
                      PART(fold)(PASS, s, row, mine, scratch));
     }
 #else
-    for (POSITION step = 0; step < steps; step += UNROLL)
-        for (int t = 0; t < tiles; t++)
-            PART(advance)(PASS, s, t, step, &rows[t], 0, kept);
+    PART(advance)(PASS, s, 0, steps, rows, 0, kept);
 #endif
 }
 

@@ -40,9 +40,18 @@ INLINE int tile_count(FRAME, seat s) {
     return TILE == 1 ? 1 : min((POSITION)TILE, (words[WORD_ROWS] - s.row + LANES - 1) / LANES);
 }
 
+/* How many of a CPU's first steps are plain. */
+INLINE POSITION plain_step_count(FRAME, seat s) {
+    if (!STRAIGHT)
+        return 0;
+    if (ALONG)
+        return (s.end - s.start) / LANES;
+    return s.row + tile_count(PASS, s) * LANES <= words[WORD_ROWS] ? s.end - s.start : 0;
+}
+
 INLINE cursor element_cursor(FRAME, seat s, int t, POSITION step, bool plain) {
     if (ALONG) {
-        bool real = s.row < words[WORD_ROWS];
+        bool real = GROUP == 1 || s.row < words[WORD_ROWS];
         POSITION first = s.start + step * s.team * LANES + s.member * (SPREAD ? 1 : LANES);
         return (cursor){real ? s.row : 0, first, SPREAD ? s.team : 1, real ? s.end : 0, 0, plain};
     }

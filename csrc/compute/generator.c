@@ -232,12 +232,25 @@ static void write_steps(const generator *g, int phase, bool loads) {
             write_statement(g, i);
 }
 
+/* A CPU's own prefetcher loses the thread while a row is revisited, and at each row of a tile. */
+static void write_prefetches(const generator *g, int phase) {
+    const ct_variant *v = &g->dispatch->variant;
+    bool pauses = v->along ? phase == 1 : v->tile > 1 && phase == 0;
+    for (int i = 0; i < g->program->size.instructions && pauses && v->row_rank; i++)
+        if (instruction_at(g, i)->code == CT_CODE_LOAD && g->of[i].varies &&
+            mode_of(g, i) & CT_MODE_DENSE)
+            ct_text_printf(g->text, "    look_ahead(PASS, c, %d, %d, %d);\n",
+                           instruction_at(g, i)->slot, mode_of(g, i),
+                           ct_dtype_size(instruction_at(g, i)->dtype));
+}
+
 static void write_phase(const generator *g, int phase) {
     bool reduces = phase < g->program->size.reductions;
     const ct_instruction *reduction = reduces ? instruction_at(g, g->reductions[phase]) : NULL;
     const char *type = reduces ? ct_source_type(reduction->dtype) : "void";
     ct_text_printf(g->text, "INLINE void fetch_%d(FRAME, cursor c, element_values *element) {\n",
                    phase);
+    write_prefetches(g, phase);
     write_steps(g, phase, true);
     ct_text_printf(
         g->text,
@@ -377,8 +390,8 @@ static void write_prelude(const generator *g, const ct_device_info *device) {
     for (size_t i = 0; i < CT_COUNT(settings); i++)
         ct_text_printf(g->text, "#define %s %d\n", settings[i].name, settings[i].value);
     ct_text_printf(g->text,
-                   "#define WORD_SPACE %s\n#define BUFFER_SPACE\n#define AXIS_LOOP\n#define "
-                   "FOLD_LOOP _Pragma(\"unroll\")\n",
+                   "#define WORD_SPACE %s\n#define BUFFER_SPACE\n#define "
+                   "SHORT_LOOP _Pragma(\"unroll\")\n",
                    spilled ? "global" : "");
     if (v->form == CT_FORM_TILED) {
         ct_tile tile = ct_dispatch_tile(device);

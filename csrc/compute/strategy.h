@@ -25,7 +25,7 @@ static inline int ct_kernel_lanes(const ct_device_info *device) {
 int ct_kernel_group(const ct_device_info *device);
 
 /* Vectors that a CPU's work-item takes at each step across many long columns. */
-enum { CT_COLUMN_TILE = 32 };
+enum { CT_COLUMN_TILE = 64 };
 
 /* For `rows` results of `length` elements each, which are neighbours in memory if `contiguous`. */
 ct_strategy ct_strategy_choose(const ct_device_info *device, int64_t rows, int64_t length,
