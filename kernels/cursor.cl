@@ -43,6 +43,9 @@ typedef struct {
 INLINE POSITION first_place(cursor c) { return c.plain || c.first < c.limit ? c.first : 0; }
 INLINE positions lane_places(cursor c) { return c.first + LANE_NUMBERS * c.gap; }
 
+/* A team past the last row reads the first row instead, and must store nothing. */
+INLINE bool is_spare(cursor c) { return c.plain && !c.limit; }
+
 INLINE i32 live_lanes(cursor c) {
     return c.plain || WHOLE ? (i32)(c.plain || c.first < c.limit) : TRUTH(lane_places(c) < c.limit);
 }

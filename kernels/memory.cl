@@ -58,7 +58,9 @@ INLINE bytes_16 load_16(FRAME, cursor c, int slot, int mode) {
 }
 
 INLINE void store_16(FRAME, cursor c, int slot, int mode, bytes_16 values) {
-    spread_16((global ulong *)buffers[slot], lane_offsets(PASS, c, slot, mode), live_lanes(c), values);
+    if (!is_spare(c))
+        spread_16((global ulong *)buffers[slot], lane_offsets(PASS, c, slot, mode), live_lanes(c),
+                  values);
 }
 
 INLINE bytes_16 gather_16(FRAME, int slot, i64 offsets) {

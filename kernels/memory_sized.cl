@@ -34,7 +34,7 @@ INLINE VECTOR(RAW) SIZED(load)(FRAME, cursor c, int slot, int mode) {
 INLINE void SIZED(store)(FRAME, cursor c, int slot, int mode, VECTOR(RAW) values) {
     global RAW *elements = (global RAW *)buffers[slot];
     global RAW *first = elements + first_offset(PASS, c, slot, mode);
-    if (c.plain && !c.limit) /* a row past the last */
+    if (is_spare(c))
         return;
     if (mode & MODE_UNIFORM) {
         if (c.first < c.limit)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cltensor as ct
-from support import assert_close, assert_same_bits, sample, shared_device
+from support import assert_close, assert_same_bits, run_python, sample, shared_device
 
 
 def stencil(xp, x):
@@ -50,6 +50,46 @@ def test_the_bits_are_the_interpreters(function, shape, dtype, line):
     with shared_device(kernels="gpu", jit="never"):
         assert_same_bits(generated, function(ct, ct.asarray(values)))
     assert_close(generated, function(np, values))
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+def test_teams_past_the_last_row_store_nothing(dtype):
+    values = sample((3, 40), dtype)
+    with shared_device(kernels="gpu", jit="always") as device:
+        if np.dtype(dtype) not in device.dtypes:
+            pytest.skip("the device has no float64")
+        x = ct.asarray(values)
+        centred = x - x.sum(1, keepdims=True)
+        assert "#define KEPT_STEPS 3" in ct.explain(centred, source=True)
+        assert_close(centred, values - values.sum(1, keepdims=True), ulps=64)
+
+
+@pytest.mark.parametrize("group", [1, 8])
+def test_a_device_with_small_groups(group):
+    if not ct.default_device().name.startswith(("pthread-", "cpu-")):
+        pytest.skip("only PoCL can be told to limit its groups")
+    code = """
+        import numpy as np, cltensor as ct
+        values = np.arange(70 * 40, dtype=np.float32).reshape(70, 40)
+        for function in (lambda x: x + 1, lambda x: x - x.sum(1)[:, None], lambda x: x.sum(0)):
+            np.testing.assert_array_equal(function(ct.asarray(values)), function(values))
+    """
+    limit = {"POCL_MAX_WORK_GROUP_SIZE": str(group)}
+    run_python(code, environment=limit, kernels="gpu", jit="always")
+
+
+@pytest.mark.parametrize("jit", ["always", "never"])
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_moving_short_floats_keeps_every_bit(dtype, jit):
+    bits = np.arange(1 << 16, dtype=np.uint16)
+    backwards = np.arange(bits.size)[::-1]
+    with shared_device(jit=jit):
+        x = ct.asarray(bits.view(dtype))
+        scattered = ct.empty_like(x)
+        scattered[backwards] = x
+        for moved in (x[::-1].copy(), x[backwards], scattered):
+            assert_same_bits(moved.numpy().view(np.uint16), bits[::-1])
 
 
 @pytest.mark.parametrize("jit", ["always", "never"])

@@ -311,7 +311,8 @@ static void choose_order(planner *p) {
 }
 
 /* A work-item that has whole short rows would store them a piece of each sector at a time. So one
- * such store goes through local memory, and leaves it in order. */
+ * such store goes through local memory, and leaves it in order. A driver may keep a few bytes of
+ * that memory for itself. */
 static void stage_short_rows(planner *p) {
     ct_variant *variant = &p->out->variant;
     if (variant->along || variant->team_shift || !variant->spread || p->lanes.rank > 1 ||
@@ -323,7 +324,7 @@ static void stage_short_rows(planner *p) {
         int planes = ct_dtype_planes(p->users[slot]->dtype);
         if (p->users[slot]->code == CT_CODE_STORE && stride_of(p, slot, &p->rows, 0) == 1 &&
             stride_of(p, slot, &p->lanes, 0) == variant->kept_steps && planes <= 2 &&
-            4 * elements * planes <= p->device->local_bytes) {
+            4 * elements * planes < p->device->local_bytes) {
             variant->modes[slot] |= CT_MODE_STAGED;
             return;
         }

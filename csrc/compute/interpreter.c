@@ -41,6 +41,21 @@ static int detail_of(const encoder *e, const ct_instruction *instruction) {
     }
 }
 
+/* float16 that is only moved goes as integers, since a trip through float32 would change the bits
+ * of a NaN, which a generated kernel keeps. */
+static ct_dtype dtype_of(const ct_program *program, int i) {
+    const ct_instruction *all = program->instructions;
+    int source = ct_instruction_writes(&all[i]) ? all[i].operands[0] : i;
+    bool is_read = all[source].code == CT_CODE_LOAD || all[source].code == CT_CODE_GATHER;
+    if (all[i].dtype != CT_FLOAT16 || !is_read)
+        return all[i].dtype;
+    for (int user = source + 1; user < program->size.instructions; user++)
+        if (!ct_instruction_writes(&all[user]) &&
+            memchr(all[user].operands, source, all[user].count))
+            return CT_FLOAT16;
+    return CT_UINT16;
+}
+
 static bool encode_instruction(encoder *e, int i, uint32_t *busy) {
     const ct_instruction *instruction = &e->program->instructions[i];
     ct_dispatch *dispatch = e->dispatch;
@@ -61,7 +76,7 @@ static bool encode_instruction(encoder *e, int i, uint32_t *busy) {
     if (*busy >> REGISTER_COUNT || dispatch->word_count + 2 + CT_MAX_REDUCTIONS + 2 > CT_MAX_WORDS)
         return false;
     dispatch->words[dispatch->word_count++] =
-        instruction->code | instruction->dtype << 4 | detail_of(e, instruction) << 8;
+        instruction->code | dtype_of(e->program, i) << 4 | detail_of(e, instruction) << 8;
     dispatch->words[dispatch->word_count++] = places;
     return true;
 }

@@ -148,6 +148,8 @@ ct_status ct_info_read(cl_device_id id, ct_device_info *info) {
     /* Mesa's llvmpipe emulates a GPU, and silently ends a work-item's loops after 65535 turns. */
     bool loops_well = info->kind == CT_DEVICE_CPU && !strstr(info->name, "llvmpipe");
     info->cpu_kernels = kernels == AUTO ? loops_well : kernels == CPU;
+    /* The GPU shape takes for granted that a group has a work-item for each lane of a vector. */
+    info->cpu_kernels |= info->max_group_size < 4;
     CT_TRY(read_disabled(info));
     return read_memory_limit(info);
 }
