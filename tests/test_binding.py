@@ -49,6 +49,7 @@ def both(code):
         "x.clip(-0.5, x[0])",
         "xp.clip(x.astype('int8'), -1000, 1000)",
         "xp.clip(x, max=0)",
+        "xp.clip(abs(x).astype('uint16'), x.astype('int8'), x[0].astype('float16'))",
         "(x + 1j * x[0]).imag[::-1]",
         "x.imag",
         "xp.asarray([x[0], x[1] * 2])",

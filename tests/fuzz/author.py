@@ -163,9 +163,9 @@ class Author(Operands):
         """A reduction that is broadcast back over its operand, as in softmax."""
         name = self.name()
         x, other = self.array(name), self.pick([other for other in NAMES if other != name])
-        if x.size and x.dtype.kind in "if":
-            axes = self.axes(x)
-            for reduction in self.rng.choices(("max", "min", "sum", "sum"), k=self.pick((1, 2, 3))):
+        if x.size and x.dtype != bool:
+            axes, names = self.axes(x), ["sum"] + ["sum", "max", "min"] * (x.dtype.kind != "c")
+            for reduction in self.rng.choices(names, k=self.pick((1, 2, 3))):
                 text = self.pick((name, name, self.data(x.shape, x.dtype.name, "permuted")))
                 slack = f"{x.size + 2} * size_of({text}).sum({axes}, keepdims=True)"
                 yield Step(f"{other} = {text}.{reduction}({axes}, keepdims=True)", other, 0, slack)
