@@ -41,6 +41,11 @@ INLINE void map_vectors(FRAME, row_values *row, bool plain) {
 
 INLINE void run_map(FRAME) {
     POSITION size = words[WORD_ROWS];
+#if GROUP > 1
+    /* An idle work-item reads nothing, as another may be writing it in place. */
+    if (map_cursor(PASS, 0, false).first >= size)
+        return;
+#endif
     row_values row;
     begin(PASS, (cursor){0, 0, 1, size, 0}, &row);
 #if GROUP == 1
@@ -58,8 +63,6 @@ INLINE void run_map(FRAME) {
             map_vector(PASS, &row, (cursor){0, first, 1, end, 0});
     }
 #else
-    if (map_cursor(PASS, 0, false).first >= size)
-        return;
     if (GENERATED && SPREAD && are_plain(PASS, map_cursor(PASS, 0, false), map_cursor(PASS, UNROLL - 1, false)))
         map_vectors(PASS, &row, true);
     else

@@ -39,6 +39,7 @@ i = xp.asarray([4, 0, 4, -1])
 b = a[i] + 1
 a[i[:2], 1:] = b[:2, :-1]
 a[1:, 2:] += 3
+a[2, 3:4] += 1
 xp.add.at(a, i, b)"""
     assert_runs_like_numpy(code, a=sample((7, 9), "int32"))
 
