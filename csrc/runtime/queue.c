@@ -1,11 +1,12 @@
 /* Waiting for a queue.
  *
  * The driver's own waits are the quickest but cannot be interrupted, so they serve only when the
- * work in flight is known to be short. Otherwise a marker is polled. */
+ * work in flight is known to be short. Otherwise we watch a marker ourselves. */
 #include "runtime/queue.h"
 
 #include "base/host.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -17,6 +18,7 @@ enum {
     /* In nanoseconds. */
     MICROSECOND = 1000,
     MILLISECOND = 1000 * MICROSECOND,
+    SECOND = 1000 * MILLISECOND,
     INTERRUPT_PERIOD = 20 * MILLISECOND,
 };
 
@@ -56,36 +58,77 @@ static bool is_long(const ct_device *device, ct_progress until) {
 static int64_t now(void) {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
-    return (int64_t)time.tv_sec * 1000 * MILLISECOND + time.tv_nsec;
+    return (int64_t)time.tv_sec * SECOND + time.tv_nsec;
 }
 
-/* The execution status of `event` or an error, once it has one or an interrupt period is over.
- * Naps are a small part of the time waited, so they add as little to it. Beside a GPU the first
- * moments are spun away instead, as its driver would; a CPU device needs the core. */
-static cl_int poll_event(cl_event event, int64_t start, bool spin) {
+/* The execution status of `event`, or an error. */
+static cl_int state_of(cl_event event) {
+    cl_int state = CL_QUEUED;
+    cl_int error =
+        clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, NULL);
+    return error ? error : state;
+}
+
+/* The state of `event`, once it has ended or an interrupt period is over. The first moments are
+ * spun away, as a GPU's driver would. Later naps are a small part of the time waited. */
+static cl_int poll_event(cl_event event, int64_t start) {
     for (int64_t deadline = now() + INTERRUPT_PERIOD;;) {
-        cl_int state = CL_QUEUED;
-        cl_int error =
-            clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, NULL);
-        int64_t time = now();
-        if (error || state <= CL_COMPLETE || time > deadline)
-            return error ? error : state;
-        int64_t nap = ct_min((time - start) / 256, MILLISECOND);
-        if (!spin || nap > (int64_t)200 * MICROSECOND)
-            nanosleep(&(struct timespec){.tv_nsec = ct_max(nap, (int64_t)100 * MICROSECOND)}, NULL);
+        cl_int state = state_of(event);
+        int64_t time = now(), nap = ct_min((time - start) / 256, MILLISECOND);
+        if (state <= CL_COMPLETE || time > deadline)
+            return state;
+        if (nap > (int64_t)200 * MICROSECOND)
+            nanosleep(&(struct timespec){.tv_nsec = nap}, NULL);
     }
+}
+
+/* One bell serves every event, so a callback that comes after its wait has ended is harmless. */
+static struct {
+    pthread_mutex_t lock;
+    pthread_cond_t rung;
+    _Atomic unsigned rings;
+} bell = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0};
+
+static void CL_CALLBACK ring(cl_event event, cl_int state, void *data) {
+    (void)event, (void)state, (void)data;
+    pthread_mutex_lock(&bell.lock);
+    bell.rings++;
+    pthread_cond_broadcast(&bell.rung);
+    pthread_mutex_unlock(&bell.lock);
+}
+
+/* The same for an event that rings the bell. Polling would cost a CPU device a tenth of its speed.
+ */
+static cl_int listen_for_event(cl_event event) {
+    unsigned rings = bell.rings;
+    cl_int state = state_of(event);
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += (deadline.tv_nsec + INTERRUPT_PERIOD) / SECOND;
+    deadline.tv_nsec = (deadline.tv_nsec + INTERRUPT_PERIOD) % SECOND;
+    pthread_mutex_lock(&bell.lock);
+    if (state > CL_COMPLETE && rings == bell.rings)
+        pthread_cond_timedwait(&bell.rung, &bell.lock, &deadline);
+    pthread_mutex_unlock(&bell.lock);
+    return state > CL_COMPLETE ? state_of(event) : state;
 }
 
 /* Wait for, and release, the flushed `marker`, which was queued at `progress`. */
 static ct_status wait_for_marker(ct_device *device, cl_event marker, ct_progress progress) {
-    bool polls = is_long(device, progress), spins = device->info.kind != CT_DEVICE_CPU;
+    bool blocks = !is_long(device, progress),
+         listens = !blocks && device->info.kind == CT_DEVICE_CPU;
     int64_t start = now();
-    cl_int state = CL_QUEUED;
-    do {
+    cl_int error = listens ? clSetEventCallback(marker, CL_COMPLETE, ring, NULL) : CL_SUCCESS;
+    cl_int state = error ? error : CL_QUEUED;
+    while (state > CL_COMPLETE) {
         void *token = ct_host.unlock();
-        state = polls ? poll_event(marker, start, spins) : clWaitForEvents(1, &marker);
+        state = blocks    ? clWaitForEvents(1, &marker)
+                : listens ? listen_for_event(marker)
+                          : poll_event(marker, start);
         ct_host.lock(token);
-    } while (state > CL_COMPLETE && !ct_host.interrupted());
+        if (state > CL_COMPLETE && ct_host.interrupted())
+            break;
+    }
     clReleaseEvent(marker);
     if (state > CL_COMPLETE)
         return CT_ERR_INTERRUPTED;
