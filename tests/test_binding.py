@@ -96,8 +96,8 @@ def test_equal_to_numpys(code):
     ("code", "error", "message"),
     [
         ("x.sum(0, axis=0)", TypeError, "multiple values for argument 'axis'"),
-        ("x.sum(initial=1)", TypeError, "unexpected keyword argument 'initial'"),
-        ("x.max(0, None, True, 1)", TypeError, r"at most 3 positional arguments \(4 given\)"),
+        ("x.mean(initial=1)", TypeError, "unexpected keyword argument 'initial'"),
+        ("x.any(0, None, True, 1)", TypeError, r"at most 3 positional arguments \(4 given\)"),
         ("ct.add(x)", TypeError, "missing required argument 'x2'"),
         ("ct.sum(x=x)", TypeError, "unexpected keyword"),
         ("x.sum((0, -2))", ValueError, "axis 0 is given twice"),

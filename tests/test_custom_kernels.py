@@ -116,6 +116,8 @@ def test_groups_local_memory_and_vectors():
         ("AXPY(4, 3, 1, x, x)", ValueError, "divide"),
         ("AXPY(-4, None, 1, x, x)", ValueError, "global_size"),
         ("REVERSE(4, None, x.astype('int32'), 0)", TypeError, "local memory"),
+        ("REVERSE(4, None, x.astype('int32'), 2**40)", ValueError, "'tile'.*local memory"),
+        ("AXPY(4, None, ct.Tensor(x[0], requires_grad=True), x, x)", RuntimeError, "gradient"),
         ("STORE(1, 1, x, np.float32(1), x > 0, 0)", TypeError, "float2"),
         ("STORE(1, 1, x, np.complex64(1), x > 0, 0.5)", TypeError, "'last'"),
         ("STORE(1, 1, x, np.complex64(1), x > 0, -1)", OverflowError, "-1"),

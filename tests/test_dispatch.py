@@ -51,7 +51,7 @@ def test_stays_on_the_device(code):
         ("np.fft.rfft(x)", "numpy.fft.rfft"),
         ("np.spacing(x)", "spacing"),
         ("np.subtract.reduce(x)", "subtract.reduce"),
-        ("np.sum(x, where=x > 0)", "numpy.sum"),
+        ("np.nansum(x, where=x > 0)", "numpy.nansum"),
         ("np.block([[x, x], [x, x]])", "numpy.block"),
         ("np.frexp(x)[1]", "frexp"),
         ("np.pad(x, 1, 'mean')", "numpy.pad"),
@@ -150,3 +150,14 @@ def test_numpys_assertions():
     np.testing.assert_array_equal(host, x)
     with pytest.raises(AssertionError, match="Mismatched"):
         np.testing.assert_allclose(x + 1, host)
+
+
+@pytest.mark.parametrize("function", [np.shares_memory, np.may_share_memory])
+def test_only_views_share_memory(function):
+    def answers(x):
+        pairs = [(x, x.T), (x[0], x[1]), (x[:, 0], x[:, 1]), (x[::-1][0], x[2, 1:]), (x, x[:0])]
+        pairs += [(x, x.copy()), (x, x.view("uint8")[1]), (x, np.array(x)), (x, [1])]
+        return [function(*each) for each in pairs]
+
+    array, tensor = pair(sample((3, 4)))
+    assert answers(tensor) == answers(array)

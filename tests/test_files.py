@@ -188,3 +188,11 @@ def test_bad_input_writes_nothing(error, message, call, tmp_path, monkeypatch):
     with pytest.raises(error, match=message):
         call(ct.asarray([1]))
     assert not list(tmp_path.iterdir())
+
+
+def test_a_missing_folder_is_named_and_a_path_may_be_bytes(tmp_path):
+    with pytest.raises(FileNotFoundError) as caught:
+        ct.save(tmp_path / "absent" / "x.npy", ct.arange(2))
+    assert caught.value.filename == os.path.realpath(tmp_path / "absent")
+    ct.save(bytes(tmp_path / "x.npy"), ct.arange(2))
+    assert ct.load(bytes(tmp_path / "x.npy")).tolist() == [0, 1]

@@ -242,6 +242,7 @@ DISTRIBUTIONS = cases("""
     xp.histogram(x, 3, (-1, 1)), xp.histogram(x, [-50, 0, 0, 1, 50])
     xp.histogram(x, 4, weights=y), xp.histogram(x, 40, (-2, 2), weights=y)
     xp.histogram(x, 4, density=True)
+    xp.interp(x, [-1, 0.25, 0.75, 40], [3, xp.inf, xp.inf, 0])
     xp.interp(x, [-1, 0, 0.5, 40], [3, 1, 2, 0]), xp.interp(x, [0], [1], -1, 2)
     z = x.copy(); xp.add.at(z, [0, 2, 0], y); z
     z = x.copy(); xp.maximum.at(z, (xp.asarray([1, 1]), [2, 2]), y[0, :2]); z

@@ -64,7 +64,8 @@ def test_kinds_and_limits():
     assert ct.finfo(ct.bfloat16).eps == 2**-7
     assert ct.finfo(ct.ones(1, "complex64")).dtype == ct.float32
     assert type(ct.finfo("float32").max) is float
-    assert ct.iinfo(ct.ones(1, "int8"))[:3] == (8, 127, -128)
+    info = ct.iinfo(ct.ones(1, "int8"))
+    assert (info.bits, info.max, info.min) == (8, 127, -128)
 
 
 def test_python_round():

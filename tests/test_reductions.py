@@ -115,3 +115,54 @@ def test_the_first_of_equal_extremes_wins(kernel_shape):
     a[[5, 40, 69], 7:] = 1
     code = "b, c, d, e, f = a.argmax(), a.argmax(0), a.argmax(1), a.T.argmax(), a[::-1].argmin(0)"
     support.assert_runs_like_numpy(code, a=a)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, for a slice with nothing chosen
+@pytest.mark.parametrize("name", [name for name in NAMES if not name.startswith("arg")])
+def test_where_and_initial(name):
+    mask = sample((4, 5), "bool")
+    mask[1] = False
+    for dtype, axis, where in itertools.product(
+        ("bool", "uint8", "int32", "float32", "complex64"), (None, 1), (mask, mask[0], False)
+    ):
+        values = sample((4, 5), dtype)
+        if kind(dtype) in "fc":
+            values[1] = np.nan
+        a, t = pair(values, "permuted")
+        options = {"axis": axis, "where": where, "keepdims": where is mask}
+        options |= {"initial": 2} if name in ("sum", "prod", "min", "max") else {}
+        options |= {"ddof": 1} if name in ("var", "std") else {}
+        expected = getattr(a, name)(**options)
+        assert_close(getattr(t, name)(**options), expected, (dtype, options), ulps=64)
+
+
+def test_initial_and_where_in_other_spellings():
+    code = """
+b, c, d = a[:0].max(0, initial=-1), a[:0].min(1, initial=3), xp.max([1, 2], initial=5)
+e, f = xp.prod(a, 0, 'int8', None, True, 2, a > 0), xp.minimum.reduce(a, where=a > 0, initial=50)
+g = xp.zeros(3, 'int64')
+a.sum(0, out=g, where=a > 0)
+h = a.mean(0, 'float32', where=[True, True, True])"""
+    support.assert_runs_like_numpy(code, assert_close, a=sample((4, 3), "int8"))
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda x: x.max(where=x > 0), ValueError, "needs `initial`"),
+        (lambda x: x.sum(where=x), TypeError, "must hold bools"),
+        (lambda x: x[0].mean(where=x > 0), ValueError, "broadcast"),
+        (lambda x: x.sum(initial=[1, 2]), ValueError, "one number"),
+        (lambda x: x.argmax(where=x > 0), TypeError, "where"),
+    ],
+)
+def test_a_bad_where_or_initial(call, error, message):
+    with pytest.raises(error, match=message):
+        call(ct.ones((2, 2), "float32"))
+
+
+def test_a_masked_sum_is_one_launch():
+    t = ct.asarray(sample((4, 5)))
+    with support.counting() as change:
+        ct.realize(t.sum(1, where=t > 0, initial=1))
+    assert change.launches == 1

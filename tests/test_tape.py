@@ -295,3 +295,30 @@ def test_a_tape_of_100_000_steps_needs_no_stack():
         thread.join()
     """)
     assert process.stdout == "[2.0, 4.0]\n", process.stderr
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: ct.arange(x, 3),
+        lambda x: ct.geomspace(x, 3),
+        lambda x: ct.logspace(0, 1, base=x),
+        lambda x: ct.gradient(ct.ones(3), x),
+        lambda x: ct.quantile(ct.ones(3), [x, 1]),
+        lambda x: ct.histogram(ct.ones(3), 2, (x, 2)),
+    ],
+)
+def test_an_argument_read_on_the_host_never_drops_its_gradient(call):
+    x = ct.asarray(0.5, requires_grad=True)
+    with pytest.raises(RuntimeError, match="has no gradient"):
+        call(x)
+    with ct.no_grad():
+        call(x)
+
+
+def test_what_is_left_out_or_zero_gives_no_nan():
+    x = ct.asarray([[np.nan, 3.0, 4.0], [0.0, 0.0, 0.0]], requires_grad=True)
+    (gradient,) = ct.grad(ct.linalg.norm(x[:, 1:], axis=1).sum(), [x])
+    assert_close(gradient, np.array([[0, 0.6, 0.8], [0, 0, 0]]))
+    (gradient,) = ct.grad(x.var(where=x > 0), [x])
+    assert_close(gradient, np.array([[0, -0.5, 0.5], [0, 0, 0]]))

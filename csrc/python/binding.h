@@ -129,7 +129,7 @@ PyObject *ct_py_integers(const int64_t *values, int count, int64_t scale);
 
 /* ---- arguments.c. An argument of NULL is an absent one, and gives the default. */
 
-enum { CT_PY_MAX_PARAMETERS = 10 };
+enum { CT_PY_MAX_PARAMETERS = 12 };
 
 typedef struct {
     const char *name;

@@ -90,6 +90,22 @@ static ct_status bind(PyObject *value, const ct_parameter *parameter, ct_argumen
     return ct_tensor_buffer(tensor, !parameter->is_const, (ct_buffer **)&out->buffer);
 }
 
+/* PoCL aborts the process, where other drivers give an error. */
+static ct_status check_local_memory(const ct_device *device, const ct_user_kernel *kernel,
+                                    const ct_argument *arguments) {
+    size_t room = device->info.local_bytes;
+    for (int i = 0; i < kernel->parameter_count; i++) {
+        size_t size = kernel->parameters[i].space == CT_SPACE_LOCAL ? arguments[i].size : 0;
+        if (size > room)
+            return CT_FAIL(
+                CT_ERR_VALUE,
+                "the parameter '%s' asks for %zu bytes of local memory, but %s has %zu left",
+                kernel->parameters[i].name, size, device->info.name, room);
+        room -= size;
+    }
+    return CT_OK;
+}
+
 static ct_status launch_with(ct_device *device, const ct_user_kernel *kernel, PyObject *values,
                              ct_launch *launch) {
     int count = kernel->parameter_count;
@@ -102,6 +118,8 @@ static ct_status launch_with(ct_device *device, const ct_user_kernel *kernel, Py
         for (int i = 0; status == CT_OK && i < count; i++)
             if (kernel->parameters[i].is_const == reading)
                 status = bind(PyTuple_GET_ITEM(values, i), &kernel->parameters[i], &arguments[i]);
+    if (status == CT_OK)
+        status = check_local_memory(device, kernel, arguments);
     launch->arguments = arguments;
     launch->argument_count = count;
     if (status == CT_OK)

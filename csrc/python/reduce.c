@@ -4,7 +4,7 @@
 #include "tensor/reduce.h"
 
 typedef struct {
-    PyObject *x, *axis, *dtype, *out, *keepdims, *ddof, *correction;
+    PyObject *x, *axis, *dtype, *out, *keepdims, *ddof, *correction, *initial, *where;
 } arguments;
 
 static bool is_statistic(ct_reduction reduction) {
@@ -52,21 +52,23 @@ static ct_status reduce_tensor(ct_reduction reduction, const ct_tensor *tensor,
     return ct_tensor_reduce(reduction, tensor, &options, out);
 }
 
-#define PLAIN "x", "/", "axis", "out", "keepdims"
+#define TOTAL "x", "/", "axis", "dtype", "out", "keepdims", "initial", "where"
+#define MEAN "x", "/", "axis", "dtype", "out", "keepdims", "*", "where"
+#define SPREAD "x", "/", "axis", "dtype", "out", "ddof", "keepdims", "*", "where", "correction"
+#define EXTREME "x", "/", "axis", "out", "keepdims", "initial", "where"
+#define TRUTH "x", "/", "axis", "out", "keepdims", "*", "where"
 #define POSITION "x", "/", "axis", "out", "*", "keepdims"
-#define TYPED "x", "/", "axis", "dtype", "out", "keepdims"
-#define SPREAD "x", "/", "axis", "dtype", "out", "ddof", "keepdims", "*", "correction"
 
 static ct_py_signature signatures[CT_REDUCTION_COUNT] = {
-    [CT_REDUCE_SUM] = {"sum", 1, .parameters = {TYPED}},
-    [CT_REDUCE_PROD] = {"prod", 1, .parameters = {TYPED}},
-    [CT_REDUCE_MEAN] = {"mean", 1, .parameters = {TYPED}},
+    [CT_REDUCE_SUM] = {"sum", 1, .parameters = {TOTAL}},
+    [CT_REDUCE_PROD] = {"prod", 1, .parameters = {TOTAL}},
+    [CT_REDUCE_MEAN] = {"mean", 1, .parameters = {MEAN}},
     [CT_REDUCE_VAR] = {"var", 1, .parameters = {SPREAD}},
     [CT_REDUCE_STD] = {"std", 1, .parameters = {SPREAD}},
-    [CT_REDUCE_MIN] = {"min", 1, .parameters = {PLAIN}},
-    [CT_REDUCE_MAX] = {"max", 1, .parameters = {PLAIN}},
-    [CT_REDUCE_ALL] = {"all", 1, .parameters = {PLAIN}},
-    [CT_REDUCE_ANY] = {"any", 1, .parameters = {PLAIN}},
+    [CT_REDUCE_MIN] = {"min", 1, .parameters = {EXTREME}},
+    [CT_REDUCE_MAX] = {"max", 1, .parameters = {EXTREME}},
+    [CT_REDUCE_ALL] = {"all", 1, .parameters = {TRUTH}},
+    [CT_REDUCE_ANY] = {"any", 1, .parameters = {TRUTH}},
     [CT_REDUCE_ARGMIN] = {"argmin", 1, .parameters = {POSITION}},
     [CT_REDUCE_ARGMAX] = {"argmax", 1, .parameters = {POSITION}},
 };
@@ -77,17 +79,41 @@ static ct_status parse(ct_reduction reduction, PyObject *self, PyObject *const *
     switch (reduction) {
     case CT_REDUCE_SUM:
     case CT_REDUCE_PROD:
+        return ct_py_parse(signature, self, args, nargs, kwnames, &out->x, &out->axis, &out->dtype,
+                           &out->out, &out->keepdims, &out->initial, &out->where);
     case CT_REDUCE_MEAN:
         return ct_py_parse(signature, self, args, nargs, kwnames, &out->x, &out->axis, &out->dtype,
-                           &out->out, &out->keepdims);
+                           &out->out, &out->keepdims, &out->where);
     case CT_REDUCE_VAR:
     case CT_REDUCE_STD:
         return ct_py_parse(signature, self, args, nargs, kwnames, &out->x, &out->axis, &out->dtype,
-                           &out->out, &out->ddof, &out->keepdims, &out->correction);
-    default:
+                           &out->out, &out->ddof, &out->keepdims, &out->where, &out->correction);
+    case CT_REDUCE_MIN:
+    case CT_REDUCE_MAX:
         return ct_py_parse(signature, self, args, nargs, kwnames, &out->x, &out->axis, &out->out,
-                           &out->keepdims);
+                           &out->keepdims, &out->initial, &out->where);
+    default: /* argmin and argmax stop short of `where` */
+        return ct_py_parse(signature, self, args, nargs, kwnames, &out->x, &out->axis, &out->out,
+                           &out->keepdims, &out->where);
     }
+}
+
+static PyObject *or_none(PyObject *object) { return object ? object : Py_None; }
+
+/* With `initial` or `where`, the reduction is composed in Python. */
+static PyObject *reduce_masked(ct_reduction reduction, const arguments *given) {
+    double correction;
+    ct_tensor tensor;
+    CT_PY_TRY(to_correction(given, &correction));
+    PyObject *x = ct_py_wrap(ct_py_to_tensor(given->x, CT_DTYPE_AUTO, NULL, &tensor), &tensor);
+    if (!x)
+        return NULL;
+    PyObject *result = PyObject_CallMethod(
+        x, "_reduce_masked", "sOOOOdOO", signatures[reduction].name, or_none(given->axis),
+        or_none(given->dtype), or_none(given->out), given->keepdims ? given->keepdims : Py_False,
+        correction, or_none(given->initial), given->where ? given->where : Py_True);
+    Py_DECREF(x);
+    return result;
 }
 
 static PyObject *reduce(ct_reduction reduction, PyObject *self, PyObject *const *args,
@@ -96,6 +122,8 @@ static PyObject *reduce(ct_reduction reduction, PyObject *self, PyObject *const 
     PyObject *target;
     ct_tensor tensor, result;
     CT_PY_TRY(parse(reduction, self, args, nargs, kwnames, &given));
+    if (given.initial || (given.where && given.where != Py_True))
+        return reduce_masked(reduction, &given);
     CT_PY_TRY(ct_py_to_target(given.out, &target));
     CT_PY_TRY(ct_py_to_tensor(given.x, CT_DTYPE_AUTO, NULL, &tensor));
     ct_status status = reduce_tensor(reduction, &tensor, &given, &result);
@@ -149,23 +177,25 @@ static PyObject *argmax(PyObject *self, PyObject *const *args, Py_ssize_t nargs,
     return reduce(CT_REDUCE_ARGMAX, self, args, nargs, kwnames);
 }
 
-#define PLAIN_TEXT "out=None, keepdims=False"
+#define TOTAL_TEXT "dtype=None, out=None, keepdims=False, initial=None, where=True"
+#define MEAN_TEXT "dtype=None, out=None, keepdims=False, *, where=True"
+#define SPREAD_TEXT "dtype=None, out=None, ddof=0, keepdims=False, *, where=True, correction=None"
+#define EXTREME_TEXT "out=None, keepdims=False, initial=None, where=True"
+#define TRUTH_TEXT "out=None, keepdims=False, *, where=True"
 #define POSITION_TEXT "out=None, *, keepdims=False"
-#define TYPED_TEXT "dtype=None, out=None, keepdims=False"
-#define SPREAD_TEXT "dtype=None, out=None, ddof=0, keepdims=False, *, correction=None"
 #define ROW(name, first, rest, doc) \
     CT_PY_FUNCTION(#name, name, #name "(" first ", /, axis=None, " rest ")\n--\n\n" doc),
 #define ROWS(first)                                                                               \
-    ROW(sum, first, TYPED_TEXT, "The sum over `axis`, added as a tree.")                          \
-    ROW(prod, first, TYPED_TEXT, "The product over `axis`.")                                      \
-    ROW(mean, first, TYPED_TEXT, "The mean over `axis`.")                                         \
+    ROW(sum, first, TOTAL_TEXT, "The sum over `axis`, added as a tree.")                          \
+    ROW(prod, first, TOTAL_TEXT, "The product over `axis`.")                                      \
+    ROW(mean, first, MEAN_TEXT, "The mean over `axis`.")                                          \
     ROW(var, first, SPREAD_TEXT,                                                                  \
         "The variance over `axis`: the summed squared deviations over `n - ddof`.")               \
     ROW(std, first, SPREAD_TEXT, "The standard deviation over `axis`: the square root of `var`.") \
-    ROW(min, first, PLAIN_TEXT, "The least element over `axis`, or NaN if there is one.")         \
-    ROW(max, first, PLAIN_TEXT, "The greatest element over `axis`, or NaN if there is one.")      \
-    ROW(all, first, PLAIN_TEXT, "Whether every element over `axis` is true.")                     \
-    ROW(any, first, PLAIN_TEXT, "Whether some element over `axis` is true.")                      \
+    ROW(min, first, EXTREME_TEXT, "The least element over `axis`, or NaN if there is one.")       \
+    ROW(max, first, EXTREME_TEXT, "The greatest element over `axis`, or NaN if there is one.")    \
+    ROW(all, first, TRUTH_TEXT, "Whether every element over `axis` is true.")                     \
+    ROW(any, first, TRUTH_TEXT, "Whether some element over `axis` is true.")                      \
     ROW(argmin, first, POSITION_TEXT,                                                             \
         "The first place of the least element along `axis`, or of them all.")                     \
     ROW(argmax, first, POSITION_TEXT,                                                             \

@@ -149,6 +149,10 @@ static PyObject *get_offset(PyObject *self, void *Py_UNUSED(closure)) {
     return PyLong_FromLongLong(ct_py_unwrap(self)->layout.offset);
 }
 
+static PyObject *get_storage_id(PyObject *self, void *Py_UNUSED(closure)) {
+    return PyLong_FromVoidPtr(ct_py_unwrap(self)->storage);
+}
+
 static PyObject *get_label(PyObject *self, void *Py_UNUSED(closure)) {
     return Py_BuildValue("z", ct_py_unwrap(self)->storage->label);
 }
@@ -172,6 +176,7 @@ static PyGetSetDef attributes[] = {
     {"label", get_label, set_label, "A name for `explain` and notebooks; views share it.", NULL},
     {"_is_scalar", get_is_scalar, NULL, NULL, NULL},
     {"_offset", get_offset, NULL, NULL, NULL},
+    {"_storage_id", get_storage_id, NULL, NULL, NULL},
     {"_writable", get_writable, NULL, NULL, NULL},
     {0},
 };

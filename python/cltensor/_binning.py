@@ -8,6 +8,7 @@ from . import _core
 from ._core import Tensor
 from ._dtypes import float64, int64, uint8
 from ._joining import stack
+from ._modes import require_constant
 from ._offsets import pick
 from ._operands import (
     ChoiceError,
@@ -79,6 +80,7 @@ def _edges(x: Tensor, bins: ArrayLike, span: tuple[float, float] | None) -> Tens
     needs_extremes = span is None and not ndim(bins)
     extremes = _extremes(widened(x)) if needs_extremes else np.empty(0, widened(x).dtype)
     edges = np.histogram_bin_edges(extremes, _core.host_array(bins), span)
+    require_constant("the binning of histogram", bins, span)
     return _core.asarray(edges, fitted(edges.dtype, x.device), device=x.device)
 
 
@@ -130,7 +132,13 @@ def interp(
     low = _core.maximum(searchsorted(xp, x, "right") - 1, 0)
     high = _core.minimum(low + 1, xp.size - 1)
     start, level = pick(xp, low), pick(fp, low)
-    slope = (pick(fp, high) - level) / _core.where(low == high, 1, pick(xp, high) - start)
-    line = _core.where(x == start, level, slope * (x - start) + level)
+    end, far_level = pick(xp, high), pick(fp, high)
+    slope = (far_level - level) / _core.where(low == high, 1, end - start)
+    line = slope * (x - start) + level
+    # An infinite point makes that NaN. As in NumPy, measure from the other end, or else stay level.
+    line = _core.where(line == line, line, slope * (x - end) + far_level)
+    line = _core.where(
+        (x == start) | ((line != line) & (level == far_level) & (x == x)), level, line
+    )
     line = _core.where(x < xp[0], fp[0] if left is None else left, line)
     return _core.where(x > xp[-1], fp[-1] if right is None else right, line)

@@ -193,6 +193,8 @@ class Tensor:
     @property
     def _offset(self) -> int: ...
     @property
+    def _storage_id(self) -> int: ...
+    @property
     def _writable(self) -> bool: ...
     @property
     def _is_scalar(self) -> bool: ...
@@ -222,10 +224,22 @@ class Tensor:
     def zero_grad(self) -> None: ...
     def detach(self) -> Tensor: ...
     def all(
-        self, /, axis: Axes = None, out: Tensor | None = None, keepdims: bool = False
+        self,
+        /,
+        axis: Axes = None,
+        out: Tensor | None = None,
+        keepdims: bool = False,
+        *,
+        where: ArrayLike = True,
     ) -> Tensor: ...
     def any(
-        self, /, axis: Axes = None, out: Tensor | None = None, keepdims: bool = False
+        self,
+        /,
+        axis: Axes = None,
+        out: Tensor | None = None,
+        keepdims: bool = False,
+        *,
+        where: ArrayLike = True,
     ) -> Tensor: ...
     def argmax(
         self,
@@ -244,7 +258,13 @@ class Tensor:
         keepdims: bool = False,
     ) -> Tensor: ...
     def max(
-        self, /, axis: Axes = None, out: Tensor | None = None, keepdims: bool = False
+        self,
+        /,
+        axis: Axes = None,
+        out: Tensor | None = None,
+        keepdims: bool = False,
+        initial: ArrayLike | None = None,
+        where: ArrayLike = True,
     ) -> Tensor: ...
     def mean(
         self,
@@ -253,9 +273,17 @@ class Tensor:
         dtype: DTypeLike | None = None,
         out: Tensor | None = None,
         keepdims: bool = False,
+        *,
+        where: ArrayLike = True,
     ) -> Tensor: ...
     def min(
-        self, /, axis: Axes = None, out: Tensor | None = None, keepdims: bool = False
+        self,
+        /,
+        axis: Axes = None,
+        out: Tensor | None = None,
+        keepdims: bool = False,
+        initial: ArrayLike | None = None,
+        where: ArrayLike = True,
     ) -> Tensor: ...
     def prod(
         self,
@@ -264,6 +292,8 @@ class Tensor:
         dtype: DTypeLike | None = None,
         out: Tensor | None = None,
         keepdims: bool = False,
+        initial: ArrayLike | None = None,
+        where: ArrayLike = True,
     ) -> Tensor: ...
     def std(
         self,
@@ -274,6 +304,7 @@ class Tensor:
         ddof: float = 0,
         keepdims: bool = False,
         *,
+        where: ArrayLike = True,
         correction: float | None = None,
     ) -> Tensor: ...
     def sum(
@@ -283,6 +314,8 @@ class Tensor:
         dtype: DTypeLike | None = None,
         out: Tensor | None = None,
         keepdims: bool = False,
+        initial: ArrayLike | None = None,
+        where: ArrayLike = True,
     ) -> Tensor: ...
     def var(
         self,
@@ -293,6 +326,7 @@ class Tensor:
         ddof: float = 0,
         keepdims: bool = False,
         *,
+        where: ArrayLike = True,
         correction: float | None = None,
     ) -> Tensor: ...
     def __array__(
@@ -506,6 +540,7 @@ class ufunc:
         *,
         keepdims: bool = False,
         initial: ArrayLike | None = None,
+        where: ArrayLike = True,
     ) -> Tensor: ...
 
 def devices() -> list[Device]: ...
@@ -548,10 +583,22 @@ def permute_dims(x: ArrayLike, /, axes: Sequence[SupportsIndex] | None = None) -
 def broadcast_to(x: ArrayLike, /, shape: ShapeLike) -> Tensor: ...
 def matmul(x1: ArrayLike, x2: ArrayLike, /, out: Tensor | None = None) -> Tensor: ...
 def all(
-    x: ArrayLike, /, axis: Axes = None, out: Tensor | None = None, keepdims: bool = False
+    x: ArrayLike,
+    /,
+    axis: Axes = None,
+    out: Tensor | None = None,
+    keepdims: bool = False,
+    *,
+    where: ArrayLike = True,
 ) -> Tensor: ...
 def any(
-    x: ArrayLike, /, axis: Axes = None, out: Tensor | None = None, keepdims: bool = False
+    x: ArrayLike,
+    /,
+    axis: Axes = None,
+    out: Tensor | None = None,
+    keepdims: bool = False,
+    *,
+    where: ArrayLike = True,
 ) -> Tensor: ...
 def argmax(
     x: ArrayLike,
@@ -570,7 +617,13 @@ def argmin(
     keepdims: bool = False,
 ) -> Tensor: ...
 def max(
-    x: ArrayLike, /, axis: Axes = None, out: Tensor | None = None, keepdims: bool = False
+    x: ArrayLike,
+    /,
+    axis: Axes = None,
+    out: Tensor | None = None,
+    keepdims: bool = False,
+    initial: ArrayLike | None = None,
+    where: ArrayLike = True,
 ) -> Tensor: ...
 def mean(
     x: ArrayLike,
@@ -579,9 +632,17 @@ def mean(
     dtype: DTypeLike | None = None,
     out: Tensor | None = None,
     keepdims: bool = False,
+    *,
+    where: ArrayLike = True,
 ) -> Tensor: ...
 def min(
-    x: ArrayLike, /, axis: Axes = None, out: Tensor | None = None, keepdims: bool = False
+    x: ArrayLike,
+    /,
+    axis: Axes = None,
+    out: Tensor | None = None,
+    keepdims: bool = False,
+    initial: ArrayLike | None = None,
+    where: ArrayLike = True,
 ) -> Tensor: ...
 def prod(
     x: ArrayLike,
@@ -590,6 +651,8 @@ def prod(
     dtype: DTypeLike | None = None,
     out: Tensor | None = None,
     keepdims: bool = False,
+    initial: ArrayLike | None = None,
+    where: ArrayLike = True,
 ) -> Tensor: ...
 def std(
     x: ArrayLike,
@@ -600,6 +663,7 @@ def std(
     ddof: float = 0,
     keepdims: bool = False,
     *,
+    where: ArrayLike = True,
     correction: float | None = None,
 ) -> Tensor: ...
 def sum(
@@ -609,6 +673,8 @@ def sum(
     dtype: DTypeLike | None = None,
     out: Tensor | None = None,
     keepdims: bool = False,
+    initial: ArrayLike | None = None,
+    where: ArrayLike = True,
 ) -> Tensor: ...
 def var(
     x: ArrayLike,
@@ -619,6 +685,7 @@ def var(
     ddof: float = 0,
     keepdims: bool = False,
     *,
+    where: ArrayLike = True,
     correction: float | None = None,
 ) -> Tensor: ...
 

@@ -11,6 +11,7 @@ from . import _core, _dtypes
 from ._core import Device, Tensor, asarray
 from ._joining import stack
 from ._methods import method
+from ._modes import require_constant
 from ._operands import WEAK_TYPES, common_dtype, integers, kind_of, require_choice
 from ._shapes import moveaxis
 from ._typing import ArrayLike, DeviceLike, DType, DTypeLike, Scalar, Shape, ShapeLike
@@ -197,6 +198,7 @@ def arange(
         start, stop = None, start
     if stop is None:
         raise TypeError("arange needs a stop")
+    require_constant("arange", start, stop, step)
     given = (0 if start is None else start, stop, 1 if step is None else step)
     start, stop, step = numbers = [
         x if type(x) in WEAK_TYPES else np.asarray(x).item() for x in given

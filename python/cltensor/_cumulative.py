@@ -6,6 +6,7 @@ from . import _core, _dtypes
 from ._core import Tensor
 from ._joining import concat
 from ._methods import method
+from ._modes import require_constant
 from ._offsets import along
 from ._operands import (
     axis_index,
@@ -134,6 +135,7 @@ def gradient(f: ArrayLike, /, *spacings: float, axis: Axes = None) -> Any:
     axes = axis_tuple(axis, f.ndim)
     if any(map(is_several, spacings)):
         raise TypeError("gradient: each spacing must be one number, not the coordinates")
+    require_constant("the spacing of gradient", *spacings)
     steps = [float(spacing) for spacing in spacings] or [1.0]
     if len(steps) not in (1, len(axes)):
         raise TypeError(f"gradient: {len(steps)} spacings do not fit {len(axes)} axes")

@@ -142,9 +142,14 @@ class _Parameter(NamedTuple):
         if self.dtype is not None and (self.dtype != name or self.lanes % lanes):
             raise self.mismatch(given)
 
+    def check_constant(self, value: Tensor) -> None:
+        if value.requires_grad and is_recording():
+            raise RuntimeError(f"a Kernel has no gradient: detach() the tensor for '{self.name}'")
+
     def value_bytes(self, value: object) -> bytes:
         """A NumPy scalar of the declared type, an array of its lanes, or a Python number."""
         if isinstance(value, Tensor) and not value.ndim:
+            self.check_constant(value)
             value = value.numpy()
         if type(value) in (bool, int, float) and self.dtype is not None and self.lanes == 1:
             if isinstance(value, float) and self.dtype.kind != "f":
@@ -174,8 +179,7 @@ class _Parameter(NamedTuple):
             raise ValueError(
                 f"the parameter '{self.name}' is not const, but its tensor is read-only"
             )
-        if value.requires_grad and is_recording():
-            raise RuntimeError(f"a Kernel has no gradient: detach() the tensor for '{self.name}'")
+        self.check_constant(value)
         return value
 
 
@@ -208,10 +212,10 @@ class Kernel:
     def __init__(self, source: str, name: str) -> None:
         if not isinstance(source, str) or not isinstance(name, str):
             raise TypeError("Kernel takes its source and its name as strings")
-        self.source, self.name = source, name
+        self._source, self._name = source, name
 
     def __repr__(self) -> str:
-        return f"<Kernel {self.name}>"
+        return f"<Kernel {self._name}>"
 
     def __call__(self, global_size: ShapeLike, local_size: ShapeLike | None, *args: Any) -> None:
         """Queue a launch, after all the work that was written before it.
@@ -222,11 +226,13 @@ class Kernel:
         """
         total, group = _work_sizes(global_size, local_size)
         device = Device(next((x.device for x in args if isinstance(x, Tensor)), None))
-        parameters = [_parse(*each) for each in _core.build_kernel(device, self.source, self.name)]
+        parameters = [
+            _parse(*each) for each in _core.build_kernel(device, self._source, self._name)
+        ]
         if len(args) != len(parameters):
             names = ", ".join(parameter.name for parameter in parameters)
             raise TypeError(
-                f"{self.name}({names}) takes {len(parameters)} arguments, not {len(args)}"
+                f"{self._name}({names}) takes {len(parameters)} arguments, not {len(args)}"
             )
 
         values: list[Tensor | bytes | int] = []
@@ -243,7 +249,7 @@ class Kernel:
                 values.append(stand_ins.get(id(tensor), tensor))
 
         _core.realize(*(value for value in values if isinstance(value, Tensor)))
-        _core.launch_kernel(device, self.source, self.name, total, group, tuple(values))
+        _core.launch_kernel(device, self._source, self._name, total, group, tuple(values))
         for parameter, value in zip(parameters, args, strict=True):
             if id(value) in stand_ins and not parameter.is_const:
                 value[...] = stand_ins[id(value)]

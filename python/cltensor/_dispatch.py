@@ -6,6 +6,7 @@ import inspect
 import sys
 import warnings
 from collections.abc import Callable, Collection
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,9 @@ _NAMESPACES = {
 
 # These read no element, so a stand-in with the shape and dtype will do.
 _DESCRIPTIVE = (np.can_cast, np.common_type, np.result_type)
+
+# Snapshots would mislead these: those of a lazy copy may overlap, and those of views may not.
+_ALIASING = (np.may_share_memory, np.shares_memory)
 
 
 class HostFallbackWarning(UserWarning):
@@ -88,6 +92,24 @@ def _replaced(value: Any, replace: Callable[[Tensor], Any]) -> Any:
 
 def _stand_in(x: Tensor) -> Any:
     return np.broadcast_to(np.zeros((), x.dtype), x.shape)
+
+
+def _footprint(x: Tensor) -> Any:
+    """An ndarray that lies in the address space as `x` does in its storage. It must not be read."""
+    interface = {
+        "data": (x._storage_id + x._offset * x.itemsize, True),
+        "shape": x.shape,
+        "strides": x.strides,
+        "typestr": f"|V{x.itemsize}",
+        "version": 3,
+    }
+    return np.asarray(SimpleNamespace(__array_interface__=interface))
+
+
+def _overlap(function: _Function, a: object, b: object, /, *args: Any, **kwargs: Any) -> bool:
+    if isinstance(a, Tensor) and isinstance(b, Tensor) and a._storage_id == b._storage_id:
+        return bool(function(_footprint(a), _footprint(b), *args, **kwargs))
+    return False
 
 
 def _outputs(kwargs: dict[str, Any]) -> tuple[Any, ...]:
@@ -178,6 +200,8 @@ def __array_function__(
     if function in _DESCRIPTIVE:
         args, kwargs = _replaced((args, kwargs), _stand_in)
         return function(*args, **kwargs)
+    if function in _ALIASING:
+        return _overlap(function, *args, **kwargs)
     ours = _counterpart(function, function.__module__)
     on_host = _writes_to_host(kwargs) or any(map(_is_masked, types))
     name = f"{function.__module__}.{function.__name__}"

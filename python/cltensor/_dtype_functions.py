@@ -1,6 +1,7 @@
 """Questions about dtypes: their limits, their kinds, and how they promote."""
 
-from typing import Any, Literal, NamedTuple
+from types import SimpleNamespace
+from typing import Any, Literal
 
 import ml_dtypes
 import numpy as np
@@ -35,7 +36,7 @@ _KINDS = {
 }
 
 
-class FloatInfo(NamedTuple):
+class FloatInfo(SimpleNamespace):
     """The limits of a float dtype, as Python numbers."""
 
     bits: int
@@ -48,7 +49,7 @@ class FloatInfo(NamedTuple):
     dtype: DType
 
 
-class IntegerInfo(NamedTuple):
+class IntegerInfo(SimpleNamespace):
     """The limits of an integer dtype."""
 
     bits: int
@@ -67,15 +68,15 @@ def _dtype_of(value: Any) -> DType:
 def finfo(type: Tensor | DTypeLike, /) -> FloatInfo:
     """The limits of a float dtype, or of each part of a complex one."""
     info = ml_dtypes.finfo(_dtype_of(type))  # type: ignore[no-untyped-call]
-    limits = info.eps, info.max, info.min, info.smallest_normal, info.tiny, info.resolution
-    eps, largest, lowest, normal, tiny, resolution = map(float, limits)
-    return FloatInfo(info.bits, eps, largest, lowest, normal, tiny, resolution, info.dtype)
+    names = "eps", "max", "min", "smallest_normal", "tiny", "resolution"
+    limits = {name: float(getattr(info, name)) for name in names}
+    return FloatInfo(bits=info.bits, **limits, dtype=info.dtype)
 
 
 def iinfo(type: Tensor | DTypeLike, /) -> IntegerInfo:
     """The limits of an integer dtype."""
     info = np.iinfo(_dtype_of(type))
-    return IntegerInfo(info.bits, info.max, info.min, info.dtype)
+    return IntegerInfo(bits=info.bits, max=info.max, min=info.min, dtype=info.dtype)
 
 
 def isdtype(dtype: DTypeLike, kind: DTypeLike | tuple[DTypeLike, ...]) -> bool:

@@ -54,6 +54,7 @@ def _replacing(path: str) -> Iterator[str]:
     import tempfile
 
     folder, name = os.path.split(path := os.path.realpath(path))
+    os.stat(folder)  # so that an error names the user's folder, and not the scratch one
     with tempfile.TemporaryDirectory(prefix=".saving-", dir=folder) as scratch:
         draft = os.path.join(scratch, name)
         with open(draft, "xb"):
@@ -91,7 +92,7 @@ def save(path: str | os.PathLike[str], x: Tensor | Mapping[str, Tensor], /) -> N
     An existing file is replaced only once the new one is complete. A dtype that the format cannot
     hold raises TypeError.
     """
-    path = os.fspath(path)
+    path = os.fsdecode(path)
     suffix = _format_of("save", path)
     tensors = _checked(x, suffix)
     with _replacing(path) as draft:
@@ -137,7 +138,7 @@ def load(path: str | os.PathLike[str], /, device: DeviceLike = None) -> Any:
     Host memory holds one tensor at a time, and nothing is ever unpickled. A damaged file raises
     ValueError.
     """
-    path = os.fspath(path)
+    path = os.fsdecode(path)
     suffix = _format_of("load", path)
     tensors = {}
     for name, array in _read(path, suffix):

@@ -7,6 +7,7 @@ from . import _core
 from ._core import Tensor
 from ._creation import arange, linspace
 from ._joining import concat, stack
+from ._modes import require_constant
 from ._operands import promoted
 from ._rearranging import meshgrid
 from ._shapes import with_ndim
@@ -26,6 +27,7 @@ def logspace(
     device: DeviceLike = None,
 ) -> Tensor:
     """`base` to the powers that `linspace` gives."""
+    require_constant("the base of logspace", base)
     return _core.asarray(float(base) ** linspace(start, stop, num, endpoint, device=device), dtype)
 
 
@@ -39,6 +41,7 @@ def geomspace(
     device: DeviceLike = None,
 ) -> Tensor:
     """`num` numbers from `start` to `stop`, each a fixed multiple of the one before."""
+    require_constant("geomspace", start, stop)
     start, stop = float(start), float(stop)
     if not (min(start, stop) > 0 or max(start, stop) < 0):
         raise ValueError(f"geomspace: no ratio leads from {start} to {stop}")

@@ -11,7 +11,7 @@ import numpy as np
 from . import _core
 from ._core import Tensor
 from ._dtypes import complex64, float32
-from ._modes import is_recording, no_gradient_on_host
+from ._modes import require_constant
 from ._operands import common_dtype, fitted, floating, operands, promote, require_choice, widened
 from ._typing import ArrayLike, HostArray
 
@@ -54,8 +54,7 @@ def _on_host(function: Callable[..., Any], *arrays: ArrayLike, **options: Any) -
     for x in tensors:
         if x.device != device:
             raise ValueError(f"{function.__name__}: operands are on {device} and {x.device}")
-        if x.requires_grad and is_recording():
-            raise no_gradient_on_host(function.__name__)
+    require_constant(function.__name__, *tensors)
 
     def uploaded(result: Any) -> Tensor:
         array = np.asarray(result)

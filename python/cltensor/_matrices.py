@@ -64,6 +64,11 @@ def _largest(magnitudes: Tensor, axis: Axes, keepdims: bool = False) -> Tensor:
     return reduce(magnitudes, axis, keepdims=keepdims)
 
 
+def _root(total: Tensor) -> Tensor:
+    """The square root, with the gradient 0 at 0 that `abs` and `hypot` have, instead of NaN."""
+    return _core.sqrt(_core.where(total == 0, 0, total) if total.requires_grad else total)
+
+
 def vector_norm(
     x: ArrayLike, /, *, axis: Axes = None, keepdims: bool = False, ord: float = 2
 ) -> Tensor:
@@ -73,7 +78,7 @@ def vector_norm(
     x = floating(x)
     wide = widened(x)
     if ord == 2:
-        result = _core.sqrt(squared_magnitude(wide).sum(axis, keepdims=keepdims))
+        result = _root(squared_magnitude(wide).sum(axis, keepdims=keepdims))
     elif ord == 1:
         result = abs(wide).sum(axis, keepdims=keepdims)
     elif ord == 0:

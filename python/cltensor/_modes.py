@@ -45,3 +45,12 @@ def no_gradient_on_host(name: str) -> RuntimeError:
     return RuntimeError(
         f"{name} runs on the host and has no gradient: detach its input, or call it under `no_grad`"
     )
+
+
+def require_constant(name: str, *values: object) -> None:
+    """Raise if a gradient should flow to one of `values`, which the caller reads on the host."""
+    for value in values:
+        if isinstance(value, list | tuple):
+            require_constant(name, *value)
+        elif isinstance(value, _core.Tensor) and value.requires_grad and is_recording():
+            raise no_gradient_on_host(name)

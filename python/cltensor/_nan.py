@@ -7,7 +7,8 @@ from typing import SupportsIndex
 from . import _core
 from ._core import Tensor
 from ._cumulative import cumprod, cumsum
-from ._operands import floating, is_inexact, real_dtype, squared_magnitude, widened
+from ._masking import mean_of, variance_of
+from ._operands import floating, is_inexact, real_dtype, widened
 from ._typing import ArrayLike, Axes, DTypeLike
 
 __all__ = [
@@ -99,26 +100,23 @@ def nanargmin(
     return _filled(_searchable("nanargmin", x, axis), math.inf).argmin(axis, keepdims=keepdims)
 
 
-def _mean(x: Tensor, present: Tensor, axis: Axes, keepdims: bool, ddof: float = 0) -> Tensor:
-    """The sum of `x` where `present`, over their count less `ddof`; NaN if that is not positive."""
-    total = _core.where(present, x, 0).sum(axis, keepdims=keepdims)
-    count = present.sum(axis, keepdims=keepdims).astype(real_dtype(total)) - ddof
-    return total / _core.where(count > 0, count, math.nan)
-
-
 def nanmean(
     x: ArrayLike, /, axis: Axes = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
 ) -> Tensor:
     """The mean of the elements that are not NaN."""
     x = floating(_core.asarray(x, dtype))
-    return _mean(widened(x), x == x, axis, keepdims).astype(x.dtype, copy=False)
+    return mean_of(widened(x), x == x, axis, keepdims).astype(x.dtype, copy=False)
 
 
 def _variance(x: Tensor, axis: Axes, ddof: float, keepdims: bool) -> Tensor:
     present = x == x
-    # NaN is replaced before it is squared, or its gradient would spread to the whole slice.
-    centred = _core.where(present, widened(x) - _mean(widened(x), present, axis, True), 0)
-    return _mean(squared_magnitude(centred), present, axis, keepdims, ddof)
+    variance = variance_of(widened(x), present, axis, keepdims, ddof)
+    # Unlike `var`, NumPy's `nanvar` gives NaN, and never infinity, with no degree of freedom.
+    return (
+        _core.where(present.sum(axis, keepdims=keepdims) > ddof, variance, math.nan)
+        if ddof
+        else variance
+    )
 
 
 def nanvar(

@@ -8,6 +8,7 @@ import numpy as np
 from . import _core
 from ._core import Tensor
 from ._dtypes import int64
+from ._modes import require_constant
 from ._offsets import offsets_along
 from ._operands import (
     WEAK_TYPES,
@@ -92,6 +93,7 @@ def _quantile(
     """The quantiles `q / whole`."""
     require_choice("quantile", "method", how, get_args(_Method))
     x, levels = _core.asarray(x), _core.host_array(q)
+    require_constant("the q of quantile", q)
     if x.dtype.kind == "c":
         raise TypeError(f"quantile is not defined for {x.dtype}")
     if not ((levels >= 0) & (levels <= whole)).all():

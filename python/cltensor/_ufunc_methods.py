@@ -1,36 +1,34 @@
 """The methods `reduce`, `accumulate`, `outer` and `at` of the elementwise functions."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any, SupportsIndex
 
 from . import _core
 from ._core import Tensor, ufunc
 from ._cumulative import accumulated
 from ._indexing import Selection, assigned_value
+from ._masking import folded, mask_for
 from ._methods import method
 from ._operands import (
     axis_index,
-    operand,
-    operand_like,
     operands,
     promoted,
     require_cast,
     require_target,
 )
-from ._shapes import size
 from ._typing import ArrayLike, Axes, DTypeLike
 
 __all__: list[str] = []  # it only attaches methods
 
 _COMBINING = ("add", "multiply", "maximum", "minimum")
 
-_REDUCTIONS: dict[str, Callable[..., Tensor]] = {
-    "add": _core.sum,
-    "multiply": _core.prod,
-    "maximum": _core.max,
-    "minimum": _core.min,
-    "logical_and": _core.all,
-    "logical_or": _core.any,
+_REDUCTIONS = {
+    "add": "sum",
+    "multiply": "prod",
+    "maximum": "max",
+    "minimum": "min",
+    "logical_and": "all",
+    "logical_or": "any",
 }
 
 
@@ -53,9 +51,7 @@ def _call_where(
         result = function(*inputs, dtype=dtype)
     else:
         result = function(*inputs, dtype=dtype, out=_core.full(out.shape, 0, out.dtype, out.device))
-    mask = operand(where, result.device)
-    if mask.dtype.kind != "b":
-        raise TypeError(f"{function.__name__}: where must hold bools, not {mask.dtype}")
+    mask = mask_for(function.__name__, where, result)
     return _core.where(mask, result, False if out is None else out, out=out)
 
 
@@ -69,21 +65,12 @@ def reduce(
     *,
     keepdims: bool = False,
     initial: ArrayLike | None = None,
+    where: ArrayLike = True,
 ) -> Tensor:
-    """Combine the elements along `axis`, and `initial` if it is given."""
-    name = _name_among(function, "reduce", _REDUCTIONS)
-    x = _core.asarray(array)
-    if not x.ndim and axis in (0, -1):
-        axis = None
-    if name in ("add", "multiply"):
-        result = _REDUCTIONS[name](x, axis, dtype, keepdims=keepdims)
-    else:
-        x = _core.asarray(x, dtype)
-        if initial is not None and name in _COMBINING and not size(x, axis):
-            shape = x.any(axis, keepdims=keepdims).shape
-            return _core.broadcast_to(operand_like(initial, x), shape).copy()
-        result = _REDUCTIONS[name](x, axis, keepdims=keepdims)
-    return result if initial is None else function(operand_like(initial, result), result)
+    """Combine the elements along `axis` that `where` chooses, and `initial` if it is given."""
+    name = _REDUCTIONS[_name_among(function, "reduce", _REDUCTIONS)]
+    x = _core.asarray(array, None if name in ("sum", "prod") else dtype)
+    return folded(name, x, axis, dtype, keepdims, initial, where)
 
 
 @method(of=ufunc)
