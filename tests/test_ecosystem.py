@@ -127,6 +127,7 @@ def test_scipy_and_scikit_learn():
         "x.max(axis=1)",
         "x.std(axis=0)",
         "x.T @ x",
+        "x.dot(x.T)",
         "np.concatenate([x, x])[3:11]",
     ],
 )

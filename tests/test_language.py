@@ -4,6 +4,9 @@
 matrices take fewer dtypes, since those kernels are compiled for each.
 """
 
+import copy
+import pickle
+
 import numpy as np
 import pytest
 
@@ -352,3 +355,24 @@ def test_ordered(code):
 def test_names_that_numpy_spells_otherwise(code, reference):
     layouts = [*FAITHFUL_LAYOUTS, "broadcast", "empty"]
     check_everywhere(code, (3, 4), EVERY, layouts=layouts, reference=reference, exact=True)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "x.take(0)",
+        "ct.einsum('i,i', x, x)",
+        "ct.inner(x, x)",
+        "ct.linalg.det(ct.diag(x))",
+        "ct.nan_to_num(x[0])",
+        "ct.random.default_rng(0).choice(x)",
+        "x.sum().detach()",
+        "x.sum().to_device(x.device.new_queue())",
+        "copy.deepcopy(x.sum())",
+        "pickle.loads(pickle.dumps(x.sum()))",
+    ],
+)
+def test_adding_to_a_scalar_leaves_its_other_names_alone(code):
+    total = first = eval(code, {"ct": ct, "copy": copy, "pickle": pickle, "x": ct.ones(2, "f4")})
+    total += 1
+    assert total.item() == first.item() + 1

@@ -214,6 +214,7 @@ static PyObject *to_device(PyObject *self, PyObject *const *args, Py_ssize_t nar
         return PyErr_Format(PyExc_ValueError, "stream must be None: a Device names its queue");
     request wanted;
     CT_PY_TRY(to_request(self, NULL, device, &wanted));
+    wanted.keeps_scalar = true;
     return from_tensor(self, &wanted);
 }
 

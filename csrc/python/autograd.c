@@ -85,7 +85,7 @@ static PyObject *detach(PyObject *self, PyObject *Py_UNUSED(nothing)) {
     ct_tensor out;
     ct_tensor_alias(ct_py_unwrap(self), &out);
     out.detached = true;
-    return ct_py_wrap(CT_OK, &out);
+    return (ct_py_is_scalar(self) ? ct_py_wrap_result : ct_py_wrap)(CT_OK, &out);
 }
 
 static PyObject *get_requires_grad(PyObject *self, void *Py_UNUSED(closure)) {

@@ -162,6 +162,7 @@ class Tensor:
     label: str | None
     requires_grad: bool
     grad: Tensor | None
+    __array_priority__: ClassVar[float]
     def __new__(
         cls,
         data: object,

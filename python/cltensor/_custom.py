@@ -103,7 +103,7 @@ def elementwise(expression: str, inputs: Sequence[str]) -> Callable[..., Tensor]
 
         f = ct.elementwise("a * exp(-b)", inputs=("a", "b"))
 
-    The operands are promoted to one integer or real dtype, which is also the result's. The function
+    The operands are promoted to one dtype, not complex, which is also the result's. The function
     fuses with the work around it, and has no gradient.
     """
     names = (inputs,) if isinstance(inputs, str) else tuple(inputs)

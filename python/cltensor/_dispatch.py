@@ -34,6 +34,10 @@ _DESCRIPTIVE = (np.can_cast, np.common_type, np.result_type)
 _ALIASING = (np.may_share_memory, np.shares_memory)
 
 
+# An ndarray's. Dask compares these to choose whose `tensordot` to call.
+method("__array_priority__")(0.0)
+
+
 class HostFallbackWarning(UserWarning):
     """A NumPy function ran on the host, on downloaded copies of its tensors."""
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from . import _core
 from ._core import Tensor
-from ._operands import common_dtype, operands, require_cast, require_choice
+from ._operands import as_result, common_dtype, operands, require_cast, require_choice
 from ._products import sum_of_products
 from ._typing import ArrayLike, DTypeLike
 
@@ -169,4 +169,4 @@ def einsum(
     ]
     while len(terms) > 1:
         _contract_best_pair(terms, result, lengths)
-    return terms[0].keeping(result).arranged(result)
+    return as_result(terms[0].keeping(result).arranged(result))

@@ -10,6 +10,7 @@ from ._dtype_functions import finfo
 from ._dtypes import float16
 from ._methods import method
 from ._operands import (
+    as_result,
     conjugated,
     delivered,
     fitted,
@@ -286,7 +287,7 @@ def nan_to_num(
             ends = _core.where(part == math.inf, largest if posinf is None else posinf, part)
             ends = _core.where(part == -math.inf, -largest if neginf is None else neginf, ends)
             part[...] = _core.where(_core.isnan(part), nan, ends)
-    return x
+    return as_result(x)
 
 
 def isclose(

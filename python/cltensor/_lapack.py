@@ -12,7 +12,16 @@ from . import _core
 from ._core import Tensor
 from ._dtypes import complex64, float32
 from ._modes import require_constant
-from ._operands import common_dtype, fitted, floating, operands, promote, require_choice, widened
+from ._operands import (
+    as_result,
+    common_dtype,
+    fitted,
+    floating,
+    operands,
+    promote,
+    require_choice,
+    widened,
+)
 from ._typing import ArrayLike, HostArray
 
 __all__ = ["polyfit"]  # the rest are in `linalg`
@@ -60,7 +69,8 @@ def _on_host(function: Callable[..., Any], *arrays: ArrayLike, **options: Any) -
         array = np.asarray(result)
         # LAPACK has no 16-bit floats, so those were computed as float32.
         narrow = dtype.itemsize == 2 and array.dtype == float32
-        return _core.asarray(array, dtype if narrow else fitted(array.dtype, device), device=device)
+        wanted = dtype if narrow else fitted(array.dtype, device)
+        return as_result(_core.asarray(array, wanted, device=device))
 
     results = function(*(widened(x).numpy() for x in tensors), **options)
     return tuple(map(uploaded, results)) if isinstance(results, tuple) else uploaded(results)

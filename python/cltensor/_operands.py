@@ -124,6 +124,11 @@ def delivered(result: Tensor, out: Tensor | tuple[Tensor] | None) -> Tensor:
     return result if out is None else _core.where(True, result, result, out=out)
 
 
+def as_result(x: Tensor) -> Tensor:
+    """`x`, acting as a scalar if it has no axes, as most of NumPy's results then do."""
+    return x if x.ndim else x[()]
+
+
 def is_several(values: object) -> bool:
     """Whether `values` is a sequence or an array with an axis, rather than one number."""
     if isinstance(values, int):

@@ -19,7 +19,8 @@ def restore(version: int, state: dict[str, Any]) -> Tensor:
     values = state["bytes"].view(state["dtype"]).reshape(state["shape"])
     if state["byteorder"] != sys.byteorder:
         values = values.byteswap()
-    tensor = Tensor(values, requires_grad=state["requires_grad"])
+    tensor = Tensor(values)[()] if state["is_scalar"] else Tensor(values)
+    tensor.requires_grad = state["requires_grad"]
     tensor.label = state["label"]
     return tensor
 
@@ -32,6 +33,7 @@ def __reduce__(self: Tensor) -> tuple[Callable[..., Tensor], tuple[Any, ...]]:
         "byteorder": sys.byteorder,
         "dtype": self.dtype.name,
         "shape": self.shape,
+        "is_scalar": self._is_scalar,
         "label": self.label,
         "requires_grad": self.requires_grad,
     }

@@ -8,6 +8,7 @@ from ._core import Tensor
 from ._joining import stack
 from ._methods import method
 from ._operands import (
+    as_result,
     axis_index,
     axis_tuple,
     conjugated,
@@ -77,7 +78,7 @@ def dot(a: ArrayLike, b: ArrayLike, /) -> Tensor:
 def inner(a: ArrayLike, b: ArrayLike, /) -> Tensor:
     """Sum products over the last axes of both, for every pair of their other indices."""
     a, b = operands((a, b))
-    return tensordot(a, b, (-1, -1)) if a.ndim and b.ndim else a * b
+    return as_result(tensordot(a, b, (-1, -1))) if a.ndim and b.ndim else a * b
 
 
 def outer(a: ArrayLike, b: ArrayLike, /) -> Tensor:

@@ -18,7 +18,15 @@ from . import _core
 from ._core import Device, Tensor
 from ._dtypes import float32, float64, int64, uint64
 from ._offsets import pick
-from ._operands import axis_index, delivered, is_several, operand, require_cast, require_target
+from ._operands import (
+    as_result,
+    axis_index,
+    delivered,
+    is_several,
+    operand,
+    require_cast,
+    require_target,
+)
 from ._operands import integers as shape_of
 from ._sorting import argsort, searchsorted
 from ._typing import ArrayLike, DType, DTypeLike, Shape, ShapeLike
@@ -168,7 +176,7 @@ class Generator:
         else:
             chosen = self._race(weights, count)
         chosen = chosen.reshape(shape)
-        return chosen if items is None else pick(items, chosen, operator.index(axis))
+        return chosen if items is None else as_result(pick(items, chosen, operator.index(axis)))
 
     def _bits(self, width: int, shape: Shape, device: Device) -> Tensor:
         """32 or 64 bits in each uint64, from a stream that is fixed now and never used again."""

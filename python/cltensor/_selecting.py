@@ -20,6 +20,7 @@ from ._offsets import (
     scatter_last,
 )
 from ._operands import (
+    as_result,
     axis_index,
     integers,
     operand,
@@ -72,13 +73,13 @@ def take(
     """
     x, axis = with_axis(x, axis)
     array, length = index_array(indices), x.shape[axis]
-    if mode == "raise" or not length:
-        return pick(x, _checked_positions(x, array, axis), axis)
     require_choice("take", "mode", mode, ("raise", "wrap", "clip"))
-    positions = operand(array, x.device).astype(_dtypes.int64, copy=False)
-    if mode == "wrap":
-        return pick(x, positions % length, axis)
-    return pick(x, _core.minimum(_core.maximum(positions, 0), length - 1), axis)
+    if mode == "raise" or not length:
+        positions = _checked_positions(x, array, axis)
+    else:
+        given = operand(array, x.device).astype(_dtypes.int64, copy=False)
+        positions = given % length if mode == "wrap" else given.clip(0, length - 1)
+    return as_result(pick(x, positions, axis))
 
 
 def _offsets_along_axis(name: str, x: Tensor, indices: ArrayLike, axis: int) -> Tensor:
