@@ -31,12 +31,13 @@ typedef i32 positions;
 /* An access is its offset, its lane strides and its row strides. */
 #define ACCESS(slot) (ROW_AXES + 3 * ROW_RANK + (slot) * (1 + LANE_RANK + ROW_RANK))
 
+/* Every field has one type, as Mesa miscompiles copies of a struct that has padding. */
 typedef struct {
     POSITION row;
     POSITION first, gap; /* lane l is at first + l * gap */
     POSITION limit;      /* lanes from here on are dead: they read lane 0's place and write nothing */
     POSITION shift;      /* added to every offset */
-    bool plain;          /* a constant: all lanes may be read, and share a line of the innermost axis */
+    POSITION plain;      /* a constant: all lanes may be read, and share a line of the innermost axis */
     POSITION past;       /* `first` is this far along its line from a place that a loop keeps to */
 } cursor;
 

@@ -221,6 +221,8 @@ def new_device(**settings):
     device, variables = ct.default_device(), _variables(settings)
     if settings.get("kernels") == "cpu" and device.kind == "gpu":
         pytest.skip("a GPU's compiler takes minutes over the CPU's wide vectors")
+    if settings.get("kernels") == "cpu" and "llvmpipe" in device.name:
+        pytest.skip("llvmpipe ends a loop after 65,535 turns, and the CPU's kernels loop longer")
     if "disable" in settings and not HAS_DOUBLE:
         variables["CLTENSOR_DISABLE"] += ",fp64"
     with mock.patch.dict(os.environ, variables):
