@@ -12,7 +12,7 @@ import pytest
 
 import cltensor as ct
 from expressions import cases, check_everywhere, lines
-from support import DTYPES, FAITHFUL_LAYOUTS, SHAPED_LAYOUTS, assert_equal, dtypes
+from support import DTYPES, FAITHFUL_LAYOUTS, SHAPED_LAYOUTS, assert_equal, dtypes, shared_device
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, on empty and NaN
 
@@ -376,3 +376,17 @@ def test_adding_to_a_scalar_leaves_its_other_names_alone(code):
     total = first = eval(code, {"ct": ct, "copy": copy, "pickle": pickle, "x": ct.ones(2, "f4")})
     total += 1
     assert total.item() == first.item() + 1
+
+
+def test_integers_keep_their_digits_without_float64():
+    a = np.array([123456789, 2**40 + 1, 15, 25, -15, -25, -26, 0])
+    with shared_device(disable="fp64"):
+        for decimals in (-1, -3, -30):
+            assert ct.round(a, decimals).tolist() == np.round(a, decimals).tolist()
+
+
+def test_uint64_meets_signed_integers_exactly():
+    signed = np.arange(2**62, 2**62 + 200, 2)
+    unsigned = ct.asarray([2**62 + 2, 2**62 + 3], "uint64")
+    assert ct.searchsorted(signed, unsigned).tolist() == [1, 2]
+    assert ct.isin(unsigned, signed).tolist() == [True, False]

@@ -6,8 +6,8 @@ from typing import SupportsIndex
 
 from . import _core
 from ._core import Tensor
-from ._dtype_functions import finfo
-from ._dtypes import float16
+from ._dtype_functions import finfo, iinfo
+from ._dtypes import float16, float32, int64, uint64
 from ._methods import method
 from ._operands import (
     as_result,
@@ -111,9 +111,20 @@ def _smallest_float(value: ArrayLike) -> Tensor:
     return x if is_inexact(x) else x.astype(fitted(promote((x.dtype, float16)), x.device))
 
 
+def _rounded_exactly(x: Tensor, unit: int) -> Tensor:
+    """Integers to a multiple of `unit`, on a device whose widest float would lose their digits."""
+    wide = x.astype(uint64 if x.dtype.kind == "u" else int64)
+    if unit > iinfo(wide).max:
+        return x * 0
+    units, rest = wide // unit, wide % unit
+    return ((units + (rest + units % 2 > unit // 2)) * unit).astype(x.dtype)
+
+
 def _rounded(x: Tensor, decimals: int) -> Tensor:
     if x.dtype.kind == "c":
         return _core.complex(_rounded(_core.real(x), decimals), _rounded(_core.imag(x), decimals))
+    if x.dtype.kind in "iu" and x.device._default_float == float32:
+        return _rounded_exactly(x, 10**-decimals)
     wide, scale = widened(floating(x)), 10.0 ** abs(decimals)
     rounded = (
         _core.round(wide * scale) / scale if decimals > 0 else _core.round(wide / scale) * scale

@@ -121,7 +121,8 @@ def searchsorted(
     """Where in the sorted vector `x` each of `v` belongs: before its equals, or after them."""
     require_choice("searchsorted", "side", side, ("left", "right"))
     table, values = operands((x, v))
-    if table.dtype != values.dtype:
+    # Integers compare exactly as they are, where uint64 and a signed one would promote to a float.
+    if table.dtype != values.dtype and (is_inexact(table) or is_inexact(values)):
         table, values = promoted(table, values)
     require_ndim("searchsorted", table, 1, 1)
     if sorter is not None:
