@@ -2,7 +2,7 @@
  *
  * The space has two groups of axes. A vector's lanes run through the flattened *lane* axes and
  * share one index into the flattened *row* axes. Lengths, strides and constants are `words` that
- * compute/dispatch.c lays out; ranks and modes are constants in a generated kernel, so that every
+ * compute/dispatch.c writes; ranks and modes are constants in a generated kernel, so that every
  * branch here folds away, and words too in the interpreter. */
 
 #if WIDE
@@ -35,9 +35,9 @@ typedef i32 positions;
 typedef struct {
     POSITION row;
     POSITION first, gap; /* lane l is at first + l * gap */
-    POSITION limit;      /* lanes from here on are dead: they read lane 0's place and write nothing */
+    POSITION limit;      /* lanes from here on are dead: they read `first_place`, and never write */
     POSITION shift;      /* added to every offset */
-    POSITION plain;      /* a constant: all lanes may be read, and share a line of the innermost axis */
+    POSITION plain;      /* a constant: all lanes may be read, in one line of the innermost axis */
     POSITION past;       /* `first` is this far along its line from a place that a loop keeps to */
 } cursor;
 
@@ -51,11 +51,14 @@ INLINE i32 live_lanes(cursor c) {
     return c.plain || WHOLE ? (i32)(c.plain || c.first < c.limit) : TRUTH(lane_places(c) < c.limit);
 }
 
-INLINE bool is_full(cursor c) { return (GROUP == 1 && c.plain) || c.first + (WHOLE ? 0 : LANES - 1) * c.gap < c.limit; }
+INLINE bool is_full(cursor c) {
+    return (GROUP == 1 && c.plain) || c.first + (WHOLE ? 0 : LANES - 1) * c.gap < c.limit;
+}
 
 INLINE POSITION quotient(FRAME, POSITION flat, int axis) {
     UNSIGNED_POSITION doubled = (UNSIGNED_POSITION)flat << 1, multiplier = words[axis + 1];
-    return (WIDE || PTX ? mul_hi(doubled, multiplier) : (UNSIGNED_POSITION)((ulong)doubled * multiplier >> 32)) >>
+    return (WIDE || PTX ? mul_hi(doubled, multiplier)
+                        : (UNSIGNED_POSITION)((ulong)doubled * multiplier >> 32)) >>
            words[axis + 2];
 }
 
@@ -107,7 +110,8 @@ INLINE positions lane_offsets(FRAME, cursor c, int slot, int mode) {
     if (mode & (MODE_UNIFORM | MODE_DENSE))
         return mode & MODE_DENSE ? offsets + flat : offsets;
     SHORT_LOOP for (int a = 0; a < LANE_RANK; a++) {
-        positions rest = a + 1 < LANE_RANK ? quotients(PASS, flat, LANE_AXES + 3 * a) : (positions)0;
+        positions rest =
+            a + 1 < LANE_RANK ? quotients(PASS, flat, LANE_AXES + 3 * a) : (positions)0;
         offsets += (flat - rest * words[LANE_AXES + 3 * a]) * lane_stride(PASS, slot, mode, a);
         flat = rest;
     }
@@ -131,7 +135,8 @@ INLINE bool is_straight(FRAME, cursor c) {
 
 /* Whether every cursor from `first` to `last` is plain. */
 INLINE bool are_plain(FRAME, cursor first, cursor last) {
-    return is_full(last) && (STRAIGHT || line_reaches(PASS, first, lane_places(last).s3 - first.first));
+    return is_full(last) &&
+           (STRAIGHT || line_reaches(PASS, first, lane_places(last).s3 - first.first));
 }
 
 INLINE bool is_splat(FRAME, cursor c, int mode) {

@@ -1,8 +1,8 @@
 /* The interpreter: the same templates and arithmetic, driven by a list of instructions.
  *
  * compute/interpreter.c writes the list. It is a series of sections, each a count and then that
- * many pairs of words; the section of a reduction ends with the pair that describes it. The
- * generator supplies `evaluate`, a switch over every op and cast for every type. */
+ * many pairs of words; the section of a reduction ends with the pair that describes it. That
+ * file also supplies `evaluate`, a switch over every op and cast for every type. */
 
 #define CODE(word) ((word) & 15)
 #define DTYPE(word) ((word) >> 4 & 15)
@@ -74,8 +74,9 @@ INLINE bytes_2 encode_short(u32 x, int dtype) {
 }
 
 /* A load, or a gather if `offsets` is not NULL. */
-#define READ(bytes) \
-    (offsets ? gather_##bytes(PASS, slot, unpack_i64(held(offsets))) : load_##bytes(PASS, c, slot, mode))
+#define READ(bytes)                                                  \
+    (offsets ? gather_##bytes(PASS, slot, unpack_i64(held(offsets))) \
+             : load_##bytes(PASS, c, slot, mode))
 
 OUTLINE void read(FRAME, cursor c, int word, const cell *offsets, cell *out) {
     int dtype = DTYPE(word), slot = DETAIL(word) & 255, mode = DETAIL(word) >> 8;
@@ -93,7 +94,7 @@ OUTLINE void read(FRAME, cursor c, int word, const cell *offsets, cell *out) {
 }
 
 /* A store, or a scatter if `offsets` is not NULL. */
-#define WRITE(bytes, values)                                                \
+#define WRITE(bytes, values)                                                     \
     (offsets ? scatter_##bytes(PASS, c, slot, unpack_i64(held(offsets)), values) \
              : store_##bytes(PASS, c, slot, mode, values))
 
@@ -118,7 +119,9 @@ OUTLINE void interpret(FRAME, cursor c, int section, cell *registers) {
         case CODE_CONSTANT:
             *out = constant_at(PASS, DETAIL(word), (DTYPE_SIZE(DTYPE(word)) + 3) / 4);
             break;
-        case CODE_COUNT: *out = pack_i64(count(PASS, c, DETAIL(word) & 255, DETAIL(word) >> 8)); break;
+        case CODE_COUNT:
+            *out = pack_i64(count(PASS, c, DETAIL(word) & 255, DETAIL(word) >> 8));
+            break;
         case CODE_LOAD: read(PASS, c, word, 0, out); break;
         case CODE_GATHER: read(PASS, c, word, a, out); break;
         case CODE_STORE: write(PASS, c, word, 0, a); break;

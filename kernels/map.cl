@@ -63,7 +63,8 @@ INLINE void run_map(FRAME) {
             map_vector(PASS, &row, (cursor){0, first, 1, end, 0});
     }
 #else
-    if (GENERATED && SPREAD && are_plain(PASS, map_cursor(PASS, 0, false), map_cursor(PASS, UNROLL - 1, false)))
+    if (GENERATED && SPREAD &&
+        are_plain(PASS, map_cursor(PASS, 0, false), map_cursor(PASS, UNROLL - 1, false)))
         map_vectors(PASS, &row, true);
     else
         map_vectors(PASS, &row, false);

@@ -20,7 +20,8 @@ INLINE A PART(fold)(FRAME, seat s, row_values *row, A x, local uint *scratch) {
 #if LANES == 4
         cell lanes = TYPED(pack)(x);
         x = TYPED(unpack)(cell_splat(lanes, 0));
-        SHORT_LOOP for (int l = 1; l < LANES; l++) x = COMBINE(x, TYPED(unpack)(cell_splat(lanes, l)));
+        SHORT_LOOP for (int l = 1; l < LANES; l++)
+            x = COMBINE(x, TYPED(unpack)(cell_splat(lanes, l)));
 #else
         SHORT_LOOP for (int distance = LANES / 2; distance > 0; distance /= 2)
             x = COMBINE(x, TYPED(unpack)(cell_shift(TYPED(pack)(x), distance)));
@@ -51,9 +52,10 @@ INLINE A PART(fold)(FRAME, seat s, row_values *row, A x, local uint *scratch) {
 }
 #endif
 
-/* Take UNROLL steps, with all their loads first. `kept` carries values on to later phases. */
-INLINE void PART(take)(FRAME, seat s, int t, POSITION step, int plain_steps, row_values *row, SUM *sum,
-                       element_values *kept) {
+/* Take UNROLL steps, of which the first `plain_steps` are plain, with all their loads first. `kept`
+ * carries values on to later phases. */
+INLINE void PART(take)(FRAME, seat s, int t, POSITION step, int plain_steps, row_values *row,
+                       SUM *sum, element_values *kept) {
     element_values fresh[UNROLL], *elements = KEPT_STEPS ? kept + step : fresh;
 #pragma unroll
     for (int u = 0; u < UNROLL; u++)
@@ -63,14 +65,15 @@ INLINE void PART(take)(FRAME, seat s, int t, POSITION step, int plain_steps, row
         cursor c = element_cursor(PASS, s, t, step + u, u < plain_steps);
 #ifdef A
         A next = COMBINE(*sum, PART(step)(PASS, c, row, &elements[u]));
-        *sum = c.plain || (GROUP == 1 && is_full(c)) ? next : TYPED(where)(live_lanes(c), next, *sum);
+        *sum = c.plain || (GROUP == 1 && is_full(c)) ? next
+                                                     : TYPED(where)(live_lanes(c), next, *sum);
 #else
         PART(step)(PASS, c, row, &elements[u]);
 #endif
     }
 }
 
-/* Take the steps from `step` up to `end`, with a copy of the code for when no lane needs checking. */
+/* Take the steps from `step` up to `end`, with a copy of the code for plain cursors. */
 INLINE void PART(advance)(FRAME, seat s, POSITION step, POSITION end, row_values *rows, SUM *sums,
                           element_values *kept) {
 #if GROUP == 1
@@ -81,7 +84,8 @@ INLINE void PART(advance)(FRAME, seat s, POSITION step, POSITION end, row_values
         for (int t = 0; t < tile_count(PASS, s); t++)
             PART(take)(PASS, s, t, step, 0, &rows[t], sums + t, kept);
 #elif KEPT_STEPS /* exactly as many as a row has, so only the last can be ragged */
-    PART(take)(PASS, s, 0, 0, ALONG && (STRAIGHT || LANE_RANK == 1) ? UNROLL - 1 : 0, rows, sums, kept);
+    PART(take)(PASS, s, 0, 0, ALONG && (STRAIGHT || LANE_RANK == 1) ? UNROLL - 1 : 0, rows, sums,
+               kept);
 #else
     for (; step < end; step += UNROLL)
         if (GENERATED && are_plain(PASS, element_cursor(PASS, s, 0, step, false),
@@ -92,7 +96,8 @@ INLINE void PART(advance)(FRAME, seat s, POSITION step, POSITION end, row_values
 #endif
 }
 
-INLINE void PART(phase)(FRAME, seat s, row_values *rows, element_values *kept, local uint *scratch) {
+INLINE void PART(phase)(FRAME, seat s, row_values *rows, element_values *kept,
+                        local uint *scratch) {
     /* Kept values stay in a GPU's registers only if every index is a constant. */
     POSITION steps = KEPT_STEPS && GROUP > 1 ? KEPT_STEPS : step_count(PASS, s);
 #ifdef A

@@ -13,7 +13,9 @@ typedef struct {
 
 INLINE u32 low_half(u64 x) { return CONVERT(uint, x); }
 INLINE u32 high_half(u64 x) { return CONVERT(uint, x >> 32); }
-INLINE u64 join_halves(u32 low, u32 high) { return CONVERT(ulong, low) | CONVERT(ulong, high) << 32; }
+INLINE u64 join_halves(u32 low, u32 high) {
+    return CONVERT(ulong, low) | CONVERT(ulong, high) << 32;
+}
 
 /* PoCL's mul_hi takes four multiplications, and NVIDIA's compiler cannot see through a convert. */
 INLINE u32 high_product(u32 a, uint b) {
@@ -97,9 +99,9 @@ INLINE f32 narrow_bfloat16(f32 x) {
     return (f32)(narrow_bfloat16_pair(x.lo), narrow_bfloat16_pair(x.hi));
 }
 
-#define PACKED(instruction, operator)                                                   \
-    uint2 x = as_uint2(a), y = as_uint2(b);                                             \
-    uint low, high;                                                                     \
+#define PACKED(instruction, operator)                                                 \
+    uint2 x = as_uint2(a), y = as_uint2(b);                                           \
+    uint low, high;                                                                   \
     __asm__(instruction ".rn.f16x2 %0, %1, %2;" : "=r"(low) : "r"(x.s0), "r"(y.s0));  \
     __asm__(instruction ".rn.f16x2 %0, %1, %2;" : "=r"(high) : "r"(x.s1), "r"(y.s1)); \
     return as_ushort4((uint2)(low, high))

@@ -91,7 +91,8 @@ INLINE cell cell_published(FRAME, local const uint *scratch, int id, int planes)
     cell x = {{0}};
 #pragma unroll
     for (int p = 0; p < planes; p++)
-        x.plane[p] = ALONG ? (u32)scratch[p * GROUP + id] : ((local const u32 *)scratch)[p * GROUP + id];
+        x.plane[p] =
+            ALONG ? (u32)scratch[p * GROUP + id] : ((local const u32 *)scratch)[p * GROUP + id];
     return x;
 }
 #endif

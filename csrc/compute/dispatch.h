@@ -18,7 +18,9 @@
     X(INTERLEAVED) /* groups take turns among the lines of a short outermost axis */ \
     X(BANDED)      /* a group's warps lie a line of the innermost axis apart */
 
-/* The first words. Axes, accesses and constants follow, and then the interpreter's code. */
+/* The first words. Axes, accesses and constants follow, and then the interpreter's code. In a
+ * BANDED map UNITS is the warps to a line; in an INTERLEAVED one, the groups to each of BATCH
+ * lines. */
 #define CT_WORDS(X)                                                              \
     X(TOTAL)  /* words in all */                                                 \
     X(ROWS)   /* results, or a map's elements */                                 \
@@ -63,17 +65,17 @@ enum { CT_MAX_WORDS = 1280 };
 /* Compared and hashed as bytes. */
 typedef struct {
     uint8_t form;
-    uint8_t along, spread;
-    uint8_t straight; /* no vector crosses the end of the innermost axis */
-    uint8_t whole;    /* a vector's lanes are all live or all dead */
+    uint8_t along, spread; /* as in strategy.h; a map may be spread too */
+    uint8_t straight;      /* no vector crosses the end of the innermost axis */
+    uint8_t whole;         /* a vector's lanes are all live or all dead */
     uint8_t team_shift;
     uint8_t wide; /* positions need 64 bits */
     uint8_t in_place;
     uint8_t brief; /* a work-item has so few steps that its sum needs no tree */
     uint8_t lane_rank, row_rank;
     uint8_t unroll, tile; /* steps with their loads in flight together; vectors side by side */
-    uint8_t order;
-    uint16_t kept_steps; /* whose values a work-item keeps between phases */
+    uint8_t order;        /* one of CT_ORDERS */
+    uint16_t kept_steps;  /* whose values a work-item keeps between phases */
     uint8_t modes[CT_MAX_ACCESSES];
 } ct_variant;
 

@@ -18,7 +18,10 @@ typedef struct {
     ct_instruction instructions[CT_MAX_INSTRUCTIONS];
 } program_key;
 
-enum { MAX_RECORDS = 1 << 16 };
+enum {
+    MAX_RECORDS = 1 << 16,
+    GPU_LOSS = 4000, /* nanoseconds that a GPU's interpreter adds to a short launch */
+};
 
 static size_t make_key(const ct_program *program, const ct_dispatch *dispatch, program_key *key) {
     size_t size = (size_t)program->size.instructions * sizeof(ct_instruction);
@@ -35,7 +38,7 @@ static bool is_worth_compiling(const ct_device_info *device, const ct_program *p
         return device->jit == CT_JIT_ALWAYS;
     bool cpu = device->kind == CT_DEVICE_CPU;
     int64_t behind = program->size.reductions ? program->strategy.behind : 0;
-    return (known && (known->kernel || known->interpreted >= (cpu ? 1000000000 : 64 * 4000))) ||
+    return (known && (known->kernel || known->interpreted >= (cpu ? 1000000000 : 64 * GPU_LOSS))) ||
            ct_max(ct_program_points(program), behind) >= (cpu ? 1 << 20 : 1 << 18);
 }
 
@@ -44,7 +47,7 @@ static int64_t time_lost(const ct_device_info *device, const ct_program *program
         return ct_program_points(program) * program->size.instructions / 4;
     int64_t in_turn =
         program->size.reductions ? program->strategy.chunk >> program->strategy.team_shift : 0;
-    return 4000 * ct_max(in_turn / 16, 1);
+    return GPU_LOSS * ct_max(in_turn / 16, 1);
 }
 
 static ct_status compile(ct_device *device, ct_text *source, const void *key, size_t key_size) {
@@ -159,42 +162,56 @@ static ct_status launch_with(ct_device *device, const ct_program *program, const
     return status;
 }
 
+/* A dispatch's words, as wide as the kernel's positions. */
+typedef struct {
+    const void *data;
+    size_t size;
+    ct_buffer *spilled; /* a copy of them, if they are too many to pass by value */
+} words;
+
+static ct_status launch_generated(ct_device *device, const ct_program *program,
+                                  const ct_fused *fused, const words *w) {
+    ct_argument arguments[CT_MAX_ACCESSES + 1];
+    int count = program->size.accesses;
+    for (int slot = 0; slot < count; slot++)
+        arguments[slot] = CT_ARGUMENT_BUFFER(program->accesses[slot].buffer);
+    arguments[count++] = w->spilled ? CT_ARGUMENT_BUFFER(w->spilled)
+                                    : (ct_argument){.data = w->data, .size = w->size};
+    return launch_with(device, program, fused, arguments, count);
+}
+
+static ct_status launch_interpreted(ct_device *device, const ct_program *program,
+                                    const ct_fused *fused, const words *w) {
+    ct_argument arguments[CT_MAX_ACCESSES + 3];
+    int32_t block[CT_INTERPRETER_BLOCK_WORDS] = {0};
+    memcpy(block, w->data, w->spilled ? sizeof block : w->size);
+    int count = 0;
+    for (; count < CT_MAX_ACCESSES; count++)
+        arguments[count] = CT_ARGUMENT_BUFFER(
+            count < program->size.accesses ? program->accesses[count].buffer : NULL);
+    arguments[count++] = CT_ARGUMENT_BUFFER(w->spilled);
+    arguments[count++] = (ct_argument){.data = block, .size = sizeof block};
+    arguments[count++] =
+        (ct_argument){.size = CT_MAX_ACCESSES * sizeof(int64_t) + CT_MAX_WORDS * sizeof(int32_t)};
+    return launch_with(device, program, fused, arguments, count);
+}
+
 ct_status ct_fused_launch(ct_device *device, const ct_program *program, const ct_fused *fused) {
     const ct_dispatch *dispatch = &fused->dispatch;
+    words w = {dispatch->words, (size_t)dispatch->word_count * sizeof(int64_t), NULL};
     int32_t narrow[CT_MAX_WORDS];
-    const void *words = dispatch->words;
-    size_t size = (size_t)dispatch->word_count * sizeof(int64_t);
     if (!dispatch->variant.wide) {
         for (int i = 0; i < dispatch->word_count; i++)
             narrow[i] = (int32_t)dispatch->words[i];
         narrow[CT_WORD_TOTAL] = dispatch->word_count;
-        words = narrow;
-        size /= 2;
+        w.data = narrow;
+        w.size /= 2;
     }
-
-    ct_buffer *spilled = NULL;
     if (fused->generated ? ct_generator_spills(&device->info, program, dispatch)
                          : dispatch->word_count > CT_INTERPRETER_BLOCK_WORDS)
-        CT_TRY(ct_buffer_from_bytes(device, words, (int64_t)size, &spilled));
-
-    ct_argument arguments[CT_MAX_ACCESSES + 3];
-    int count = 0;
-    for (; count < (fused->generated ? program->size.accesses : CT_MAX_ACCESSES); count++)
-        arguments[count] = CT_ARGUMENT_BUFFER(
-            count < program->size.accesses ? program->accesses[count].buffer : NULL);
-    if (spilled || !fused->generated)
-        arguments[count++] = CT_ARGUMENT_BUFFER(spilled);
-    if (!fused->generated) {
-        for (int i = dispatch->word_count; i < CT_INTERPRETER_BLOCK_WORDS; i++)
-            narrow[i] = 0;
-        size = CT_INTERPRETER_BLOCK_WORDS * sizeof(int32_t);
-    }
-    if (!spilled || !fused->generated)
-        arguments[count++] = (ct_argument){.data = words, .size = size};
-    if (!fused->generated)
-        arguments[count++] =
-            (ct_argument){.size = CT_MAX_ACCESSES * sizeof(int64_t) + sizeof narrow};
-    ct_status status = launch_with(device, program, fused, arguments, count);
-    ct_buffer_release(spilled);
+        CT_TRY(ct_buffer_from_bytes(device, w.data, (int64_t)w.size, &w.spilled));
+    ct_status status =
+        (fused->generated ? launch_generated : launch_interpreted)(device, program, fused, &w);
+    ct_buffer_release(w.spilled);
     return status;
 }

@@ -1,5 +1,4 @@
-/* Running a program, on the interpreter or, once that would repay its compile, a kernel of its own.
- */
+/* Running a program: on the interpreter or, once it would repay the compile, its own kernel. */
 #pragma once
 
 #include "compute/dispatch.h"

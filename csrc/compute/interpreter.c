@@ -10,8 +10,7 @@
 enum { REGISTER_COUNT = 24 };
 enum { FLAG_ROWS = 1, FLAG_ALONG = 2, FLAG_SPREAD = 4, FLAG_STRAIGHT = 8 };
 
-/* The case of `evaluate` for an op, or for a cast, which is numbered after the ops by its target.
- */
+/* The cases of `evaluate`: the ops, and after them the casts, numbered by their targets. */
 static int op_selector(ct_op op, ct_dtype dtype) {
     return (int)op * 16 + (int)ct_source_function_dtype(op, dtype);
 }
@@ -213,8 +212,8 @@ void ct_interpreter_write(const ct_device_info *device, ct_edition edition, ct_t
 #undef CODE
     ct_text_printf(text,
                    "#define DTYPE_SIZE(dtype) (1 << (int)(%#llxUL >> 4 * (dtype) & 15))\n"
-                   "#define FLAG_ROWS %d\n#define FLAG_ALONG %d\n#define FLAG_SPREAD %d\n#define "
-                   "FLAG_STRAIGHT %d\n"
+                   "#define FLAG_ROWS %d\n#define FLAG_ALONG %d\n#define FLAG_SPREAD %d\n"
+                   "#define FLAG_STRAIGHT %d\n"
                    "#define CELL_PLANES %d\n#define REGISTER_COUNT %d\n#define BUFFER_COUNT %d\n"
                    "#define BLOCK_WORDS %d\n",
                    (unsigned long long)size_shifts, FLAG_ROWS, FLAG_ALONG, FLAG_SPREAD,

@@ -1,5 +1,4 @@
-/* The text that generated kernels and the interpreter share: types, arithmetic and memory access.
- */
+/* The text that generated kernels and the interpreter share: types, arithmetic, memory access. */
 #pragma once
 
 #include "base/text.h"
