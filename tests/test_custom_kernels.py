@@ -92,6 +92,18 @@ def test_a_kernel_keeps_its_place_among_pending_work():
     assert_equal(twin, expected)
 
 
+def test_a_local_array_that_is_too_large_is_refused():
+    source = """kernel void hoard(global int *a) {
+        local int tile[1 << 26];
+        tile[a[1]] = 1;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        a[0] = tile[a[2]];
+    }"""
+    # Some drivers refuse to build it.
+    with pytest.raises((ValueError, ct.DeviceError), match=r"local memory|cannot build"):
+        ct.Kernel(source, "hoard")(1, None, ct.zeros(3, "int32"))
+
+
 def test_groups_local_memory_and_vectors():
     x, z = ct.arange(8, dtype="int32").reshape(2, 4), ct.zeros(2, "complex64")
     REVERSE((2, 4), (1, 4), x, 16)

@@ -2,7 +2,9 @@
 #include "runtime/user_kernel.h"
 
 #include "runtime/program.h"
+#include "runtime/queue.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -40,7 +42,21 @@ static ct_status read_parameter(const ct_device *device, cl_kernel kernel, cl_ui
     return CT_OK;
 }
 
+/* PoCL would abort at the launch. Until an argument is set, only the kernel's own arrays count. */
+static ct_status check_local_arrays(const ct_device *device, const ct_kernel *kernel) {
+    cl_ulong bytes = 0;
+    cl_int error = clGetKernelWorkGroupInfo(kernel->handle, device->queue->context->id,
+                                            CL_KERNEL_LOCAL_MEM_SIZE, sizeof bytes, &bytes, NULL);
+    CT_TRY(ct_opencl_check(error, "read a kernel's local memory", device->info.name));
+    if ((int64_t)bytes <= device->info.local_bytes)
+        return CT_OK;
+    return CT_FAIL(CT_ERR_VALUE,
+                   "the kernel declares %" PRId64 " bytes of local memory, but %s has %" PRId64,
+                   (int64_t)bytes, device->info.name, device->info.local_bytes);
+}
+
 static ct_status read_parameters(const ct_device *device, ct_kernel *kernel) {
+    CT_TRY(check_local_arrays(device, kernel));
     ct_parameter *parameters = calloc((size_t)kernel->argument_count + 1, sizeof *parameters);
     if (!parameters)
         return CT_FAIL_HOST_MEMORY();
