@@ -207,6 +207,7 @@ def test_joining_thousands_of_tensors_writes_each_once(join):
         xp.isclose(x, 1), xp.tril(x), xp.pad(x, 1), xp.repeat(x, [1, 2, 0], 0), xp.isin(x, [1])
         *xp.unique_all(x), xp.median(x), xp.nanquantile(x, [0.5]), *xp.histogram(x), *xp.pack([x])
         xp.select([x > 0], [1], 2), xp.interp(x, [0, 1], [1, 2]), xp.diff(x, prepend=0)
+        xp.r_[x[0], 0:3], x.sum(where=[True] * 4, initial=1)
     """),
 )
 def test_results_are_on_the_operands_device(code):

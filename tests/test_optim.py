@@ -103,3 +103,12 @@ def test_adam_moves_sixteen_bit_parameters_with_small_gradients(dtype):
 def test_bad_input(error, message, call):
     with pytest.raises(error, match=message):
         call(leaf([1, 2]))
+
+
+def test_overlapping_views_are_refused_and_separate_ones_step_once():
+    w = ct.asarray(np.ones((2, 2), "float32"), requires_grad=True)
+    with pytest.raises(ValueError, match=r"0 and 1.*overlap"):
+        ct.optim.SGD([w, w.T], 1)
+    w.sum().backward()
+    ct.optim.SGD([w[:, 0], w[:, 1]], 1).step()
+    assert w.tolist() == [[0, 0], [0, 0]]

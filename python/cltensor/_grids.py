@@ -86,7 +86,8 @@ class _Join:
         items = key if isinstance(key, tuple) else (key,)
         if any(isinstance(item, str) for item in items):
             raise ValueError("r_ and c_ take no directive: use concat with an axis")
-        parts = promoted(*(_range(item) if isinstance(item, slice) else item for item in items))
+        with _core.Device(next((x.device for x in items if isinstance(x, Tensor)), None)):
+            parts = promoted(*(_range(x) if isinstance(x, slice) else x for x in items))
         if self._as_columns:
             return concat([part if part.ndim > 1 else part.reshape(-1, 1) for part in parts], -1)
         return concat([with_ndim(part, 1) for part in parts])

@@ -11,7 +11,10 @@ __all__ = ["matmul_precision", "no_grad"]
 
 @contextlib.contextmanager
 def no_grad() -> Iterator[None]:
-    """Keep operations off the tape: `with ct.no_grad():`, or `@ct.no_grad()` on a function."""
+    """Keep operations off the tape: `with ct.no_grad():`, or `@ct.no_grad()` on a function.
+
+    A generator or a coroutine runs after its call has returned, so put the block inside it.
+    """
     previous = _core.set_recording(False)
     try:
         yield

@@ -8,6 +8,8 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 
+import numpy as np
+
 from ._core import Tensor, realize, sqrt
 from ._modes import no_grad
 from ._operands import widened
@@ -31,7 +33,7 @@ class _Optimizer:
         self._parameters = list(parameters)
         if not self._parameters:
             raise ValueError("there are no parameters to optimize")
-        first_places: dict[int, int] = {}
+        places_in_storage: dict[int, list[int]] = {}
         for place, parameter in enumerate(self._parameters):
             if not isinstance(parameter, Tensor):
                 raise TypeError(f"parameter {place} is a {type(parameter).__name__}, not a tensor")
@@ -42,8 +44,13 @@ class _Optimizer:
                     f"parameter {place} is computed from another tensor, and so gets no grad: "
                     "set requires_grad after computing it"
                 )
-            if (first := first_places.setdefault(id(parameter), place)) != place:
-                raise ValueError(f"parameters {first} and {place} are the same tensor")
+            # Tied weights, as `w` and `w.T`, share one gradient and would be moved by it twice.
+            for other in (others := places_in_storage.setdefault(parameter._storage_id, [])):
+                if np.shares_memory(self._parameters[other], parameter):
+                    raise ValueError(
+                        f"parameters {other} and {place} are the same tensor, or views that overlap"
+                    )
+            others.append(place)
         self._states: list[_State] = [() for _ in self._parameters]
         self._steps = [0 for _ in self._parameters]
         self.lr = lr
