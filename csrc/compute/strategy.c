@@ -11,6 +11,7 @@ int ct_kernel_group(const ct_device_info *device) {
 
 /* Cut `length` into at most `wanted` chunks of at least `grain`, and a multiple of it. */
 static void split(ct_strategy *strategy, int64_t length, int64_t wanted, int64_t grain) {
+    assert(wanted > 0 && grain > 0);
     strategy->chunk = ct_round_up(ct_divide_up(length, wanted), grain);
     strategy->splits = ct_divide_up(length, strategy->chunk);
 }

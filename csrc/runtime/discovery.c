@@ -34,7 +34,7 @@ static cl_int list_platforms(cl_platform_id *platforms, cl_uint *count) {
     const char *name = "OCL_ICD_FILENAMES", *value = getenv(name);
     char *saved = value ? strdup(value) : NULL;
     cl_int error = clGetPlatformIDs(MAX_PLATFORMS, platforms, count);
-    if (saved && strcmp(saved, value))
+    if (saved && strcmp(saved, value) != 0)
         setenv(name, saved, true);
     free(saved);
     return error;
