@@ -11,7 +11,6 @@ int ct_kernel_group(const ct_device_info *device) {
 
 /* Cut `length` into at most `wanted` chunks of at least `grain`, and a multiple of it. */
 static void split(ct_strategy *strategy, int64_t length, int64_t wanted, int64_t grain) {
-    assert(wanted > 0 && grain > 0);
     strategy->chunk = ct_round_up(ct_divide_up(length, wanted), grain);
     strategy->splits = ct_divide_up(length, strategy->chunk);
 }
@@ -29,6 +28,7 @@ static void choose_for_cpu(ct_strategy *strategy, int64_t cores, int64_t rows, i
 static void choose_for_gpu(ct_strategy *strategy, const ct_device_info *device, int64_t rows,
                            int64_t length, bool contiguous) {
     int64_t units = device->compute_units, group = ct_kernel_group(device);
+    assert(group > 0);
     int group_shift = ct_log2_up(group);
     strategy->along = contiguous && length > CT_SEQUENTIAL_LENGTH;
     if (strategy->along) {
