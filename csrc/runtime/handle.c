@@ -28,8 +28,11 @@ ct_status ct_handle_new(cl_device_id id, cl_context context, int index, ct_devic
         return CT_FAIL_HOST_MEMORY();
     }
     parts->device = (ct_device){.references = 1, .info = info, .queue = &parts->queue};
-    parts->queue = (ct_queue){
-        .device = &parts->device, .context = shared, .next = shared->queues, .pool = &parts->pool};
+    parts->queue = (ct_queue){.device = &parts->device,
+                              .context = shared,
+                              .next = shared->queues,
+                              .pool = &parts->pool,
+                              .transferring = PTHREAD_MUTEX_INITIALIZER};
     shared->queues = &parts->queue;
     *out = &parts->device;
     return CT_OK;

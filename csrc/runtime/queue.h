@@ -4,6 +4,8 @@
 #include "runtime/context.h"
 #include "runtime/device.h"
 
+#include <pthread.h>
+
 /* Totals that only grow, so the difference of two says what is in flight between them. */
 typedef struct {
     uint64_t commands;
@@ -35,6 +37,7 @@ typedef struct ct_queue {
 
     ct_map kernels; /* shortcuts to embedded kernels */
     struct ct_pool *pool;
+    pthread_mutex_t transferring; /* held, while unlocked, over a blocking transfer */
     struct ct_staging *staging;
     struct ct_profile *profile;
 } ct_queue;

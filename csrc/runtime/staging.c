@@ -3,8 +3,6 @@
  * so that while one uses the bus the others are copying. */
 #include "runtime/staging.h"
 
-#include "base/host.h"
-
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -40,10 +38,9 @@ cl_int ct_transfer_directly(const ct_transfer *transfer) {
 bool ct_staging_suits(const ct_transfer *transfer) {
     const ct_device *device = transfer->buffer->device;
     const ct_device_info *info = &device->info;
-    const ct_staging *staging = device->queue->staging;
     /* A CPU that is asked for the GPU's kernels takes the GPU's path here too, to test it. */
     bool discrete = info->kind == CT_DEVICE_CPU ? !info->cpu_kernels : !info->shares_host_memory;
-    return discrete && transfer->size >= (int64_t)2 * CHUNK && !(staging && staging->transfer);
+    return discrete && transfer->size >= (int64_t)2 * CHUNK;
 }
 
 static void *work(void *argument) {
@@ -110,11 +107,7 @@ cl_int ct_staging_transfer(const ct_transfer *transfer) {
     staging->transfer = transfer;
     staging->next = 0;
     staging->error = CL_SUCCESS;
-    void *token = ct_host.unlock();
-    cl_int error = run_workers(queue, staging);
-    ct_host.lock(token);
-    staging->transfer = NULL;
-    return error;
+    return run_workers(queue, staging);
 }
 
 void ct_staging_destroy(ct_queue *queue) {

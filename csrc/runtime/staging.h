@@ -14,10 +14,10 @@ typedef struct {
 /* Move the bytes with one call that blocks. Needs no lock. */
 cl_int ct_transfer_directly(const ct_transfer *transfer);
 
-/* Whether staging would be faster, and no other thread is using it. */
+/* Whether staging would be faster. */
 bool ct_staging_suits(const ct_transfer *transfer);
 
-/* Move the bytes, and return when that is done. Unlocks. */
+/* Move the bytes, and return when that is done. The caller holds the queue's `transferring`. */
 cl_int ct_staging_transfer(const ct_transfer *transfer);
 
 void ct_staging_destroy(ct_queue *queue);

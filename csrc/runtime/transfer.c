@@ -29,14 +29,13 @@ static ct_status run_transfer(const ct_transfer *transfer) {
     ct_device *device = transfer->buffer->device;
     CT_TRY(ct_queue_wait_if_long(device));
     ct_progress progress = device->queue->queued;
-    cl_int error = CL_SUCCESS;
-    if (ct_staging_suits(transfer)) {
-        error = ct_staging_transfer(transfer);
-    } else {
-        void *token = ct_host.unlock();
-        error = ct_transfer_directly(transfer);
-        ct_host.lock(token);
-    }
+    /* Threads take turns: the queue is in order anyway, and they share its pinned memory. */
+    void *token = ct_host.unlock();
+    pthread_mutex_lock(&device->queue->transferring);
+    cl_int error =
+        ct_staging_suits(transfer) ? ct_staging_transfer(transfer) : ct_transfer_directly(transfer);
+    pthread_mutex_unlock(&device->queue->transferring);
+    ct_host.lock(token);
     CT_TRY(ct_opencl_check(error, transfer->uploads ? "upload" : "download", device->info.name));
     /* An upload may return as soon as the driver has a copy, so it proves nothing finished. */
     if (transfer->uploads)

@@ -308,7 +308,8 @@ class FreeAuthor(Author):
         ulps = 32 if name in ROUNDED_UNARY or x.dtype.kind == "c" else 0
         slack = f"4 + unless_tame({text})" if x.dtype.kind == "c" else "0"
         requires = f"not has_nan({text})" if name == "signbit" else "True"
-        if name != "round" or support.kind(x.dtype) in "fc":  # NumPy rounds integers to themselves.
+        # NumPy rounds integers to themselves, and complex numbers in a copy, not as a ufunc.
+        if name != "round" or support.kind(x.dtype) in ("fc" if all(x.strides) else "f"):
             yield self.bind(f"xp.{name}({text})", ulps=ulps, slack=slack, requires=requires)
 
     def cast(self):
