@@ -92,13 +92,17 @@ def test_a_kernel_keeps_its_place_among_pending_work():
     assert_equal(twin, expected)
 
 
-def test_a_local_array_that_is_too_large_is_refused():
+def test_a_local_array_that_is_too_large_is_refused(cl):
     source = """kernel void hoard(global int *a) {
         local int tile[1 << 26];
         tile[a[1]] = 1;
         barrier(CLK_LOCAL_MEM_FENCE);
         a[0] = tile[a[2]];
     }"""
+    queue = cl.CommandQueue.from_int_ptr(ct.default_device().cl_handles()["queue"])
+    small = cl.Program(queue.context, source.replace("1 << 26", "64")).build().hoard
+    if not small.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, queue.device):
+        pytest.skip("the driver does not say how much local memory a kernel declares")
     # Some drivers refuse to build it.
     with pytest.raises((ValueError, ct.DeviceError), match=r"local memory|cannot build"):
         ct.Kernel(source, "hoard")(1, None, ct.zeros(3, "int32"))
