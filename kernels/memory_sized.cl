@@ -67,10 +67,10 @@ INLINE void SIZED(scatter)(FRAME, cursor c, int slot, i64 offsets, VECTOR(RAW) v
 
 #if GROUP > 1 && KEPT_STEPS
 /* Put a step of this work-item's rows in its place among the whole group's. */
-INLINE void SIZED(hold)(cursor c, local uint *scratch, VECTOR(RAW) values) {
+INLINE void SIZED(hold)(int step, local uint *scratch, VECTOR(RAW) values) {
     LANEWISE(RAW) x = {values};
     EACH_LANE(l)
-        ((local RAW *)scratch)[(l * GROUP + get_local_id(0)) * KEPT_STEPS + c.row] = x.lane[l];
+        ((local RAW *)scratch)[(l * GROUP + get_local_id(0)) * KEPT_STEPS + step] = x.lane[l];
 }
 
 INLINE void SIZED(release)(FRAME, int slot, local const uint *scratch) {

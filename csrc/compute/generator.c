@@ -7,8 +7,10 @@
 #include "kernels.h"
 
 static void write_struct(const ct_schedule *s, bool varies, const char *name, ct_text *text) {
-    ct_text_printf(text, "typedef struct {\n    %s;\n",
-                   s->held && !varies ? "local uint *scratch" : "char unused");
+    ct_text_append(text, "typedef struct {\n    char unused;\n");
+    if (s->held && varies)
+        ct_text_printf(text, "    bytes_%d held;\n",
+                       ct_dtype_size(ct_schedule_at(s, s->held)->dtype));
     for (int i = 0; i < s->program->size.instructions; i++)
         if (s->of[i].varies == varies && s->of[i].in_struct &&
             !ct_instruction_writes(ct_schedule_at(s, i)))
@@ -78,13 +80,15 @@ static void write_phase(const ct_schedule *s, int phase, ct_text *text) {
 static void write_run(const ct_schedule *s, ct_text *text) {
     ct_text_append(text, "INLINE void run_phases(FRAME, seat s, row_values *rows, "
                          "element_values *kept, local uint *scratch) {\n");
-    ct_text_append(text, s->held ? "    rows->scratch = scratch;\n" : "");
     for (int phase = 0; phase < s->phase_count; phase++)
         ct_text_printf(text, "    phase_%d(PASS, s, rows, kept, scratch);\n", phase);
-    if (s->held)
-        ct_text_printf(text, "    release_%d(PASS, %d, scratch);\n",
-                       ct_dtype_size(ct_schedule_at(s, s->held)->dtype),
-                       ct_schedule_at(s, s->held)->slot);
+    if (s->held) {
+        const ct_instruction *store = ct_schedule_at(s, s->held);
+        int size = ct_dtype_size(store->dtype);
+        for (int step = 0; step < s->dispatch->variant.kept_steps; step++)
+            ct_text_printf(text, "    hold_%d(%d, scratch, kept[%d].held);\n", size, step, step);
+        ct_text_printf(text, "    release_%d(PASS, %d, scratch);\n", size, store->slot);
+    }
     ct_text_append(text, "}\n");
 }
 

@@ -115,16 +115,16 @@ static void write_store(const ct_schedule *s, int i, ct_text *text) {
     if (instruction->code == CT_CODE_SCATTER) {
         ct_text_printf(text, "scatter_%d(PASS, %s, %d, ", size, cursor, slot);
         write_name(s, instruction->operands[1], text);
+        ct_text_append(text, ", ");
     } else if (i == s->held) {
-        ct_text_printf(text, "hold_%d(c, row->scratch", size);
+        ct_text_append(text, "element->held = (");
     } else {
-        ct_text_printf(text, "store_%d(PASS, %s, %d, %d", size, cursor, slot,
+        ct_text_printf(text, "store_%d(PASS, %s, %d, %d, ", size, cursor, slot,
                        ct_schedule_mode(s, i));
     }
-    if (is_packed(s, i))
-        ct_text_append(text, ", (");
-    else
-        ct_text_printf(text, ", encode_%s(", ct_dtype_name(instruction->dtype));
+    if (!is_packed(s, i))
+        ct_text_printf(text, "encode_%s", ct_dtype_name(instruction->dtype));
+    ct_text_append(text, "(");
     write_name(s, instruction->operands[0], text);
     ct_text_append(text, "))");
 }
