@@ -9,15 +9,13 @@ INLINE void map_vector(FRAME, row_values *row, cursor c) {
     step_0(PASS, c, row, &element);
 }
 #else
-#define WARP (GROUP < 32 ? GROUP : 32)
-
 /* Which run of WARP * LANES * UNROLL places is this warp's. */
 INLINE POSITION warp_number(FRAME) {
     POSITION x = get_group_id(0), y = get_group_id(1), warp = get_local_id(0) / WARP;
     if (ORDER == ORDER_BANDED)
-        return (y * (GROUP / WARP) + warp) * words[WORD_UNITS] + x;
+        return (y * (GROUP / WARP) + warp) * words[WORD_PITCH] + x;
     if (ORDER == ORDER_INTERLEAVED)
-        x = x % words[WORD_BATCH] * words[WORD_UNITS] + x / words[WORD_BATCH];
+        x = x % words[WORD_LINES] * words[WORD_PITCH] + x / words[WORD_LINES];
     return x * (GROUP / WARP) + warp;
 }
 

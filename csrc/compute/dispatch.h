@@ -18,22 +18,22 @@
     X(INTERLEAVED) /* groups take turns among the lines of a short outermost axis */ \
     X(BANDED)      /* a group's warps lie a line of the innermost axis apart */
 
-/* The first words. Axes, accesses and constants follow, and then the interpreter's code. In a
- * BANDED map UNITS is the warps to a line; in an INTERLEAVED one, the groups to each of BATCH
- * lines. */
-#define CT_WORDS(X)                                                              \
-    X(TOTAL)  /* words in all */                                                 \
-    X(ROWS)   /* results, or a map's elements */                                 \
-    X(LENGTH) /* elements in each result */                                      \
-    X(CHUNK)  /* and in each partial result */                                   \
-    X(TEAM_SHIFT)                                                                \
-    X(UNITS) /* tiles, or what teams take one at a time */                       \
-    X(BATCH) /* what one CPU work-item takes of those, or of a map's elements */ \
-    /* For the interpreter, which has no variant. */                             \
-    X(FLAGS)                                                                     \
-    X(LANE_RANK)                                                                 \
-    X(ROW_RANK)                                                                  \
-    X(REDUCTIONS)                                                                \
+/* The first words. Axes, accesses and constants follow, and then the interpreter's code. */
+#define CT_WORDS(X)                                                                \
+    X(TOTAL)  /* words in all */                                                   \
+    X(ROWS)   /* results, or a map's elements */                                   \
+    X(LENGTH) /* elements in each result */                                        \
+    X(CHUNK)  /* and in each partial result */                                     \
+    X(TEAM_SHIFT)                                                                  \
+    X(UNITS) /* tiles, or what teams take one at a time */                         \
+    X(BATCH) /* what one CPU work-item takes of those, or of a map's elements */   \
+    X(LINES) /* that an INTERLEAVED map's groups take turns among */               \
+    X(PITCH) /* the groups to each of those lines, or the warps to a BANDED one */ \
+    /* For the interpreter, which has no variant. */                               \
+    X(FLAGS)                                                                       \
+    X(LANE_RANK)                                                                   \
+    X(ROW_RANK)                                                                    \
+    X(REDUCTIONS)                                                                  \
     X(CODE)
 
 /* What is known of an access's lanes; with none of the first four, they have any strides. */

@@ -105,17 +105,16 @@ void ct_draft_choose_order(ct_draft *d) {
                      ct_abs(ct_draft_stride(d, slot, s, 0)) > 1;
         is_stencil |= !is_first_use(d->program, slot);
     }
-    int64_t group = ct_kernel_group(d->device), warp = ct_min(group, 32);
-    int64_t run = warp * ct_kernel_lanes(d->device) * out->variant.unroll;
+    int run = ct_kernel_warp(d->device) * ct_kernel_lanes(d->device) * out->variant.unroll;
     if (is_parted && lines < 16) {
         out->variant.order = CT_ORDER_INTERLEAVED;
-        out->words[CT_WORD_BATCH] = lines;
-        out->words[CT_WORD_UNITS] = ct_divide_up(out->groups[0], lines);
-        out->groups[0] = out->words[CT_WORD_UNITS] * lines;
-    } else if (is_stencil && line >= 2 * run && line <= 1 << 20) {
+        out->words[CT_WORD_LINES] = lines;
+        out->words[CT_WORD_PITCH] = ct_divide_up(out->groups[0], lines);
+        out->groups[0] = out->words[CT_WORD_PITCH] * lines;
+    } else if (is_stencil && line / 2 >= run && line <= 1 << 20) {
         out->variant.order = CT_ORDER_BANDED;
-        out->words[CT_WORD_UNITS] = (line + run / 2) / run;
-        out->groups[1] = ct_divide_up(out->groups[0], out->words[CT_WORD_UNITS]);
-        out->groups[0] = out->words[CT_WORD_UNITS];
+        out->words[CT_WORD_PITCH] = (line + run / 2) / run;
+        out->groups[1] = ct_divide_up(out->groups[0], out->words[CT_WORD_PITCH]);
+        out->groups[0] = out->words[CT_WORD_PITCH];
     }
 }

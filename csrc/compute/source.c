@@ -95,9 +95,10 @@ static void append_arithmetic(unsigned dtypes, ct_text *text) {
 
 void ct_source_prelude(const ct_device_info *device, const ct_source_needs *needs, ct_text *text) {
     ct_text_printf(text,
-                   "#define LANES %d\n#define GROUP %d\n#define WIDE %d\n#define POSITION %s\n",
-                   ct_kernel_lanes(device), ct_kernel_group(device), needs->wide,
-                   needs->wide ? "long" : "int");
+                   "#define LANES %d\n#define GROUP %d\n#define WARP %d\n"
+                   "#define WIDE %d\n#define POSITION %s\n",
+                   ct_kernel_lanes(device), ct_kernel_group(device), ct_kernel_warp(device),
+                   needs->wide, needs->wide ? "long" : "int");
     append_constants(text);
     append_parameters(needs, text);
     ct_text_append(text, ct_source_lanes);

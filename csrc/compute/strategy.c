@@ -41,7 +41,7 @@ static void choose_for_gpu(ct_strategy *strategy, const ct_device_info *device, 
     }
     /* A warp's width of vectors side by side; the rest of the group goes down the columns. */
     int64_t vectors = ct_divide_up(rows, 4);
-    int width_shift = (int)ct_min(ct_log2_up(vectors), ct_min(5, group_shift));
+    int width_shift = (int)ct_min(ct_log2_up(vectors), ct_log2_up(ct_kernel_warp(device)));
     strategy->team_shift =
         (int)ct_min(group_shift - width_shift, ct_log2_up(ct_divide_up(length, 8)));
     int64_t team = (int64_t)1 << strategy->team_shift, groups = ct_divide_up(vectors * team, group);

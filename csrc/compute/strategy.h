@@ -18,11 +18,14 @@ typedef struct {
     int64_t behind; /* all the elements reduced, here or on the way to partial results */
 } ct_strategy;
 
-/* The elements in a vector, and the work-items in a group. */
+/* The elements in a vector; the work-items in a group, and in a warp, which load together. */
 static inline int ct_kernel_lanes(const ct_device_info *device) {
     return device->cpu_kernels ? 16 : 4;
 }
 int ct_kernel_group(const ct_device_info *device);
+static inline int ct_kernel_warp(const ct_device_info *device) {
+    return (int)ct_min(ct_kernel_group(device), 32);
+}
 
 /* Vectors that a CPU's work-item takes at each step across many long columns. */
 enum { CT_COLUMN_TILE = 64 };
