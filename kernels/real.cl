@@ -111,9 +111,11 @@ INLINE T FN(minimum)(T a, T b) {
     return x.all;
 }
 #else
-/* Each choice is one instruction on a CPU. The two differ only for two zeros or a NaN. */
+/* Each choice is one instruction on a CPU. The two differ only for two zeros or a NaN, and joining
+ * their bits keeps the NaN. A maximum has a sign only if both have. */
 INLINE T FN(maximum)(T a, T b) {
-    return AS(S, (AS(WORD, a > b ? a : b) & AS(WORD, b > a ? b : a)) | (a != a) | (b != b));
+    MASK x = AS(WORD, a > b ? a : b), y = AS(WORD, b > a ? b : a);
+    return AS(S, (x | y) ^ ((x ^ y) & AS(WORD, -(T)0)));
 }
 
 INLINE T FN(minimum)(T a, T b) { return AS(S, AS(WORD, a < b ? a : b) | AS(WORD, b < a ? b : a)); }
