@@ -10,11 +10,13 @@
 #endif
 #endif
 
-/* Ask for the same place in the next row. OpenCL's own `prefetch` does nothing on PoCL. */
-INLINE void look_ahead(FRAME, cursor c, int slot, int mode, int bytes) {
+/* Ask for the next row, of which each of `passes` over this one takes a share, so that memory is
+ * never idle. OpenCL's own `prefetch` does nothing on PoCL. */
+INLINE void look_ahead(FRAME, cursor c, int slot, int bytes, uint pass, uint passes) {
 #if GROUP == 1 && (defined(__x86_64__) || defined(__aarch64__))
-    long offset = first_offset(PASS, c, slot, mode) + (long)words[ACCESS(slot) + 1 + LANE_RANK];
-    for (int line = 0; line < bytes * LANES; line += 64)
+    long offset = row_offset(PASS, c, slot) + (long)words[ACCESS(slot) + 1 + LANE_RANK];
+    offset += pass * (words[WORD_LENGTH] / passes) + (UNSIGNED_POSITION)c.first / passes;
+    for (int line = 0; line < bytes * LANES / passes; line += 64)
         __builtin_prefetch((const void *)((size_t)buffers[slot] + offset * bytes + line), 0, 2);
 #endif
 }

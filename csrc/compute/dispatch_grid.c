@@ -12,6 +12,27 @@ static bool is_first_use(const ct_program *program, int slot) {
     return true;
 }
 
+/* A CPU reads a row from its cache and repeats a few additions sooner than it keeps a copy. */
+static bool is_costly_to_repeat(const ct_draft *d) {
+    enum { CHEAP = 3 };
+    bool varies[CT_MAX_INSTRUCTIONS];
+    for (int i = 0, left = d->program->size.reductions; left; i++) {
+        const ct_instruction *instruction = &d->program->instructions[i];
+        int mode =
+            ct_instruction_accesses(instruction) ? d->out->variant.modes[instruction->slot] : 0;
+        varies[i] = mode & CT_MODE_VARIES;
+        for (int k = 0; instruction->code != CT_CODE_REDUCE && k < instruction->count; k++)
+            varies[i] |= varies[instruction->operands[k]];
+        left -= instruction->code == CT_CODE_REDUCE;
+        bool cheap = instruction->code == CT_CODE_APPLY
+                         ? ct_ops[instruction->op].cost <= CHEAP
+                         : instruction->code == CT_CODE_CAST || mode & CT_MODE_DENSE;
+        if (varies[i] && !cheap)
+            return true;
+    }
+    return false;
+}
+
 /* Unroll, tile and keep: what a generated kernel does beyond the interpreter. */
 static void choose_depth(ct_draft *d, int64_t steps) {
     const ct_program *program = d->program;
@@ -31,7 +52,7 @@ static void choose_depth(ct_draft *d, int64_t steps) {
     if (d->device->cpu_kernels) {
         if (phases && !variant->along && steps >= 64 && d->lanes.size > 16)
             variant->tile = CT_COLUMN_TILE;
-        else if (revisits && steps <= 512 && planes <= 8)
+        else if (revisits && steps <= 512 && planes <= 8 && is_costly_to_repeat(d))
             variant->kept_steps = 512;
     } else if (!phases) {
         /* A wholly dead vector reads place 0, which another work-item may be writing. */

@@ -34,16 +34,18 @@ static void write_steps(const ct_schedule *s, int phase, bool loads, ct_text *te
             ct_statement_write(s, i, text);
 }
 
-/* A CPU's own prefetcher loses the thread while a row is revisited, and at each row of a tile. */
+/* A CPU's own prefetcher loses the thread while a row is revisited, and at each row of a tile. A
+ * last phase that stores has traffic enough, so it takes a share only after a lone reduction. */
 static void write_prefetches(const ct_schedule *s, int phase, ct_text *text) {
     const ct_variant *v = &s->dispatch->variant;
-    bool pauses = v->along ? phase == 1 : v->tile > 1 && phase == 0;
+    int passes = v->along ? (int)ct_max(s->program->size.reductions, 2) : 1;
+    bool pauses = phase < passes && (v->along ? s->phase_count > 1 : v->tile > 1);
     for (int i = 0; i < s->program->size.instructions && pauses && v->row_rank; i++)
         if (ct_schedule_at(s, i)->code == CT_CODE_LOAD && s->of[i].varies &&
             ct_schedule_mode(s, i) & CT_MODE_DENSE)
-            ct_text_printf(text, "    look_ahead(PASS, c, %d, %d, %d);\n",
-                           ct_schedule_at(s, i)->slot, ct_schedule_mode(s, i),
-                           ct_dtype_size(ct_schedule_at(s, i)->dtype));
+            ct_text_printf(text, "    look_ahead(PASS, c, %d, %d, %d, %d);\n",
+                           ct_schedule_at(s, i)->slot, ct_dtype_size(ct_schedule_at(s, i)->dtype),
+                           phase, passes);
 }
 
 static void write_phase(const ct_schedule *s, int phase, ct_text *text) {
