@@ -34,7 +34,7 @@ INLINE T FN(reciprocal)(T a) { return 1 / a; }
 INLINE T FN(sqrt)(T a) { return sqrt(a); }
 INLINE T FN(abs)(T a) { return fabs(a); }
 INLINE T FN(copysign)(T a, T b) { return copysign(a, b); }
-INLINE T FN(sign)(T a) { return a > 0 ? (T)1 : a < 0 ? (T)-1 : a + 0; }
+INLINE T FN(sign)(T a) { return a > 0 ? (T)1 : a < 0 ? (T)-1 : fabs(a); }
 INLINE T FN(real)(T a) { return a; }
 INLINE T FN(imag)(T a) { return (T)0; }
 INLINE T FN(conj)(T a) { return a; }
