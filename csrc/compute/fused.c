@@ -20,7 +20,9 @@ typedef struct {
 
 enum {
     MAX_RECORDS = 1 << 16,
-    GPU_LOSS = 4000, /* nanoseconds that a GPU's interpreter adds to a short launch */
+    /* In nanoseconds. */
+    GPU_LOSS = 4000,         /* that a GPU's interpreter adds to a short launch */
+    CPU_COMPILE = 400000000, /* that a CPU's driver takes over a generated kernel */
 };
 
 static size_t make_key(const ct_program *program, const ct_dispatch *dispatch, program_key *key) {
@@ -38,13 +40,14 @@ static bool is_worth_compiling(const ct_device_info *device, const ct_program *p
         return device->jit == CT_JIT_ALWAYS;
     bool cpu = device->kind == CT_DEVICE_CPU;
     int64_t behind = program->size.reductions ? program->strategy.behind : 0;
-    return (known && (known->kernel || known->interpreted >= (cpu ? 1000000000 : 64 * GPU_LOSS))) ||
+    return (known &&
+            (known->kernel || known->interpreted >= (cpu ? CPU_COMPILE : 64 * GPU_LOSS))) ||
            ct_max(ct_program_points(program), behind) >= (cpu ? 1 << 20 : 1 << 18);
 }
 
 static int64_t time_lost(const ct_device_info *device, const ct_program *program) {
     if (device->kind == CT_DEVICE_CPU)
-        return ct_program_points(program) * program->size.instructions / 4;
+        return ct_program_points(program) * program->size.instructions / 2;
     int64_t in_turn =
         program->size.reductions ? program->strategy.chunk >> program->strategy.team_shift : 0;
     return GPU_LOSS * ct_max(in_turn / 16, 1);
