@@ -63,6 +63,17 @@ def test_threads_write_their_own_rows_of_one_tensor():
     assert table[:, 2].tolist() == [100 * number for number in range(THREADS)]
 
 
+def test_threads_add_to_one_gradient():
+    weights = ct.asarray(np.ones(4, np.float32), requires_grad=True)
+
+    def work(number):
+        for _ in range(200):
+            (weights * 2).sum().backward()
+
+    in_threads(work)
+    assert weights.grad.tolist() == [THREADS * 400] * 4
+
+
 def test_one_thread_collects_what_the_others_drop():
     array = sample((4, 50), "int32")
 

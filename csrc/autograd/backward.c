@@ -1,10 +1,12 @@
 /* The backward pass: the steps that the output came from, newest first. Their serials are a
  * topological order, so nothing recurses. */
 #include <stdlib.h>
+#include <time.h>
 
 #include "autograd/autograd.h"
 #include "autograd/flow.h"
 #include "autograd/rules.h"
+#include "base/host.h"
 #include "tensor/storage.h"
 
 /* A flow in little space, as a tape may be long: its layout is set whenever it is used. */
@@ -170,20 +172,57 @@ static ct_status add_accumulated(node *n) {
     return status;
 }
 
+/* Every sum is computed before any is kept, so that a failure changes no `.grad`. */
+static ct_status accumulate(const pass *p) {
+    for (size_t n = p->count; n-- > 0;)
+        CT_TRY(p->nodes[n].wanted ? add_accumulated(&p->nodes[n]) : CT_OK);
+    for (size_t n = 0; n < p->count; n++) {
+        if (!p->nodes[n].wanted)
+            continue;
+        ct_tensor flow;
+        take_flow(&p->nodes[n], &flow);
+        CT_TRY(ct_step_set_gradient(p->nodes[n].step, &flow));
+    }
+    return CT_OK;
+}
+
+static bool is_taken_by_another(const pass *p, const void *thread) {
+    for (const node *n = p->nodes; n < p->nodes + p->count; n++)
+        if (n->wanted && n->step->accumulator && n->step->accumulator != thread)
+            return true;
+    return false;
+}
+
+static void set_accumulator(const pass *p, const void *thread) {
+    for (const node *n = p->nodes; n < p->nodes + p->count; n++)
+        if (n->wanted)
+            n->step->accumulator = thread;
+}
+
+/* Computing a sum may unlock, and whatever another thread added meanwhile would be overwritten.
+ * So threads take turns at a gradient. Each takes all that it needs at once, and none deadlocks. */
+static ct_status accumulate_in_turn(const pass *p) {
+    static _Thread_local char this_thread;
+    while (is_taken_by_another(p, &this_thread)) {
+        void *token = ct_host.unlock();
+        nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
+        ct_host.lock(token);
+        if (ct_host.interrupted())
+            return CT_ERR_INTERRUPTED;
+    }
+    set_accumulator(p, &this_thread);
+    ct_status status = accumulate(p);
+    set_accumulator(p, NULL);
+    return status;
+}
+
 ct_status ct_autograd_backward(const ct_tensor *output, const ct_tensor *seed,
                                const ct_tensor *const *inputs, int count) {
     pass p = {0};
     bool was_enabled = ct_autograd_enable(false);
     ct_status status = run(&p, output, seed, inputs, count);
-    for (size_t n = p.count; n-- > 0 && status == CT_OK;)
-        status = p.nodes[n].wanted ? add_accumulated(&p.nodes[n]) : CT_OK;
-    for (size_t n = 0; n < p.count && status == CT_OK; n++) {
-        if (!p.nodes[n].wanted)
-            continue;
-        ct_tensor flow;
-        take_flow(&p.nodes[n], &flow);
-        status = ct_step_set_gradient(p.nodes[n].step, &flow);
-    }
+    if (status == CT_OK)
+        status = accumulate_in_turn(&p);
     finish(&p);
     ct_autograd_enable(was_enabled);
     return status;

@@ -43,10 +43,11 @@ struct ct_step {
     ct_op op;
     ct_dtype dtype;
     ct_axes axes;
-    ct_tensor *gradient; /* accumulated for `.grad`, over the whole storage; or NULL */
-    ct_step *next;       /* while being freed */
-    int64_t size;        /* the storage's elements */
-    ct_link result;      /* a dense window on all of them; it has no history */
+    ct_tensor *gradient;     /* accumulated for `.grad`, over the whole storage; or NULL */
+    const void *accumulator; /* stands for the thread that is adding to that; or NULL */
+    ct_step *next;           /* while being freed */
+    int64_t size;            /* the storage's elements */
+    ct_link result;          /* a dense window on all of them; it has no history */
     int count;
     ct_link links[];
 };
