@@ -74,6 +74,19 @@ def test_threads_add_to_one_gradient():
     assert weights.grad.tolist() == [THREADS * 400] * 4
 
 
+def test_the_tape_has_every_thread_s_writes():
+    weights = ct.asarray(np.ones(4, np.float32), requires_grad=True)
+    table = ct.asarray(np.zeros((THREADS, 200, 2), np.float32))
+
+    def work(number):
+        for step in range(200):  # A slice of a pending value is computed in the midst of the write.
+            table[number, step] = (weights * 2)[:2] if step % 3 else weights[:2] * 2
+
+    in_threads(work)
+    table.sum().backward()
+    assert weights.grad.tolist() == [THREADS * 400] * 2 + [0, 0]
+
+
 def test_one_thread_collects_what_the_others_drop():
     array = sample((4, 50), "int32")
 

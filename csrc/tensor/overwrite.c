@@ -50,9 +50,13 @@ ct_status ct_overwrite_step(const ct_tensor *target, ct_entry entry, const ct_in
 ct_status ct_overwrite_finish(const ct_tensor *target, ct_step *step, ct_status status) {
     target->storage->bounds.known = false;
     if (step && status == CT_OK) {
-        ct_step *old = target->storage->history;
+        /* Another thread may have written since the step was made, so it follows the history as it
+         * is now. */
+        ct_step *earlier = step->links[0].history;
+        step->links[0].history = target->storage->history;
+        step->serial = ct_value_new_stamp();
         target->storage->history = step;
-        step = old;
+        step = earlier;
     }
     ct_step_release(step);
     return status == CT_OK ? ct_device_throttle(ct_tensor_device(target)) : status;
