@@ -322,3 +322,22 @@ def test_what_is_left_out_or_zero_gives_no_nan():
     assert_close(gradient, np.array([[0, 0.6, 0.8], [0, 0, 0]]))
     (gradient,) = ct.grad(x.var(where=x > 0), [x])
     assert_close(gradient, np.array([[0, -0.5, 0.5], [0, 0, 0]]))
+
+
+@pytest.mark.parametrize(
+    ("function", "dtype", "operands", "expected"),
+    [
+        (ct.atan2, "float16", (300, 400), (0.0016, -0.0012)),
+        (ct.atan2, "float16", (3e-4, 4e-4), (1600, -1200)),
+        (ct.atan2, "float32", (3e-25, 4e-25), (1.6e24, -1.2e24)),
+        (ct.atan2, "float32", (3e25, 4e25), (1.6e-26, -1.2e-26)),
+        (ct.logaddexp, "float16", (1000, 1000), (0.5, 0.5)),
+        (ct.logaddexp, "float32", (-1e9, -1e9), (0.5, 0.5)),
+        (ct.logaddexp, "float32", (np.inf, 0), (1, 0)),
+        (ct.logaddexp, "float32", (-np.inf, 0), (0, 1)),
+    ],
+)
+def test_gradients_at_very_large_and_small_operands(function, dtype, operands, expected):
+    leaves = [leaf(operand, dtype) for operand in operands]
+    gradients = [gradient.item() for gradient in ct.grad(function(*leaves), leaves)]
+    np.testing.assert_allclose(gradients, expected, rtol=4e-3)

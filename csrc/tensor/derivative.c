@@ -8,7 +8,7 @@ static const char *const formulas[CT_OP_COUNT][3] = {
     [CT_OP_ASIN] = {"g / sqrt((1 - a) * (1 + a))"},
     [CT_OP_ASINH] = {"g / hypot(a, 1)"},
     [CT_OP_ATAN] = {"g / (1 + a * a)"},
-    [CT_OP_ATAN2] = {"g * b / (a * a + b * b)", "-g * a / (a * a + b * b)"},
+    [CT_OP_ATAN2] = {"g * (b / hypot(a, b)) / hypot(a, b)", "-g * (a / hypot(a, b)) / hypot(a, b)"},
     [CT_OP_ATANH] = {"g / ((1 - a) * (1 + a))"},
     [CT_OP_CEIL] = {"0"},
     [CT_OP_CONJ] = {"g"},
@@ -27,7 +27,8 @@ static const char *const formulas[CT_OP_COUNT][3] = {
     [CT_OP_LOG10] = {"g / (a * ln10)"},
     [CT_OP_LOG1P] = {"g / (1 + a)"},
     [CT_OP_LOG2] = {"g / (a * ln2)"},
-    [CT_OP_LOGADDEXP] = {"g * exp(a - y)", "g * exp(b - y)"},
+    /* Not exp(a - y), which magnifies the rounding of a large result. */
+    [CT_OP_LOGADDEXP] = {"g * exp(-logaddexp(0, b - a))", "g * exp(-logaddexp(0, a - b))"},
     [CT_OP_MAXIMUM] = {"where(a < b, 0, where(a == b, g / 2, g))",
                        "where(b < a, 0, where(a == b, g / 2, g))"},
     [CT_OP_MINIMUM] = {"where(a > b, 0, where(a == b, g / 2, g))",
