@@ -258,3 +258,10 @@ def test_host_memory_may_be_freed_straight_after_an_upload():
     tensors = [ct.asarray(np.full(1 << 16, value, np.int32)) for value in range(20)]
     gc.collect()
     assert [int(t.min()) + int(t.max()) for t in tensors] == list(range(0, 40, 2))
+
+
+@pytest.mark.parametrize("length", [2**62 + 9, 2**63 - 1])
+@pytest.mark.parametrize("step", [1, -1, 2, 2**62 + 5, 2**70, -(2**70)])
+def test_slices_of_the_longest_axes(length, step):
+    repeated = ct.broadcast_to(ct.asarray(True), (length,))
+    assert repeated[::step].shape == (len(range(length)[::step]),)

@@ -26,11 +26,11 @@ static int64_t clamp_end(int64_t end, int64_t length, int64_t step) {
 static ct_status take_slice(const ct_index *item, int64_t length, int64_t stride, ct_layout *out) {
     if (!item->step)
         return CT_FAIL(CT_ERR_VALUE, "slice step cannot be zero");
-    /* Any step past the length takes one element, and this one cannot overflow the stride. */
-    int64_t step = ct_max(ct_min(item->step, length + 1), -length - 1);
-    int64_t start = clamp_end(item->start, length, step),
+    int64_t step = item->step, start = clamp_end(item->start, length, step),
             stop = clamp_end(item->stop, length, step);
-    int64_t count = ct_divide_up(ct_max(step < 0 ? start - stop : stop - start, 0), ct_abs(step));
+    int64_t span = step < 0 ? start - stop : stop - start;
+    /* A broadcast axis may be as long as int64 allows, so nothing is added to its length. */
+    int64_t count = span > 0 ? 1 + (step < 0 ? 1 - span : span - 1) / step : 0;
     out->offset += count ? start * stride : 0;
     ct_layout_append(out, count, count > 1 ? stride * step : stride);
     return CT_OK;
