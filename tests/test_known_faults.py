@@ -265,3 +265,13 @@ def test_host_memory_may_be_freed_straight_after_an_upload():
 def test_slices_of_the_longest_axes(length, step):
     repeated = ct.broadcast_to(ct.asarray(True), (length,))
     assert repeated[::step].shape == (len(range(length)[::step]),)
+
+
+@pytest.mark.parametrize(
+    "name", ["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"]
+)
+def test_two_integer_scalars_compare_exactly(name):
+    numbers = [np.uint64(2**53 + 1), np.int64(2**53), np.uint8(1), True, -1, 2**63]
+    for a in numbers:
+        for b in numbers:
+            assert getattr(ct, name)(a, b).item() == getattr(np, name)(int(a), int(b))

@@ -93,12 +93,28 @@ static ct_kind kind_of(const ct_input *input) {
     return input->tensor ? ct_dtypes[input->tensor->dtype].kind : input->number.kind;
 }
 
+static __int128_t exact_value(const ct_number *number) {
+    return number->kind == CT_KIND_UNSIGNED ? (__int128_t)(uint64_t)number->integer
+                                            : number->integer;
+}
+
+static bool compare_numbers(ct_op op, const ct_input *inputs) {
+    __int128_t a = exact_value(&inputs[0].number), b = exact_value(&inputs[1].number);
+    if (a != b)
+        return compare_known(op, b < a);
+    return op == CT_OP_EQUAL || op == CT_OP_LESS_EQUAL || op == CT_OP_GREATER_EQUAL;
+}
+
 /* Integers compare exactly, even where no dtype holds both. */
 static ct_status compare_integers(call *c, ct_op op, ct_dtype dtype, ct_tensor *out) {
+    const ct_input *inputs = c->inputs;
+    if (!inputs[0].tensor && !inputs[1].tensor && !inputs[0].number.huge && !inputs[1].number.huge)
+        return ct_tensor_constant(c->device, CT_BOOL, &c->layout,
+                                  ct_number_integer(compare_numbers(op, inputs)), out);
     for (int i = 0; i < 2; i++) {
-        const ct_number *number = &c->inputs[i].number;
-        const ct_tensor *other = c->inputs[1 - i].tensor;
-        if (c->inputs[i].tensor || !other)
+        const ct_number *number = &inputs[i].number;
+        const ct_tensor *other = inputs[1 - i].tensor;
+        if (inputs[i].tensor || !other)
             continue;
         dtype = other->dtype == CT_BOOL ? CT_INT64 : other->dtype;
         if (ct_number_fits(number, dtype))
@@ -112,15 +128,15 @@ static ct_status compare_integers(call *c, ct_op op, ct_dtype dtype, ct_tensor *
         ct_layout_pack_in_order(&out->layout, order);
         return CT_OK;
     }
-    if (ct_dtype_is(dtype, CT_KINDS_EXACT) || !c->inputs[0].tensor)
+    if (ct_dtype_is(dtype, CT_KINDS_EXACT))
         return record_op(c, op, dtype, out);
 
-    int low = kind_of(&c->inputs[1]) == CT_KIND_SIGNED;
+    int low = kind_of(&inputs[1]) == CT_KIND_SIGNED;
     ct_tensor as_unsigned;
     CT_TRY(record_op(c, op, CT_UINT64, &as_unsigned));
     ct_status status =
         ct_formula_evaluate(compare_known(op, low) ? "r | s < 0" : "r & s >= 0", "rs",
-                            (ct_input[]){ct_input_tensor(&as_unsigned), c->inputs[low]}, out);
+                            (ct_input[]){ct_input_tensor(&as_unsigned), inputs[low]}, out);
     ct_tensor_clear(&as_unsigned);
     return status;
 }
