@@ -42,12 +42,28 @@ static ct_status to_correction(const arguments *given, double *out) {
     return *out == -1 && PyErr_Occurred() ? CT_ERR_PYTHON : CT_OK;
 }
 
+/* Without `dtype`, NumPy computes in one that `out` has a say in, so a wider `out` averts overflow.
+ * Borrowed; NULL for the usual one. */
+static PyObject *choose_dtype(ct_reduction reduction, const ct_tensor *tensor,
+                              const arguments *given) {
+    bool follows = reduction == CT_REDUCE_SUM || reduction == CT_REDUCE_PROD ||
+                   (is_statistic(reduction) && ct_dtype_is(tensor->dtype, CT_KINDS_INEXACT));
+    if (given->dtype || !given->out || !follows)
+        return given->dtype;
+    ct_dtype target = ct_py_unwrap(given->out)->dtype;
+    ct_dtype common = ct_dtype_promote(tensor->dtype, target);
+    bool usable = ct_dtype_casts_within_kind(common, target) &&
+                  ct_device_check_dtype(ct_tensor_device(tensor), common) == CT_OK;
+    return usable ? (PyObject *)ct_py.dtypes[common] : NULL;
+}
+
 static ct_status reduce_tensor(ct_reduction reduction, const ct_tensor *tensor,
                                const arguments *given, ct_tensor *out) {
     ct_reduce_options options = {0};
     CT_TRY(to_axes(reduction, given->axis, tensor->layout.ndim, &options.axes));
     CT_TRY(ct_py_to_flag(given->keepdims, &options.keepdims));
-    CT_TRY(ct_py_to_dtype(given->dtype, ct_tensor_device(tensor), &options.dtype));
+    CT_TRY(ct_py_to_dtype(choose_dtype(reduction, tensor, given), ct_tensor_device(tensor),
+                          &options.dtype));
     CT_TRY(to_correction(given, &options.correction));
     return ct_tensor_reduce(reduction, tensor, &options, out);
 }
@@ -110,8 +126,9 @@ static PyObject *reduce_masked(ct_reduction reduction, const arguments *given) {
         return NULL;
     PyObject *result = PyObject_CallMethod(
         x, "_reduce_masked", "sOOOOdOO", signatures[reduction].name, or_none(given->axis),
-        or_none(given->dtype), or_none(given->out), given->keepdims ? given->keepdims : Py_False,
-        correction, or_none(given->initial), given->where ? given->where : Py_True);
+        or_none(choose_dtype(reduction, ct_py_unwrap(x), given)), or_none(given->out),
+        given->keepdims ? given->keepdims : Py_False, correction, or_none(given->initial),
+        given->where ? given->where : Py_True);
     Py_DECREF(x);
     return result;
 }
@@ -119,16 +136,15 @@ static PyObject *reduce_masked(ct_reduction reduction, const arguments *given) {
 static PyObject *reduce(ct_reduction reduction, PyObject *self, PyObject *const *args,
                         Py_ssize_t nargs, PyObject *kwnames) {
     arguments given = {0};
-    PyObject *target;
     ct_tensor tensor, result;
     CT_PY_TRY(parse(reduction, self, args, nargs, kwnames, &given));
+    CT_PY_TRY(ct_py_to_target(given.out, &given.out));
     if (given.initial || (given.where && given.where != Py_True))
         return reduce_masked(reduction, &given);
-    CT_PY_TRY(ct_py_to_target(given.out, &target));
     CT_PY_TRY(ct_py_to_tensor(given.x, CT_DTYPE_AUTO, NULL, &tensor));
     ct_status status = reduce_tensor(reduction, &tensor, &given, &result);
     ct_tensor_clear(&tensor);
-    return ct_py_deliver(status, signatures[reduction].name, &result, target);
+    return ct_py_deliver(status, signatures[reduction].name, &result, given.out);
 }
 
 static PyObject *sum(PyObject *self, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames) {
