@@ -51,6 +51,10 @@ static ct_status apply_as(ct_op op, const ct_py_operands *operands, PyObject *wa
                           ct_tensor *out) {
     ct_dtype dtype;
     CT_TRY(ct_py_to_dtype(wanted, operands->device, &dtype));
+    /* It names the result, which says nothing of the operands if it is always bool. */
+    if (dtype == CT_BOOL &&
+        (ct_op_result(op, CT_INT8) == CT_BOOL || ct_ops[op].rule == CT_RULE_LOGICAL))
+        return ct_tensor_apply(op, operands->inputs, operands->device, out);
     ct_py_operands cast = {.device = operands->device};
     ct_status status = CT_OK;
     for (int i = 0; status == CT_OK && i < ct_ops[op].arity; i++) {
@@ -64,6 +68,14 @@ static ct_status apply_as(ct_op op, const ct_py_operands *operands, PyObject *wa
         return status;
     ct_tensor_clear(out);
     return CT_FAIL(CT_ERR_TYPE, "%s cannot give %s", ct_ops[op].name, ct_dtype_name(dtype));
+}
+
+/* Replace `result` with its broadcast to `shape`; clear it on failure. */
+static ct_status spread(ct_tensor *result, const ct_layout *shape) {
+    ct_tensor narrow = *result;
+    ct_status status = ct_tensor_broadcast(&narrow, shape, result);
+    ct_tensor_clear(&narrow);
+    return status;
 }
 
 static PyObject *call(PyObject *callable, PyObject *const *args, size_t nargsf, PyObject *kwnames) {
@@ -88,6 +100,8 @@ static PyObject *call(PyObject *callable, PyObject *const *args, size_t nargsf, 
     CT_PY_TRY(ct_py_to_operands(values, info->arity, device_of(target), &operands));
     ct_status status = apply_as(self->op, &operands, dtype, &result);
     ct_py_operands_clear(&operands);
+    if (status == CT_OK && target)
+        status = spread(&result, &ct_py_unwrap(target)->layout);
     return ct_py_deliver(status, info->name, &result, target);
 }
 
