@@ -341,3 +341,11 @@ def test_gradients_at_very_large_and_small_operands(function, dtype, operands, e
     leaves = [leaf(operand, dtype) for operand in operands]
     gradients = [gradient.item() for gradient in ct.grad(function(*leaves), leaves)]
     np.testing.assert_allclose(gradients, expected, rtol=4e-3)
+
+
+def test_a_scalar_that_cannot_be_a_leaf_stays_a_scalar():
+    total = before = ct.asarray([1, 2]).sum()
+    with pytest.raises(TypeError):
+        total.requires_grad = True
+    total += 1
+    assert (before.item(), total.item()) == (3, 4)

@@ -102,7 +102,7 @@ static int set_requires_grad(PyObject *self, PyObject *value, void *Py_UNUSED(cl
     if (status == CT_OK)
         status = ct_autograd_require(ct_py_unwrap(self), required);
     /* A parameter is updated in place, whatever made it. */
-    ((ct_py_tensor *)self)->is_scalar &= !required;
+    ((ct_py_tensor *)self)->is_scalar &= !required || status != CT_OK;
     return ct_py_return_code(status);
 }
 
