@@ -153,12 +153,6 @@ static PyObject *matmul_route(PyObject *self, PyObject *args) {
     return PyUnicode_FromString(ct_matmul_route(unwrap(self), &problem));
 }
 
-static const char *kind_name(const ct_device *device) {
-    static const char *const names[] = {
-        [CT_DEVICE_GPU] = "gpu", [CT_DEVICE_CPU] = "cpu", [CT_DEVICE_OTHER] = "other"};
-    return names[device->info.kind];
-}
-
 static PyObject *represent(PyObject *self) {
     const ct_device *device = unwrap(self);
     ct_device *const *first;
@@ -177,7 +171,7 @@ static PyObject *get_name(PyObject *self, void *Py_UNUSED(closure)) {
 }
 
 static PyObject *get_kind(PyObject *self, void *Py_UNUSED(closure)) {
-    return PyUnicode_FromString(kind_name(unwrap(self)));
+    return PyUnicode_FromString(ct_device_kind_name(unwrap(self)->info.kind));
 }
 
 static PyObject *get_memory(PyObject *self, void *Py_UNUSED(closure)) {

@@ -9,6 +9,11 @@
 #include "base/status.h"
 
 typedef enum { CT_DEVICE_GPU, CT_DEVICE_CPU, CT_DEVICE_OTHER } ct_device_kind;
+
+static inline const char *ct_device_kind_name(ct_device_kind kind) {
+    return kind == CT_DEVICE_GPU ? "gpu" : kind == CT_DEVICE_CPU ? "cpu" : "other";
+}
+
 typedef enum { CT_JIT_AUTO, CT_JIT_ALWAYS, CT_JIT_NEVER } ct_jit_setting;
 typedef enum { CT_MATMUL_AUTO, CT_MATMUL_CLBLAST, CT_MATMUL_PORTABLE } ct_matmul_setting;
 
@@ -85,9 +90,6 @@ ct_status ct_device_wait(ct_device *device);
 
 /* Wait, now and then, so that the launches in flight stay bounded. Unlocks when it does. */
 ct_status ct_device_throttle(ct_device *device);
-
-/* Start the work that is queued, without waiting for it. */
-ct_status ct_device_flush(ct_device *device);
 
 /* For the host to call before the C library's exit handlers run. A CPU driver compiles on threads
  * of its own, which crash when those handlers destroy the compiler, so this waits for its work. */

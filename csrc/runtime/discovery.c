@@ -100,9 +100,6 @@ static long parse_index(const char *text) {
     return *text && !text[strspn(text, "0123456789")] ? strtol(text, NULL, 10) : -1;
 }
 
-static const char *const kind_names[] = {
-    [CT_DEVICE_GPU] = "gpu", [CT_DEVICE_CPU] = "cpu", [CT_DEVICE_OTHER] = "other"};
-
 /* The best device that `spec` fits, or NULL. The empty spec fits them all. */
 static ct_device *best_match(const char *spec) {
     long index = parse_index(spec);
@@ -118,7 +115,7 @@ static ct_device *best_match(const char *spec) {
     ct_device *best = NULL;
     for (int i = 0; i < device_count; i++) {
         const ct_device_info *info = &devices[i]->info;
-        bool fits = by_kind ? !strncasecmp(spec, kind_names[info->kind], length)
+        bool fits = by_kind ? !strncasecmp(spec, ct_device_kind_name(info->kind), length)
                             : contains(info->name, spec) || contains(info->platform, spec);
         if (fits && (!numbered || seen++ == number) && (!best || merit(info) > merit(&best->info)))
             best = devices[i];
@@ -135,7 +132,7 @@ static ct_status fail_to_find(const char *spec, bool from_variable) {
         ct_text_append(&text, "no OpenCL device was found.");
     for (int i = 0; i < device_count; i++)
         ct_text_printf(&text, "\n  %d: %s (%s, %s)", i, devices[i]->info.name,
-                       kind_names[devices[i]->info.kind], devices[i]->info.platform);
+                       ct_device_kind_name(devices[i]->info.kind), devices[i]->info.platform);
     const char *advice = ct_device_advice();
     if (advice)
         ct_text_printf(&text, "\n%s", advice);

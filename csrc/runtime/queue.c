@@ -31,20 +31,20 @@ ct_status ct_queue_open_slowly(ct_device *device) {
     return ct_opencl_check(error, "open a queue", device->info.name);
 }
 
-void ct_queue_keep(ct_queue *queue, ct_snapshot *snapshot) {
-    snapshot->next = NULL;
-    snapshot->command = queue->queued.commands;
-    *(queue->snapshots ? &queue->last_snapshot->next : &queue->snapshots) = snapshot;
-    queue->last_snapshot = snapshot;
+void ct_queue_keep(ct_queue *queue, ct_upload *upload) {
+    upload->next = NULL;
+    upload->command = queue->queued.commands;
+    *(queue->uploads ? &queue->last_upload->next : &queue->uploads) = upload;
+    queue->last_upload = upload;
 }
 
 void ct_queue_advance(ct_queue *queue, ct_progress progress) {
     if (progress.commands < queue->finished.commands)
         return; /* another thread has seen further */
     queue->finished = progress;
-    while (queue->snapshots && queue->snapshots->command <= progress.commands) {
-        ct_snapshot *done = queue->snapshots;
-        queue->snapshots = done->next;
+    while (queue->uploads && queue->uploads->command <= progress.commands) {
+        ct_upload *done = queue->uploads;
+        queue->uploads = done->next;
         free(done);
     }
 }
@@ -189,14 +189,6 @@ ct_status ct_device_throttle(ct_device *device) {
     return previous ? wait_for_marker(device, previous, progress) : CT_OK;
 }
 
-ct_status ct_device_flush(ct_device *device) {
-    if (!device->queue->handle)
-        return CT_OK;
-    CT_TRY(ct_queue_open(device));
-    return ct_opencl_check(clFlush(device->queue->handle), "start the queued work",
-                           device->info.name);
-}
-
 cl_int ct_queue_finish(ct_queue *queue) {
     bool busy = queue->queued.commands > queue->finished.commands;
     cl_int error = busy ? clFinish(queue->handle) : CL_SUCCESS;
@@ -208,7 +200,7 @@ cl_int ct_queue_finish(ct_queue *queue) {
 void ct_queue_close(ct_queue *queue) {
     if (!queue->handle)
         return;
-    /* Nothing else could wait for this work later, and uploads still read their snapshots. */
+    /* Nothing else could wait for this work later, and uploads still read their copies. */
     ct_queue_finish(queue);
     ct_queue_advance(queue, queue->queued);
     if (queue->fence)

@@ -17,11 +17,11 @@ typedef struct {
 #define CT_COST_UNKNOWN ((int64_t)1 << 44)
 
 /* A copy of a small upload, kept until the device has read it. */
-typedef struct ct_snapshot {
-    struct ct_snapshot *next;
+typedef struct ct_upload {
+    struct ct_upload *next;
     uint64_t command;
     char bytes[];
-} ct_snapshot;
+} ct_upload;
 
 typedef struct ct_queue {
     cl_command_queue handle; /* NULL until it opens */
@@ -33,7 +33,7 @@ typedef struct ct_queue {
     ct_progress queued, finished;
     cl_event fence; /* the latest marker that bounds the work in flight */
     ct_progress fenced;
-    ct_snapshot *snapshots, *last_snapshot;
+    ct_upload *uploads, *last_upload;
 
     ct_map kernels; /* shortcuts to embedded kernels */
     struct ct_pool *pool;
@@ -55,8 +55,8 @@ static inline void ct_queue_count(ct_queue *queue, int64_t cost) {
     queue->queued.cost += (uint64_t)ct_min(cost, CT_COST_UNKNOWN);
 }
 
-/* Free `snapshot` once the command counted last has ended. */
-void ct_queue_keep(ct_queue *queue, ct_snapshot *snapshot);
+/* Free `upload` once the command counted last has ended. */
+void ct_queue_keep(ct_queue *queue, ct_upload *upload);
 
 /* Record that all the work up to `progress` has ended. */
 void ct_queue_advance(ct_queue *queue, ct_progress progress);

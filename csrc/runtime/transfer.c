@@ -14,14 +14,14 @@ enum { SMALL_UPLOAD = 64 << 10 };
 static ct_status queue_upload(ct_buffer *buffer, int64_t offset, const void *data, int64_t size) {
     ct_queue *queue = buffer->device->queue;
     CT_TRY(ct_queue_open(buffer->device));
-    ct_snapshot *snapshot = malloc(sizeof *snapshot + (size_t)size);
-    if (!snapshot)
+    ct_upload *upload = malloc(sizeof *upload + (size_t)size);
+    if (!upload)
         return CT_FAIL_HOST_MEMORY();
-    memcpy(snapshot->bytes, data, (size_t)size);
+    memcpy(upload->bytes, data, (size_t)size);
     cl_int error = clEnqueueWriteBuffer(queue->handle, buffer->memory, false, (size_t)offset,
-                                        (size_t)size, snapshot->bytes, 0, NULL, NULL);
+                                        (size_t)size, upload->bytes, 0, NULL, NULL);
     ct_queue_count(queue, size);
-    ct_queue_keep(queue, snapshot);
+    ct_queue_keep(queue, upload);
     return ct_opencl_check(error, "upload", buffer->device->info.name);
 }
 

@@ -2,8 +2,6 @@
  * one runs at once, into a buffer that graph/mutate.c has made sure nothing else can see. */
 #include "tensor/write.h"
 
-#include <math.h>
-
 #include "graph/mutate.h"
 #include "tensor/overwrite.h"
 #include "tensor/storage.h"
@@ -54,26 +52,11 @@ static ct_status assign(const ct_tensor *target, ct_tensor *source) {
     return ct_overwrite_finish(target, step, status);
 }
 
-/* NumPy converts an assigned scalar with `int()` or `float()`, and so refuses what they do. */
 static ct_status scalar_tensor(const ct_input *source, const ct_tensor *target, ct_tensor *out) {
-    ct_number number = source->number;
-    bool weak = source->dtype == CT_DTYPE_AUTO;
-    if (weak && number.kind == CT_KIND_COMPLEX &&
-        ct_dtype_is(target->dtype, CT_KINDS_INTEGER | CT_KIND_REAL))
-        return CT_FAIL(CT_ERR_TYPE, "cannot assign a complex number to a tensor of %s",
-                       ct_dtype_name(target->dtype));
-    if (weak && number.kind == CT_KIND_REAL && ct_dtype_is(target->dtype, CT_KINDS_INTEGER)) {
-        if (!isfinite(number.real))
-            return CT_FAIL(isnan(number.real) ? CT_ERR_VALUE : CT_ERR_OVERFLOW,
-                           "cannot convert float %s to integer",
-                           isnan(number.real) ? "NaN" : "infinity");
-        number.integer = ct_element_from_number(&number, CT_INT64).int64;
-        number.huge = number.real < -0x1p63 || number.real >= 0x1p64;
-        number.kind = number.real >= 0x1p63 && !number.huge ? CT_KIND_UNSIGNED : CT_KIND_SIGNED;
-    }
-    CT_TRY(weak ? ct_number_check(&number, target->dtype) : CT_OK);
-    return ct_tensor_constant(ct_tensor_device(target), target->dtype, &(ct_layout){0}, number,
-                              out);
+    CT_TRY(source->dtype == CT_DTYPE_AUTO ? ct_number_check(&source->number, target->dtype)
+                                          : CT_OK);
+    return ct_tensor_constant(ct_tensor_device(target), target->dtype, &(ct_layout){0},
+                              source->number, out);
 }
 
 /* `source` without the leading unit axes that it has beyond the target's. */

@@ -3,7 +3,7 @@
 
 #include "tensor/elementwise.h"
 
-/* `target[...] = source`, broadcast and cast as NumPy does. */
+/* `target[...] = source`, broadcast and cast. CT_ERR_OVERFLOW if a weak integer does not fit. */
 ct_status ct_tensor_assign(const ct_tensor *target, const ct_input *source);
 
 /* Realize `tensor` and hand over a reference to its storage's buffer, for a kernel that is not
