@@ -76,6 +76,12 @@ COPIES = cases("""
     xp.delete(x, 1), xp.delete(x, [0, -1, 0], 1), xp.delete(x[None], slice(1, None), -1)
     xp.insert(x, 1, y[0]), xp.insert(x, -1, y[:, 0], 1), xp.insert(x, [3], y, 0)
     xp.insert(x, [4, 0, -4, 0], y, 1), xp.insert(x[None], [], 1, 0), xp.insert(x, [1, 1], 1)
+    xp.insert(x, slice(1, None, 2), 1, 1), xp.insert(x, np.array([True, False, True]), y[0], 0)
+    xp.delete(x, (0, 2), 0), xp.delete(x, [True, False, True], 0)
+    z = x.copy(); xp.put_along_axis(z.T, np.array([5, -1]), y[0, :2], None); z
+    z = x.copy(); xp.put(z, (3, 5), y[0, :2]); xp.put(z, [True, True], y[1, :2]); z
+    z = x.copy(); xp.put(z, True, y[0, 0]); z
+    x.flat == x[0, 0], x.flat != y.flat
     xp.compress([0, 1, 1], x, 0), xp.compress(x.ravel() != 0, y)
     xp.r_[x, y], xp.r_[x.ravel() != 0, 1, 2:4], xp.c_[x, y[:, 0]], xp.c_[x[None], y[None]]
     z = x.copy(); z.T.flat[::5] = y[0, :2]; z.flat[[1, 1]] = y[1, :2]; z.flat[-1] = 1; z
@@ -101,6 +107,7 @@ CONSTRUCTORS = cases("""
     xp.diag_indices(3), xp.ravel_multi_index(([[1], [0]], [2, 0], 3), (2, 3, 4))
     xp.eye(N=2, M=3), xp.arange(start=1, stop=4), xp.linspace(start=[0, 2], stop=4, num=3, axis=1)
     xp.mgrid[:3], xp.mgrid[1:4, 0:1:5j], xp.ogrid[:2, -1:1:0.5], xp.r_[1, 2.5], xp.c_[1:3, 4:6]
+    xp.r_[3:], xp.mgrid[3:]
     xp.logspace(0, 3, 4, base=2), xp.logspace(1, 3, 2, False, dtype="int16")
     xp.promote_types("int8", "uint8"), list(xp.ndindex(1, 2))
     xp.e, xp.pi, xp.inf, xp.newaxis, xp.nan != xp.nan

@@ -115,6 +115,9 @@ REFUSED = lines(r"""
     xp.ravel_multi_index(([2], [0]), (2, 3)) | ValueError | outside the shape
     xp.insert(x, 4, 0, 0) | IndexError | index 4
     xp.put(x, [0, 12], 1) | IndexError | index 12
+    xp.put(x, None, 1) | IndexError | NoneType
+    xp.delete(x, None) | IndexError | NoneType
+    xp.delete(x, True) | ValueError | mask must have the shape \(12,\)
     xp.copyto(x, 1j) | TypeError | same_kind
     xp.add(x, x, out=x, where=x) | TypeError | bools
     xp.geomspace(-1, 1) | ValueError | no ratio

@@ -14,7 +14,7 @@ from ._offsets import offsets_of, pick, scatter_last
 from ._operands import WEAK_TYPES, operand, operand_like, replaced, require_target, with_axis
 from ._selecting import flatnonzero
 from ._shapes import moveaxis, with_ndim
-from ._typing import ArrayLike
+from ._typing import ArrayLike, HostArray
 
 __all__ = ["copyto", "delete", "insert", "put"]
 
@@ -23,18 +23,31 @@ def delete(x: ArrayLike, /, obj: ArrayLike | slice, axis: SupportsIndex | None =
     """A copy without the slices that the index `obj` selects along `axis`."""
     x, axis = with_axis(x, axis)
     kept = _core.full(x.shape[axis], True, _dtypes.bool, x.device)
-    kept[obj,] = False
+    key = obj if isinstance(obj, slice) else index_array(obj)
+    if not isinstance(key, slice) and key.dtype.kind == "b" and key.shape != kept.shape:
+        raise ValueError(f"delete: a mask must have the shape {kept.shape}, not {key.shape}")
+    kept[key] = False
     return pick(x, flatnonzero(kept), axis)
 
 
+def _places(obj: ArrayLike | slice, length: int) -> HostArray:
+    """The index, or the vector of indices, that `insert` is given."""
+    if isinstance(obj, slice):
+        return np.arange(*obj.indices(length))
+    places = np.asarray(index_array(obj))
+    if places.dtype.kind == "b" and places.ndim == 1:
+        return np.flatnonzero(places)
+    if places.ndim > 1 or places.dtype.kind == "b":
+        raise ValueError(f"insert: obj must be an integer, a slice or a vector, not {obj!r}")
+    return places
+
+
 def insert(
-    x: ArrayLike, /, obj: ArrayLike, values: ArrayLike, axis: SupportsIndex | None = None
+    x: ArrayLike, /, obj: ArrayLike | slice, values: ArrayLike, axis: SupportsIndex | None = None
 ) -> Tensor:
     """A copy with `values` before the index, or each of the indices, `obj` along `axis`."""
     x, axis = with_axis(x, axis)
-    places, length = np.asarray(index_array(obj)), x.shape[axis]
-    if places.ndim > 1 or places.dtype.kind == "b":
-        raise ValueError(f"insert: obj must be an integer or a vector of them, not {obj!r}")
+    places, length = _places(obj, x.shape[axis]), x.shape[axis]
     if places.size and not -length <= int(places.min()) <= int(places.max()) <= length:
         raise IndexError(f"index {obj} is out of bounds for axis {axis} with size {length}")
     values = with_ndim(operand_like(values, x), x.ndim)
@@ -80,6 +93,12 @@ class Flat:
     def __iter__(self) -> Iterator[Tensor]:
         return iter(self._x.reshape(-1))
 
+    def __eq__(self, other: Any) -> Any:
+        return self[:] == (other[:] if isinstance(other, Flat) else other)
+
+    def __ne__(self, other: Any) -> Any:
+        return self[:] != (other[:] if isinstance(other, Flat) else other)
+
     def __getitem__(self, key: Any) -> Tensor:
         chosen = self._x.reshape(-1)[key]
         return chosen.copy() if chosen.ndim else chosen
@@ -106,4 +125,6 @@ method("flat")(property(Flat, _set_flat))
 def put(x: Tensor, /, ind: ArrayLike, v: ArrayLike) -> None:
     """Write `v`, repeated if it is too short, at the row-major indices `ind`."""
     require_target("put", x)
-    Flat(x)[ind] = v
+    places = index_array(ind)
+    # Here, as in `take`, bools are the indices 0 and 1, and not a mask.
+    Flat(x)[places.astype(_dtypes.int64) if places.dtype.kind == "b" else places] = v

@@ -60,7 +60,7 @@ def _range(cut: slice) -> Tensor:
     start = 0 if cut.start is None else cut.start
     if isinstance(cut.step, complex):
         return linspace(start, cut.stop, int(abs(cut.step)))
-    return arange(start, 0 if cut.stop is None else cut.stop, cut.step)
+    return arange(start, cut.stop, cut.step)
 
 
 class _Grid:

@@ -101,10 +101,15 @@ def take_along_axis(x: ArrayLike, /, indices: ArrayLike, axis: SupportsIndex | N
 
 
 def put_along_axis(
-    x: Tensor, /, indices: ArrayLike, values: ArrayLike, axis: SupportsIndex
+    x: Tensor, /, indices: ArrayLike, values: ArrayLike, axis: SupportsIndex | None
 ) -> None:
     """Write `values` where `take_along_axis` would read."""
     require_target("put_along_axis", x)
+    if axis is None:
+        flat = x.flatten()
+        put_along_axis(flat, indices, values, 0)
+        x[...] = flat.reshape(x.shape)
+        return
     axis = axis_index(axis, x.ndim)
     offsets = _offsets_along_axis("put_along_axis", x, indices, axis)
     if offsets.shape == replaced(x.shape, axis, 1):  # one place in each slice
