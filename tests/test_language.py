@@ -78,7 +78,7 @@ COPIES = cases("""
     xp.insert(x, [4, 0, -4, 0], y, 1), xp.insert(x[None], [], 1, 0), xp.insert(x, [1, 1], 1)
     xp.insert(x, slice(1, None, 2), 1, 1), xp.insert(x, np.array([True, False, True]), y[0], 0)
     xp.delete(x, (0, 2), 0), xp.delete(x, [True, False, True], 0)
-    z = x.copy(); xp.put_along_axis(z.T, np.array([5, -1]), y[0, :2], None); z
+    z = x.copy(); xp.put_along_axis(z, np.array([5, -1]), y[0, :2], None); z
     z = x.copy(); xp.put(z, (3, 5), y[0, :2]); xp.put(z, [True, True], y[1, :2]); z
     z = x.copy(); xp.put(z, True, y[0, 0]); z
     x.flat == x[0, 0], x.flat != y.flat
@@ -168,7 +168,9 @@ SUMS = cases("""
     xp.vecdot(x, y), xp.vecdot(x[None], y[:, :1], axis=-2)
     xp.cross(x[:, :3], y[:1, :3]), xp.linalg.cross(x, y, axis=0)
     [xp.convolve(x.ravel(), y[0, :n], m) for n in (1, 3, 4) for m in ("full", "same", "valid")]
-    xp.convolve(x[0, :2], y.ravel(), "same")
+    xp.convolve(x[0, :2], y.ravel(), "same"), xp.convolve(x[0] > 0, y[0, :3] > 0)
+    k = xp.asarray([np.inf, 1, 2], "f4"); xp.convolve(x[0], k), xp.convolve(x[0], k[::-1], "same")
+    k = xp.asarray([1, np.nan], "f4"); xp.correlate(x[0], k, "full")
     [xp.correlate(x[0, :3], y[0, :n], m) for n in (2, 3, 4) for m in ("full", "same", "valid")]
     xp.sinc(x * (y > 0)), xp.geomspace(1, 1000, 4), xp.geomspace(-8, -2, 3, False)
     xp.linalg.diagonal(x[None], offset=1), xp.linalg.outer(x[0], y[:, 0])
@@ -182,6 +184,7 @@ SUMS = cases("""
 PRODUCTS = cases("""
     xp.dot(x, y.T), x.dot(2), xp.inner(x, y), xp.tensordot(x, y, 0), xp.tensordot(x, y, x.ndim)
     xp.dot(x[0], y[1]), xp.dot(x, y[0]), xp.dot(x[:, 0], y), xp.dot(x[None], xp.stack((y.T, x.T)))
+    xp.tensordot(x, y, np.array([[0], [0]]))
     xp.tensordot(x, y.T, 1), xp.tensordot(x, y, (0, 0)), xp.tensordot(x, y.T, ([1, 0], [0, 1]))
     [xp.linalg.matrix_power(x[:, :3], n) for n in (0, 2, 5)]
     xp.einsum("...", x), xp.einsum("...->...", x), xp.einsum("...,...", x, y)

@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal, SupportsIndex
+from typing import Any, Literal, SupportsIndex
 
+from . import _core
 from ._core import Tensor
-from ._joining import stack
+from ._joining import concat, stack
 from ._methods import method
 from ._operands import (
     as_result,
     axis_index,
     axis_tuple,
     conjugated,
+    is_several,
     operands,
     promoted,
     require_choice,
@@ -47,10 +49,11 @@ def sum_of_products(a: Tensor, b: Tensor, axes: Axes) -> Tensor:
 def tensordot(a: ArrayLike, b: ArrayLike, /, axes: int | Sequence[ShapeLike] = 2) -> Tensor:
     """Sum products over the last `axes` axes of `a` and the first of `b`, or over listed pairs."""
     a, b = operands((a, b))
-    if isinstance(axes, Sequence):
-        of_a, of_b = axes
-    elif 0 <= axes <= min(a.ndim, b.ndim):
-        of_a, of_b = range(-axes, 0), range(axes)
+    given: Any = axes
+    if is_several(given):
+        of_a, of_b = given
+    elif 0 <= given <= min(a.ndim, b.ndim):
+        of_a, of_b = range(-given, 0), range(given)
     else:
         raise ValueError(f"tensordot: cannot sum over {axes} axes of {a.shape} and {b.shape}")
     summed_a, summed_b = axis_tuple(of_a, a.ndim), axis_tuple(of_b, b.ndim)
@@ -123,6 +126,17 @@ def kron(a: ArrayLike, b: ArrayLike, /) -> Tensor:
     return blocks.reshape([m * n for m, n in zip(a.shape, b.shape, strict=True)])
 
 
+def _slid(signal: Tensor, kernel: Tensor, before: int = 0, after: int = 0) -> Tensor:
+    """`kernel` along `signal`, from `before` places ahead of it to `after` places past its end."""
+    if before or after:
+        # What overhangs is left out, since the padding times an infinity would be NaN.
+        places = _core.iota(before + signal.size + after, signal.device) - before
+        inside = (places >= 0) & (places < signal.size)
+        kernel = _core.where(sliding_window_view(inside, kernel.size), kernel, False)
+        signal = pad(signal, (before, after))
+    return sum_of_products(sliding_window_view(signal, kernel.shape[-1]), kernel, -1)
+
+
 def convolve(
     a: ArrayLike, v: ArrayLike, /, mode: Literal["full", "same", "valid"] = "full"
 ) -> Tensor:
@@ -134,10 +148,15 @@ def convolve(
     signal, kernel = sorted(vectors, key=len, reverse=True)
     if not kernel.size:
         raise ValueError("convolve: neither vector may be empty")
-    if mode != "valid":
-        reach = kernel.size - 1
-        signal = pad(signal, reach if mode == "full" else (reach - reach // 2, reach // 2))
-    return sum_of_products(sliding_window_view(signal, kernel.size), kernel[::-1], -1)
+    kernel, reach = kernel[::-1], kernel.size - 1
+    before, after = (reach, reach) if mode == "full" else (reach - reach // 2, reach // 2)
+    parts = [_slid(signal, kernel)]
+    if mode == "valid" or not reach:
+        return parts[0]
+    parts.insert(0, _slid(signal[:reach], kernel, before=before))
+    if after:
+        parts.append(_slid(signal[-reach:], kernel, after=after))
+    return concat(parts)
 
 
 def correlate(
@@ -145,6 +164,8 @@ def correlate(
 ) -> Tensor:
     """The sum of products of `a` with the conjugate of `v`, at each shift between them."""
     a, v = operands((a, v))
+    for vector in a, v:
+        require_ndim("correlate", vector, 1, 1)
     if a.size >= v.size:
         return convolve(a, conjugated(v)[::-1], mode)
     return convolve(conjugated(v), a[::-1], mode)[::-1]
