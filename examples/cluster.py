@@ -5,6 +5,7 @@ the address of their scheduler instead.
 """
 
 import argparse
+from typing import Any
 
 import dask.array as da
 import numpy as np
@@ -14,7 +15,7 @@ import cltensor as ct
 import cltensor.dask
 
 
-def analyse(x):
+def analyse(x: Any) -> dict[str, Any]:
     """Plain array code, for NumPy and for Dask alike."""
     centred = np.tanh(x) - np.tanh(x).mean(axis=0)
     return {
@@ -24,7 +25,7 @@ def analyse(x):
     }
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--limit", type=int, default=32, help="MiB of device memory for a worker")
     limit = parser.parse_args().limit << 20

@@ -53,6 +53,7 @@ COPIES = cases("""
     xp.concat((x, y)), xp.concatenate([x, y[..., :0], x[..., :1]], -1)
     xp.concat((x, y, [True]), axis=None), xp.append(x, y), xp.append(x[None], y[None], 0)
     xp.concat((x, y), dtype="complex64"), xp.concat(x)
+    xp.concat((x, 1), axis=None), xp.append(x, 1)
     xp.stack((x, y)), xp.stack([x, y, x], -1), xp.stack([x], dtype="complex64")
     xp.hstack((x, y)), xp.vstack((x, y)), xp.dstack((x, y)), xp.column_stack((x, y))
     u, v = x.ravel(), y.ravel(); xp.hstack((u, v)), xp.vstack((u, v)), xp.column_stack((u, v))
@@ -109,6 +110,9 @@ CONSTRUCTORS = cases("""
     xp.mgrid[:3], xp.mgrid[1:4, 0:1:5j], xp.ogrid[:2, -1:1:0.5], xp.r_[1, 2.5], xp.c_[1:3, 4:6]
     xp.r_[3:], xp.mgrid[3:]
     xp.logspace(0, 3, 4, base=2), xp.logspace(1, 3, 2, False, dtype="int16")
+    z = xp.asarray([200, 3], "uint8"); xp.clip(z, 300, 400.0), xp.clip(z, 0.5, 300)
+    xp.clip(xp.zeros(2, "float16"), 0.3, xp.ones(2, "float32")), xp.clip(xp.arange(3), [1], 1.5)
+    xp.can_cast("<i4", ">i4"), xp.can_cast(">f2", ">f4"), xp.can_cast("i4", "U20", "same_kind")
     xp.promote_types("int8", "uint8"), list(xp.ndindex(1, 2))
     xp.e, xp.pi, xp.inf, xp.newaxis, xp.nan != xp.nan
 """)
@@ -142,6 +146,7 @@ COMPLEX = cases("""
     xp.correlate(x[0], y[0, :2]), xp.correlate(x[0, :2], y[0], "same")
     xp.vdot(x, y), xp.vecdot(x, y), xp.nanvar(x), xp.nanmean(x, 0), xp.average(x, 0, y)
     xp.linalg.norm(x), xp.linalg.vector_norm(x, ord=1), xp.linalg.matrix_norm(x, ord=1)
+    z = xp.asarray([complex(-np.inf, -1), np.nan], "complex64"); xp.nanmax(z), xp.nanmin(-z)
     xp.cov(x, dtype="complex64"), xp.corrcoef(x, dtype="complex64")
 """)
 
@@ -153,6 +158,7 @@ REDUCTIONS = cases("""
     xp.nanargmax(x), xp.nanargmin(y, 1, keepdims=True)
     xp.nanmean(x), xp.nanmean(y[:1], 0), xp.nanvar(y, 1), xp.nanstd(y, 0, ddof=2, keepdims=True)
     xp.nanmean(x), xp.nanvar(x), xp.nanstd(y)
+    z = xp.asarray([1, 2, 8]); xp.nanmean(z, dtype="int32"), xp.nanvar(z, ddof=3)
     xp.add.reduce(x), xp.multiply.reduce(x, None, keepdims=True), xp.add.reduce(x, initial=2)
     xp.maximum.reduce(x), xp.minimum.reduce(x, None)
     xp.logical_or.reduce(x), xp.logical_and.reduce(x)
@@ -393,6 +399,34 @@ def test_integers_keep_their_digits_without_float64():
     with shared_device(disable="fp64"):
         for decimals in (-1, -3, -30):
             assert ct.round(a, decimals).tolist() == np.round(a, decimals).tolist()
+
+
+def test_numpys_scalars_fit_a_device_without_float64():
+    with shared_device(disable="fp64"):
+        x, two = ct.asarray([1.0, 3.0]), np.float64(2)
+        assert ct.fmax(x, two).tolist() == ct.clip(x, two, 5).tolist() == [2, 3]
+
+
+def test_nan_to_num_writes_to_an_ndarray_on_request():
+    array = np.array([np.nan, 1], "float32")
+    ct.nan_to_num(array)
+    assert np.isnan(array[0])
+    ct.nan_to_num(array, copy=False)
+    assert array.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ("ct.interp(x, [-2, 0, 2], [-4, 0, 4])", [2, 2, 2]),
+        ("ct.fmod(x, 5)", [1, 1, 1]),
+        ("ct.modf(x / 2)[0]", [0.5, 0.5, 0.5]),
+        ("ct.linspace(x[0], x[1], 1)", [1, 0, 0]),
+    ],
+)
+def test_a_formulas_special_case_keeps_the_gradient(code, expected):
+    x = ct.asarray([-1.0, 0.0, 1.0], requires_grad=True)
+    assert ct.grad(eval(code).sum(), [x])[0].tolist() == expected
 
 
 def test_uint64_meets_signed_integers_exactly():

@@ -134,6 +134,12 @@ REFUSED = lines(r"""
     xp.quantile(x, 1.5) | ValueError | 1.5
     xp.quantile(x, 0.5, method="hazen") | ValueError | 'hazen'
     xp.nanargmax(x * np.nan) | ValueError | all NaN
+    xp.nanmean(x, dtype="int32") | TypeError | must be a float, not int32
+    xp.nanstd(x, dtype=bool) | TypeError | must be a float, not bool
+    xp.interp(x * 1j, [0], [1]) | TypeError | complex64
+    xp.digitize(x * 1j, [0]) | TypeError | complex64
+    xp.deg2rad(x * 1j) | TypeError | complex64
+    xp.nn.layer_norm(x, 1j) | TypeError | must be real
     xp.bincount([1, -1]) | ValueError | -1
     xp.bincount(x[0]) | TypeError | float32
     xp.histogram(x, "auto") | ValueError | 'auto'
@@ -211,6 +217,13 @@ def test_joining_thousands_of_tensors_writes_each_once(join):
         *xp.unique_all(x), xp.median(x), xp.nanquantile(x, [0.5]), *xp.histogram(x), *xp.pack([x])
         xp.select([x > 0], [1], 2), xp.interp(x, [0, 1], [1, 2]), xp.diff(x, prepend=0)
         xp.r_[x[0], 0:3], x.sum(where=[True] * 4, initial=1)
+        xp.take([1, 2], (x > 0) * 1), xp.repeat([1] * 4, x[0] > 0), xp.delete([1] * 4, x[0] > 0)
+        xp.take_along_axis([1, 2], (x[0] > 0) * 1), xp.insert([1.0], 0, x[0])
+        xp.pad([1.0], 1, constant_values=x[0, 0]), xp.diff([1], prepend=x[0]), xp.clip(1, x, 5)
+        xp.bincount([1] * 4, x[0]), *xp.histogram([1] * 4, weights=x[0]), xp.select([True], [x])
+        xp.trapezoid([1] * 4, x[0]), xp.searchsorted([1] * 4, 1, sorter=xp.argsort(x[0]))
+        xp.nn.mse_loss([1] * 4, x[0]), xp.nn.layer_norm([1] * 4, x[0])
+        xp.nn.cross_entropy([[1, 2]] * 4, (x[0] > 0) * 1),
     """),
 )
 def test_results_are_on_the_operands_device(code):

@@ -144,3 +144,8 @@ def test_one_launch(function):
 def test_bad_input(error, message, call):
     with pytest.raises(error, match=message):
         call(ct.asarray(X, "float32"))
+
+
+@pytest.mark.parametrize("function", [ct.nn.softmax, ct.nn.log_softmax])
+def test_softmax_over_no_classes(function):
+    assert function(ct.zeros((3, 0))).shape == (3, 0)

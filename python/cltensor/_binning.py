@@ -12,6 +12,7 @@ from ._modes import require_constant
 from ._offsets import pick
 from ._operands import (
     ChoiceError,
+    beside,
     fitted,
     operand,
     operands,
@@ -55,7 +56,7 @@ def _weights_for(name: str, x: Tensor, weights: ArrayLike) -> Tensor:
 
 def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int = 0) -> Tensor:
     """How often each of 0, 1, 2 and so on occurs in `x`, or the sum of its weights."""
-    x = _core.asarray(x)
+    x = beside(x, weights)
     require_ndim("bincount", x, 1, 1)
     if x.size and x.dtype.kind not in "biu":
         raise TypeError(f"bincount: elements must be integers, not {x.dtype}")
@@ -93,7 +94,7 @@ def histogram(
     weights: ArrayLike | None = None,
 ) -> tuple[Tensor, Tensor]:
     """The counts in `bins` equal bins over `range`, or between given edges; and the edges."""
-    x = _core.asarray(x)
+    x = beside(x, bins, weights)
     require_cast("histogram", x.dtype, float64)
     if weights is not None:
         weights = _weights_for("histogram", x, weights)
@@ -124,6 +125,8 @@ def interp(
 ) -> Tensor:
     """At `x`, the lines between the points `(xp, fp)`; beyond them, `left` and `right`."""
     x, xp, fp = operands((x, xp, fp))
+    for places in x, xp:
+        require_cast("interp", places.dtype, float64)
     if xp.ndim != 1 or xp.shape != fp.shape or not xp.size:
         raise ValueError(
             f"interp: xp and fp must be vectors of one length, not {xp.shape} and {fp.shape}"
@@ -137,8 +140,8 @@ def interp(
     line = slope * (x - start) + level
     # An infinite point makes that NaN. As in NumPy, measure from the other end, or else stay level.
     line = _core.where(line == line, line, slope * (x - end) + far_level)
-    line = _core.where(
-        (x == start) | ((line != line) & (level == far_level) & (x == x)), level, line
-    )
+    is_level = (x == start) | ((line != line) & (level == far_level) & (x == x))
+    # Where the line is right already it stays, since it has the gradient with respect to `x`.
+    line = _core.where(is_level & (line != level), level, line)
     line = _core.where(x < xp[0], fp[0] if left is None else left, line)
     return _core.where(x > xp[-1], fp[-1] if right is None else right, line)

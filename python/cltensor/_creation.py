@@ -12,7 +12,7 @@ from ._core import Device, Tensor, asarray
 from ._joining import stack
 from ._methods import method
 from ._modes import require_constant
-from ._operands import WEAK_TYPES, common_dtype, integers, kind_of, require_choice
+from ._operands import WEAK_TYPES, common_dtype, device_among, integers, kind_of, require_choice
 from ._shapes import moveaxis
 from ._typing import ArrayLike, DeviceLike, DType, DTypeLike, Scalar, Shape, ShapeLike
 
@@ -277,7 +277,7 @@ def linspace(
     if (count := operator.index(num)) < 0:
         raise ValueError(f"linspace: num must not be negative, but it is {count}")
     if device is None:
-        device = next((x.device for x in (start, stop) if isinstance(x, Tensor)), None)
+        device = device_among(start, stop)
     # Python's integers may be too big for any dtype but a float.
     ends = [float(x) if isinstance(x, int) else x for x in (start, stop)]
     first, last = (asarray(x, device=device) for x in ends)
@@ -286,7 +286,7 @@ def linspace(
     first, last = first.astype(wide), last.astype(wide)
 
     intervals = count - 1 if endpoint else count
-    step = (last - first) / (intervals if intervals > 0 else math.nan)
+    step = (last - first) / max(intervals, 1)
     index = _core.iota(count, first.device).reshape((count,) + (1,) * step.ndim)
     values = _core.where(index == 0, first, index.astype(wide) * step + first)
     if endpoint and count > 1:
@@ -295,7 +295,7 @@ def linspace(
         dtype = _resolved(dtype, values.device)
         values = (_core.floor(values) if dtype.kind in "iu" else values).astype(dtype, copy=False)
     values = moveaxis(values, 0, axis)
-    return (values, step) if retstep else values
+    return (values, step if intervals > 0 else step * math.nan) if retstep else values
 
 
 @method

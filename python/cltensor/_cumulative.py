@@ -11,6 +11,7 @@ from ._offsets import along
 from ._operands import (
     axis_index,
     axis_tuple,
+    beside,
     floating,
     is_several,
     operand,
@@ -104,7 +105,7 @@ def diff(
     append: ArrayLike | None = None,
 ) -> Tensor:
     """The `n`th difference along `axis`, after `prepend` and `append` are joined to its ends."""
-    x = _core.asarray(x)
+    x = beside(x, prepend, append)
     if n < 0:
         raise ValueError(f"diff: the order cannot be negative, but is {n}")
     if n == 0:
@@ -147,7 +148,7 @@ def trapezoid(
     y: ArrayLike, /, x: ArrayLike | None = None, dx: float = 1.0, axis: SupportsIndex = -1
 ) -> Tensor:
     """The integral along `axis` by the trapezoid rule, for samples at `x` or `dx` apart."""
-    y = _core.asarray(y)
+    y = beside(y, x, dx)
     axis = axis_index(axis, y.ndim)
     widths: Tensor | float = dx
     if x is not None:

@@ -12,7 +12,7 @@ import numpy as np
 from . import _core
 from ._core import Device, DeviceError, Tensor
 from ._modes import is_recording
-from ._operands import integers
+from ._operands import device_among, integers
 from ._typing import ArrayLike, DType, ShapeLike
 
 __all__ = ["Kernel", "elementwise"]
@@ -225,7 +225,7 @@ class Kernel:
         parameter a scalar. With `local_size` None, the driver chooses.
         """
         total, group = _work_sizes(global_size, local_size)
-        device = Device(next((x.device for x in args if isinstance(x, Tensor)), None))
+        device = Device(device_among(*args))
         parameters = [
             _parse(*each) for each in _core.build_kernel(device, self._source, self._name)
         ]

@@ -8,7 +8,15 @@ import numpy as np
 
 from . import _dtypes
 from ._core import Tensor
-from ._operands import WEAK_TYPES, casts_within_kind, fitted, kind_of, promote, require_choice
+from ._operands import (
+    WEAK_TYPES,
+    casts_within_kind,
+    device_among,
+    fitted,
+    kind_of,
+    promote,
+    require_choice,
+)
 from ._typing import DType, DTypeLike
 
 __all__ = [
@@ -100,8 +108,7 @@ def result_type(*arrays_and_dtypes: Any) -> DType:
     """The dtype that these tensors, dtypes and Python scalars promote to."""
     scalars = [value for value in arrays_and_dtypes if type(value) in WEAK_TYPES]
     dtypes = [_dtype_of(value) for value in arrays_and_dtypes if type(value) not in WEAK_TYPES]
-    device = next((x.device for x in arrays_and_dtypes if isinstance(x, Tensor)), None)
-    return fitted(promote(dtypes, scalars), device)
+    return fitted(promote(dtypes, scalars), device_among(*arrays_and_dtypes))
 
 
 def promote_types(type1: DTypeLike, type2: DTypeLike, /) -> DType:
@@ -132,8 +139,9 @@ def can_cast(
 ) -> bool:
     """Whether `from_` casts to `to` under the rule `casting`: by default, whether it promotes."""
     source, target = _dtype_of(from_), np.dtype(to)
-    if casting == "safe":
-        return promote((source, target)) == target
-    if casting == "same_kind":
-        return casts_within_kind(source, target)
+    if _dtypes.bfloat16 in (source, target):
+        if casting == "safe":
+            return promote((source, target)) == target.newbyteorder("=")
+        if casting == "same_kind":
+            return casts_within_kind(source, target)
     return np.can_cast(source, target, casting)

@@ -11,7 +11,15 @@ from ._dtype_functions import can_cast, result_type
 from ._indexing import index_array
 from ._methods import method
 from ._offsets import offsets_of, pick, scatter_last
-from ._operands import WEAK_TYPES, operand, operand_like, replaced, require_target, with_axis
+from ._operands import (
+    WEAK_TYPES,
+    beside,
+    operand,
+    operand_like,
+    replaced,
+    require_target,
+    with_axis,
+)
 from ._selecting import flatnonzero
 from ._shapes import moveaxis, with_ndim
 from ._typing import ArrayLike, HostArray
@@ -21,7 +29,7 @@ __all__ = ["copyto", "delete", "insert", "put"]
 
 def delete(x: ArrayLike, /, obj: ArrayLike | slice, axis: SupportsIndex | None = None) -> Tensor:
     """A copy without the slices that the index `obj` selects along `axis`."""
-    x, axis = with_axis(x, axis)
+    x, axis = with_axis(beside(x, obj), axis)
     kept = _core.full(x.shape[axis], True, _dtypes.bool, x.device)
     key = obj if isinstance(obj, slice) else index_array(obj)
     if not isinstance(key, slice) and key.dtype.kind == "b" and key.shape != kept.shape:
@@ -46,7 +54,7 @@ def insert(
     x: ArrayLike, /, obj: ArrayLike | slice, values: ArrayLike, axis: SupportsIndex | None = None
 ) -> Tensor:
     """A copy with `values` before the index, or each of the indices, `obj` along `axis`."""
-    x, axis = with_axis(x, axis)
+    x, axis = with_axis(beside(x, obj, values), axis)
     places, length = _places(obj, x.shape[axis]), x.shape[axis]
     if places.size and not -length <= int(places.min()) <= int(places.max()) <= length:
         raise IndexError(f"index {obj} is out of bounds for axis {axis} with size {length}")

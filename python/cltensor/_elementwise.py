@@ -4,6 +4,8 @@ import math
 import operator
 from typing import SupportsIndex
 
+import numpy as np
+
 from . import _core
 from ._core import Tensor
 from ._dtype_functions import finfo, iinfo
@@ -194,7 +196,8 @@ def modf(x: ArrayLike, /) -> tuple[Tensor, Tensor]:
     """The fractional and the whole parts, each with the sign of `x`."""
     x = _real_float("modf", x)
     whole = _core.trunc(x)
-    return _core.copysign(_core.where(x == whole, 0, x - whole), x), whole
+    fraction = _core.copysign(_core.where(x == whole, 0, x - whole), x)
+    return _core.where(whole == 0, x, fraction), whole  # as in `fmod`, for the gradient at 0
 
 
 def heaviside(x1: ArrayLike, x2: ArrayLike, /, out: Tensor | None = None) -> Tensor:
@@ -207,7 +210,8 @@ def fmod(x1: ArrayLike, x2: ArrayLike, /, out: Tensor | None = None) -> Tensor:
     """The remainder with the sign of `x1`, as in C."""
     a, b = promoted(x1, x2)
     if is_inexact(a):
-        return _core.copysign(fabs(a) % fabs(b), a, out=out)
+        # The first branch changes no value. It keeps the gradient at 0, which `fabs` loses.
+        return _core.where(fabs(a) < fabs(b), a, _core.copysign(fabs(a) % fabs(b), a), out=out)
     rest = a % b
     return _core.subtract(rest, b * ((rest != 0) & ((a < 0) != (b < 0))), out=out)
 
@@ -217,19 +221,19 @@ def exp2(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
     return _core.pow(2, _smallest_float(x), out=out)
 
 
-def _scaled(value: ArrayLike, factor: float, out: Tensor | None) -> Tensor:
-    x = _smallest_float(value)
+def _scaled(name: str, value: ArrayLike, factor: float, out: Tensor | None) -> Tensor:
+    x = _real_float(name, value)
     return delivered((widened(x) * factor).astype(x.dtype, copy=False), out)
 
 
 def deg2rad(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
     """Degrees as radians."""
-    return _scaled(x, math.pi / 180, out)
+    return _scaled("deg2rad", x, math.pi / 180, out)
 
 
 def rad2deg(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
     """Radians as degrees."""
-    return _scaled(x, 180 / math.pi, out)
+    return _scaled("rad2deg", x, 180 / math.pi, out)
 
 
 radians = deg2rad
@@ -291,13 +295,15 @@ def nan_to_num(
     neginf: float | None = None,
 ) -> Tensor:
     """Replace NaN, and infinities by default with the largest floats; in place unless `copy`."""
-    x = _core.asarray(x, copy=copy or None)
+    given, x = x, _core.asarray(x, copy=copy or None)
     if is_inexact(x):
         largest = finfo(x).max
         for part in (x.real, x.imag) if x.dtype.kind == "c" else (x,):
             ends = _core.where(part == math.inf, largest if posinf is None else posinf, part)
             ends = _core.where(part == -math.inf, -largest if neginf is None else neginf, ends)
             part[...] = _core.where(_core.isnan(part), nan, ends)
+        if not copy and isinstance(given, np.ndarray):
+            given[...] = x.numpy()
     return as_result(x)
 
 

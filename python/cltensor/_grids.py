@@ -8,7 +8,7 @@ from ._core import Tensor
 from ._creation import arange, linspace
 from ._joining import concat, stack
 from ._modes import require_constant
-from ._operands import promoted
+from ._operands import device_among, promoted
 from ._rearranging import meshgrid
 from ._shapes import with_ndim
 from ._typing import ArrayLike, DeviceLike, DTypeLike
@@ -86,7 +86,7 @@ class _Join:
         items = key if isinstance(key, tuple) else (key,)
         if any(isinstance(item, str) for item in items):
             raise ValueError("r_ and c_ take no directive: use concat with an axis")
-        with _core.Device(next((x.device for x in items if isinstance(x, Tensor)), None)):
+        with _core.Device(device_among(*items)):
             parts = promoted(*(_range(x) if isinstance(x, slice) else x for x in items))
         if self._as_columns:
             return concat([part if part.ndim > 1 else part.reshape(-1, 1) for part in parts], -1)

@@ -10,11 +10,13 @@ from . import _core
 from ._core import Tensor
 from ._dtypes import int64
 from ._operands import (
+    WEAK_TYPES,
     axis_index,
     common_dtype,
     integers,
     is_several,
     operands,
+    promoted,
     require_cast,
     require_ndim,
 )
@@ -64,6 +66,10 @@ def concat(
     dtype: DTypeLike | None = None,
 ) -> Tensor:
     """Join tensors along an existing axis, or flattened if `axis` is None."""
+    if axis is None and dtype is None:
+        arrays = list(arrays)
+        if any(type(part) in WEAK_TYPES for part in arrays):
+            arrays = promoted(*arrays)
     parts = _parts("concat", arrays)
     if axis is None:
         parts, axis = [part.reshape(-1) for part in parts], 0
@@ -126,7 +132,7 @@ def column_stack(arrays: Iterable[ArrayLike], /) -> Tensor:
 
 def append(x: ArrayLike, /, values: ArrayLike, axis: SupportsIndex | None = None) -> Tensor:
     """A copy of `x` followed by `values`, both flattened if `axis` is None."""
-    return concat((x, values), axis)
+    return concat(operands((x, values)), axis)
 
 
 def _cut(x: Tensor, edges: Sequence[int | None], axis: int) -> list[Tensor]:

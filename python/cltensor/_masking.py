@@ -55,7 +55,7 @@ def _start(name: str, initial: ArrayLike, like: Tensor) -> Tensor:
     return operand_like(initial, like)
 
 
-def _farthest(name: str, x: Tensor) -> complex:
+def farthest(name: str, x: Tensor) -> complex:
     """The value that loses to every other in the reduction `name`, "min" or "max"."""
     if x.dtype.kind == "b":
         return name == "min"
@@ -79,11 +79,11 @@ def folded(
     if where is not True:
         if neutral is None and initial is None:
             raise ValueError(f"{name} has no identity, so `where` needs `initial` too")
-        filler = _farthest(name, x) if neutral is None else neutral
+        filler = farthest(name, x) if neutral is None else neutral
         x = _core.where(_chosen(name, where, x), x, filler)
     if neutral is None and initial is not None and not x.size:
         shape = x.any(axis, keepdims=keepdims).shape
-        result = _core.full(shape, _farthest(name, x), x.dtype, x.device)
+        result = _core.full(shape, farthest(name, x), x.dtype, x.device)
     elif name in ("sum", "prod"):
         result = reduce(x, axis, dtype, keepdims=keepdims)
     else:

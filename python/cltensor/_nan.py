@@ -4,11 +4,13 @@ import math
 from collections.abc import Callable
 from typing import SupportsIndex
 
+import numpy as np
+
 from . import _core
 from ._core import Tensor
 from ._cumulative import cumprod, cumsum
-from ._masking import mean_of, variance_of
-from ._operands import floating, is_inexact, real_dtype, widened
+from ._masking import farthest, mean_of, variance_of
+from ._operands import is_inexact, real_dtype, widened
 from ._typing import ArrayLike, Axes, DTypeLike
 
 __all__ = [
@@ -26,7 +28,7 @@ __all__ = [
 ]
 
 
-def _filled(value: ArrayLike, filler: float) -> Tensor:
+def _filled(value: ArrayLike, filler: complex) -> Tensor:
     x = _core.asarray(value)
     return _core.where(_core.isnan(x), filler, x) if is_inexact(x) else x
 
@@ -59,11 +61,9 @@ def nancumprod(
     return cumprod(_filled(x, 1), axis, dtype)
 
 
-def _extreme(
-    reduce: Callable[..., Tensor], filler: float, value: ArrayLike, axis: Axes, keepdims: bool
-) -> Tensor:
+def _extreme(reduce: Callable[..., Tensor], value: ArrayLike, axis: Axes, keepdims: bool) -> Tensor:
     x = _core.asarray(value)
-    extreme = reduce(_filled(x, filler), axis, keepdims=keepdims)
+    extreme = reduce(_filled(x, farthest(reduce.__name__, x)), axis, keepdims=keepdims)
     if not is_inexact(x):
         return extreme
     return _core.where(_core.isnan(x).all(axis, keepdims=keepdims), math.nan, extreme)
@@ -71,12 +71,12 @@ def _extreme(
 
 def nanmax(x: ArrayLike, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """The largest element that is not NaN, and NaN if there is none."""
-    return _extreme(_core.max, -math.inf, x, axis, keepdims)
+    return _extreme(_core.max, x, axis, keepdims)
 
 
 def nanmin(x: ArrayLike, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """The smallest element that is not NaN, and NaN if there is none."""
-    return _extreme(_core.min, math.inf, x, axis, keepdims)
+    return _extreme(_core.min, x, axis, keepdims)
 
 
 def _searchable(name: str, value: ArrayLike, axis: SupportsIndex | None) -> Tensor:
@@ -100,11 +100,22 @@ def nanargmin(
     return _filled(_searchable("nanargmin", x, axis), math.inf).argmin(axis, keepdims=keepdims)
 
 
+def _samples(name: str, value: ArrayLike, dtype: DTypeLike | None) -> Tensor:
+    """`value` in `dtype`, if that is a float. No NaN would survive a cast to another."""
+    if dtype is not None and np.dtype(dtype).kind not in "biu":
+        return _core.asarray(value, dtype)
+    x = _core.asarray(value)
+    if dtype is not None and is_inexact(x):
+        raise TypeError(f"{name}: for {x.dtype}, dtype must be a float, not {np.dtype(dtype)}")
+    return x
+
+
 def nanmean(
     x: ArrayLike, /, axis: Axes = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
 ) -> Tensor:
     """The mean of the elements that are not NaN."""
-    x = floating(_core.asarray(x, dtype))
+    if not is_inexact(x := _samples("nanmean", x, dtype)):
+        return x.mean(axis, dtype, keepdims=keepdims)
     return mean_of(widened(x), x == x, axis, keepdims).astype(x.dtype, copy=False)
 
 
@@ -129,7 +140,8 @@ def nanvar(
     keepdims: bool = False,
 ) -> Tensor:
     """The variance of the elements that are not NaN."""
-    x = floating(_core.asarray(x, dtype))
+    if not is_inexact(x := _samples("nanvar", x, dtype)):
+        return x.var(axis, dtype, ddof=ddof, keepdims=keepdims)
     return _variance(x, axis, ddof, keepdims).astype(real_dtype(x), copy=False)
 
 
@@ -143,5 +155,6 @@ def nanstd(
     keepdims: bool = False,
 ) -> Tensor:
     """The standard deviation of the elements that are not NaN."""
-    x = floating(_core.asarray(x, dtype))
+    if not is_inexact(x := _samples("nanstd", x, dtype)):
+        return x.std(axis, dtype, ddof=ddof, keepdims=keepdims)
     return _core.sqrt(_variance(x, axis, ddof, keepdims)).astype(real_dtype(x), copy=False)

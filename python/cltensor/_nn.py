@@ -11,7 +11,7 @@ from typing import Literal
 from . import _core
 from ._core import Tensor, erf, exp, isfinite, log, sqrt, tanh, where
 from ._offsets import all_within
-from ._operands import floating, operand, require_choice, widened
+from ._operands import beside, floating, operand, require_choice, widened
 from ._shapes import squeeze
 from ._typing import ArrayLike, Axes, DType
 
@@ -40,7 +40,7 @@ def _sigmoid(x: Tensor) -> Tensor:
 
 def _shift(x: Tensor, axis: Axes) -> Tensor:
     """`x` less its maximum, which cancels from every result and so needs no gradient."""
-    return x - x.detach().max(axis, keepdims=True)
+    return x - x.detach().max(axis, keepdims=True) if x.size else x
 
 
 def _log_softmax(x: Tensor, axis: Axes) -> Tensor:
@@ -111,19 +111,19 @@ def layer_norm(
     eps: float = 1e-5,
 ) -> Tensor:
     """`x` with mean 0 and variance 1 along `axis`, times `weight`, plus `bias`, in `x`'s dtype."""
-    x, dtype = _widen("layer_norm", x)
+    x, dtype = _widen("layer_norm", beside(x, weight, bias))
     centred = x - x.mean(axis, keepdims=True)
     result = centred / sqrt((centred * centred).mean(axis, keepdims=True) + eps)
     if weight is not None:
         result = result * weight
     if bias is not None:
         result = result + bias
-    return result.astype(dtype, copy=False)
+    return _real("layer_norm", result).astype(dtype, copy=False)
 
 
 def mse_loss(prediction: ArrayLike, target: ArrayLike, /) -> Tensor:
     """The mean squared difference, in `prediction`'s dtype. The shapes must be equal."""
-    prediction, dtype = _widen("mse_loss", prediction)
+    prediction, dtype = _widen("mse_loss", beside(prediction, target))
     target = operand(target, prediction.device)
     if prediction.shape != target.shape:
         raise ValueError(f"mse_loss: shapes {prediction.shape} and {target.shape} differ")
@@ -137,7 +137,7 @@ def cross_entropy(logits: ArrayLike, labels: ArrayLike, /) -> Tensor:
     A label that is no class raises IndexError. Checking a new tensor of labels waits for the
     device, and checking a NumPy array does not.
     """
-    logits, dtype = _widen("cross_entropy", logits)
+    logits, dtype = _widen("cross_entropy", beside(logits, labels))
     given = labels if isinstance(labels, Tensor) else _core.host_array(labels)
     if given.dtype.kind not in "iu":
         raise TypeError(f"cross_entropy: labels must be integers, not {given.dtype}")

@@ -68,10 +68,23 @@ def operand(value: object, device: Device | None) -> Tensor:
     return value if isinstance(value, Tensor) else _core.asarray(value, device=device)
 
 
+def device_among(*values: object) -> Device | None:
+    """The device of the first of `values` that is a tensor, if any is."""
+    for value in values:
+        if isinstance(value, Tensor):
+            return value.device
+    return None
+
+
+def beside(value: object, *others: object) -> Tensor:
+    """`value` as a tensor, with host data sent to the device of the first tensor in `others`."""
+    return value if isinstance(value, Tensor) else operand(value, device_among(*others))
+
+
 def operands(values: Iterable[object]) -> list[Tensor]:
     """`values` as tensors, with host data sent to the device of the first that is one."""
     values = list(values)
-    device = next((value.device for value in values if isinstance(value, Tensor)), None)
+    device = device_among(*values)
     return [operand(value, device) for value in values]
 
 
@@ -82,11 +95,19 @@ def operand_like(value: object, like: Tensor) -> Tensor:
     return _core.asarray(value, like.dtype, device=like.device)
 
 
+def _strong(value: object, device: Device | None) -> Tensor:
+    """`operand`, but a NumPy scalar fits the device, as it does in an elementwise function."""
+    if isinstance(value, np.generic):
+        return _core.asarray(value, fitted(value.dtype, Device(device)), device=device)
+    return operand(value, device)
+
+
 def promoted(*values: Any, inexact: bool = False) -> list[Tensor]:
     """`values` as tensors of their common dtype, which is a float if `inexact`."""
     if all(type(value) in WEAK_TYPES for value in values):
         values = tuple(operands(values))
-    strong = operands(value for value in values if type(value) not in WEAK_TYPES)
+    device = device_among(*values)
+    strong = [_strong(value, device) for value in values if type(value) not in WEAK_TYPES]
     scalars = [value for value in values if type(value) in WEAK_TYPES]
     dtype = common_dtype(strong, [*scalars, 1.0] if inexact else scalars)
     device, remaining = strong[0].device, iter(strong)

@@ -22,6 +22,7 @@ from ._operands import (
     as_result,
     axis_index,
     delivered,
+    device_among,
     is_several,
     operand,
     require_cast,
@@ -250,8 +251,7 @@ def _count(shape: Shape) -> int:
 
 
 def _device_of(*values: object) -> Device:
-    tensors = [value for value in values if isinstance(value, Tensor)]
-    return tensors[0].device if tensors else _core.default_device()
+    return Device(device_among(*values))
 
 
 def _shape_and_device(size: ShapeLike | None, *parameters: ArrayLike) -> tuple[Shape, Device]:

@@ -12,6 +12,7 @@ from ._offsets import along, offsets_along, pick
 from ._operands import (
     axis_index,
     axis_tuple,
+    beside,
     integers,
     operand,
     operand_like,
@@ -60,7 +61,7 @@ def tile(x: ArrayLike, /, reps: ShapeLike) -> Tensor:
 @method
 def repeat(x: ArrayLike, /, repeats: ArrayLike, axis: SupportsIndex | None = None) -> Tensor:
     """Each element `repeats` times along `axis`: one count for all, or one for each."""
-    x, axis = with_axis(x, axis)
+    x, axis = with_axis(beside(x, repeats), axis)
     counts: Tensor | HostArray = (
         repeats if isinstance(repeats, Tensor) else _core.host_array(repeats)
     )
@@ -135,7 +136,7 @@ def pad(
 ) -> Tensor:
     """A copy with `pad_width` more elements before and after each axis, filled by `mode`."""
     require_choice("pad", "mode", mode, ("constant", *_PAD_SOURCES))
-    x, pairs = _core.asarray(x), _core.host_array(pad_width)
+    x, pairs = beside(x, constant_values), _core.host_array(pad_width)
     if pairs.dtype.kind not in "iu":
         raise TypeError(f"pad: widths must be integers, not {pad_width!r}")
     if (pairs < 0).any():

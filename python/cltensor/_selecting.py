@@ -22,6 +22,8 @@ from ._offsets import (
 from ._operands import (
     as_result,
     axis_index,
+    beside,
+    device_among,
     integers,
     operand,
     operands,
@@ -71,7 +73,7 @@ def take(
 
     Checking indices that are on the device waits for it; the modes "wrap" and "clip" do not.
     """
-    x, axis = with_axis(x, axis)
+    x, axis = with_axis(beside(x, indices), axis)
     array, length = index_array(indices), x.shape[axis]
     require_choice("take", "mode", mode, ("raise", "wrap", "clip"))
     if mode == "raise" or not length:
@@ -96,7 +98,7 @@ def _offsets_along_axis(name: str, x: Tensor, indices: ArrayLike, axis: int) -> 
 
 def take_along_axis(x: ArrayLike, /, indices: ArrayLike, axis: SupportsIndex | None = -1) -> Tensor:
     """From each slice along `axis`, the elements at the matching slice of `indices`."""
-    x, axis = with_axis(x, axis)
+    x, axis = with_axis(beside(x, indices), axis)
     return _core.gather(x, _offsets_along_axis("take_along_axis", x, indices, axis))
 
 
@@ -216,8 +218,8 @@ def select(
     """For each element, the choice of the first condition that holds, or else `default`."""
     if not len(condlist) or len(condlist) != len(choicelist):
         raise ValueError(f"select: {len(condlist)} conditions do not fit {len(choicelist)} choices")
-    conditions = operands(condlist)
-    with conditions[0].device:
+    with _core.Device(device_among(*condlist, *choicelist, default)):
+        conditions = operands(condlist)
         *choices, result = promoted(*choicelist, default)
     for condition, choice in zip(reversed(conditions), reversed(choices), strict=True):
         result = _core.where(condition, choice, result)

@@ -5,16 +5,18 @@ from typing import Literal, SupportsIndex
 
 from . import _core
 from ._core import Tensor
-from ._dtypes import int64
+from ._dtypes import float64, int64
 from ._methods import method
 from ._offsets import offsets_along
 from ._operands import (
     axis_index,
+    beside,
     integers,
     is_inexact,
     operand,
     operands,
     promoted,
+    require_cast,
     require_choice,
     require_ndim,
     with_axis,
@@ -120,7 +122,7 @@ def searchsorted(
 ) -> Tensor:
     """Where in the sorted vector `x` each of `v` belongs: before its equals, or after them."""
     require_choice("searchsorted", "side", side, ("left", "right"))
-    table, values = operands((x, v))
+    table, values = operands((beside(x, v, sorter), v))
     # Integers compare exactly as they are, where uint64 and a signed one would promote to a float.
     if table.dtype != values.dtype and (is_inexact(table) or is_inexact(values)):
         table, values = promoted(table, values)
@@ -154,6 +156,8 @@ def digitize(x: ArrayLike, /, bins: ArrayLike, right: bool = False) -> Tensor:
     """The index of the bin of each element, for edges `bins` that rise or fall."""
     values, edges = operands((x, bins))
     require_ndim("digitize", edges, 1, 1)
+    for each in values, edges:
+        require_cast("digitize", each.dtype, float64)
     side: Literal["left", "right"] = "left" if right else "right"
     if (edges[:-1] <= edges[1:]).all():
         return searchsorted(edges, values, side)

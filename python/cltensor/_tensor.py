@@ -7,7 +7,7 @@ import numpy as np
 from . import _core
 from ._core import Tensor, ufunc
 from ._methods import method
-from ._operands import is_several, operands, promoted, real_dtype
+from ._operands import WEAK_TYPES, beside, is_several, promoted, real_dtype
 from ._typing import ArrayLike
 
 __all__ = ["clip"]
@@ -89,13 +89,15 @@ def clip(
     if (min is not None and a_min is not None) or (max is not None and a_max is not None):
         raise ValueError("clip: a bound is given under both of its names")
     min, max = a_min if min is None else min, a_max if max is None else max
-    x, *bounds = operands([x, *(bound for bound in (min, max) if isinstance(bound, Tensor))])
-    if len(bounds) == 2:  # Promoted in pairs, the three could meet in a wider dtype.
-        x, min, max = promoted(x, *bounds)
+    x = beside(x, min, max, out)
     min, max = _within_range(min, x, upper=False), _within_range(max, x, upper=True)
     if max is None:
         return _core.maximum(x, x if min is None else min, out=out)
-    return _core.minimum(x if min is None else _core.maximum(x, min), max, out=out)
+    if min is None:
+        return _core.minimum(x, max, out=out)
+    if type(min) is not type(max) or type(min) not in WEAK_TYPES:
+        x, min, max = promoted(x, min, max)  # In pairs, they could meet in other dtypes.
+    return _core.minimum(_core.maximum(x, min), max, out=out)
 
 
 class _Signature:
