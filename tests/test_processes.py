@@ -105,13 +105,18 @@ def test_one_thread_collects_what_the_others_drop():
         assert ct.stats()["live_bytes"] == 0
 
 
-def test_threads_transfer_at_once(kernel_shape):
+@pytest.mark.parametrize("kernels", ["cpu", "gpu"])
+def test_threads_transfer_at_once(kernels):
+    """A new handle has no pool, so large buffers are also made while the queue is busy."""
+
     def work(number):
         array = np.arange(number, number + 1_200_000, dtype=np.int32)
         for _ in range(3):
             assert np.array_equal(ct.asarray(array).numpy(), array)
 
-    in_threads(work)
+    for _ in range(4):
+        with new_device(kernels=kernels):
+            in_threads(work)
 
 
 def test_threads_build_one_program_at_once():

@@ -95,9 +95,11 @@ static cl_mem create(const ct_device *device, int64_t capacity, cl_int *error) {
         clCreateBuffer(queue->context->handle, CL_MEM_READ_WRITE, (size_t)capacity, NULL, error);
     if (*error || !large)
         return memory;
-    /* Drivers put off allocating until first use, when nothing could be done about a failure. */
-    *error = clEnqueueMigrateMemObjects(queue->handle, 1, &memory,
-                                        CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0, NULL, NULL);
+    /* Drivers put off allocating until first use, when nothing could be done about a failure. The
+     * use is a write, as NVIDIA's driver crashes if migrations are left in a busy queue. */
+    static const cl_uint zero = 0;
+    *error =
+        clEnqueueWriteBuffer(queue->handle, memory, false, 0, sizeof zero, &zero, 0, NULL, NULL);
     if (*error)
         clReleaseMemObject(memory);
     return memory;
