@@ -213,6 +213,12 @@ def _variables(settings):
     return {f"CLTENSOR_{name.upper()}": str(value) for name, value in settings.items()}
 
 
+def require_long_loops():
+    """Skip the test on a device that cuts a work-item's loops short."""
+    if "llvmpipe" in ct.default_device().name:
+        pytest.skip("llvmpipe ends a loop after 65,535 turns")
+
+
 def new_device(**settings):
     """A new handle on the default device, with zeroed stats, as if these variables were set.
 
@@ -221,8 +227,8 @@ def new_device(**settings):
     device, variables = ct.default_device(), _variables(settings)
     if settings.get("kernels") == "cpu" and device.kind == "gpu":
         pytest.skip("a GPU's compiler takes minutes over the CPU's wide vectors")
-    if settings.get("kernels") == "cpu" and "llvmpipe" in device.name:
-        pytest.skip("llvmpipe ends a loop after 65,535 turns, and the CPU's kernels loop longer")
+    if settings.get("kernels") == "cpu":
+        require_long_loops()
     if "disable" in settings and not HAS_DOUBLE:
         variables["CLTENSOR_DISABLE"] += ",fp64"
     with mock.patch.dict(os.environ, variables):

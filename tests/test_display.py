@@ -9,7 +9,7 @@ import pytest
 
 import cltensor as ct
 import support
-from support import counting, pair, sample
+from support import counting, pair, require_long_loops, sample
 
 
 @pytest.mark.parametrize(
@@ -104,6 +104,7 @@ def test_ctrl_c_ends_a_wait_and_nothing_is_lost():
     source = """kernel void spin(volatile global uint *a, int steps) {
         for (int i = 0; i < steps; i++) a[0] = 3 * a[0] + 1;
     }"""
+    require_long_loops()
     steps = 400_000_000 if ct.default_device().kind == "cpu" else 4_000_000
     x = ct.asarray([0], "uint32")
     ct.Kernel(source, "spin")(1, 1, x, steps)
