@@ -44,8 +44,9 @@ static void after_clGetDeviceInfo(cl_uint what, void *value) {
         *(cl_bool *)value = CL_FALSE;
 }
 
+/* Mesa keeps its name, or it would be given the interpreter, which it cannot compile. */
 static void after_clGetPlatformInfo(cl_uint what, void *value) {
-    if (value && getenv("SHIM_DISGUISE") && what == CL_PLATFORM_NAME)
+    if (value && getenv("SHIM_DISGUISE") && what == CL_PLATFORM_NAME && !strstr(value, "rusticl"))
         memset(value, 'x', strlen(value));
 }
 

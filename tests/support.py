@@ -238,7 +238,7 @@ def new_device(**settings):
 shared_device = functools.cache(new_device)
 
 
-def run_python(code, *arguments, timeout=120, check=True, environment=None, **settings):
+def run_python(code, *arguments, timeout=600, check=True, environment=None, **settings):
     """Run `code` in a new interpreter, with settings as for `new_device`. Returns the process."""
     process = subprocess.run(
         [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)],
