@@ -275,3 +275,59 @@ def test_two_integer_scalars_compare_exactly(name):
     for a in numbers:
         for b in numbers:
             assert getattr(ct, name)(a, b).item() == getattr(np, name)(int(a), int(b))
+
+
+@pytest.mark.parametrize(
+    "view",
+    [
+        "s.reshape(1)",
+        "s.reshape(1, order='F')",
+        "s[...]",
+        "s[None]",
+        "s.T",
+        "s.real",
+        "s.imag",
+        "s.view(s.dtype)",
+        "s.ravel()",
+        "s.squeeze()",
+        "s.transpose()",
+        "xp.atleast_2d(s)",
+        "xp.expand_dims(s, 0)",
+        "xp.asarray(s)",
+        "xp.asarray(s, s.dtype)",
+    ],
+)
+def test_a_write_to_a_view_of_a_scalar_leaves_it_alone(view):
+    def run(xp):
+        s = xp.asarray([1 + 2j, 3], "complex64").sum()
+        v = eval(view, {"xp": xp, "s": s})
+        v += 1
+        return s.tolist(), v.tolist()
+
+    assert run(ct) == run(np)
+
+
+def test_an_array_made_of_a_scalar_is_written_through_its_views():
+    array = ct.asarray(ct.arange(3).sum())
+    array.reshape(1)[0] = 7
+    assert array.item() == 7
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        "s[...] = 5",
+        "s[None] += 2",
+        "s[s != 0] = 5",
+        "s.real = 5",
+        "s.imag = 1; s[...] = s.real + 2 * s.imag",
+        "s.flat[0] = 5",
+        "s.put(0, 5)",
+        "ct.add.at(s, (), 2)",
+        "ct.add(s, 2, out=s)",
+    ],
+)
+def test_a_write_to_a_scalar_itself_is_kept(write):
+    s = ct.asarray([1, 2], "complex64").sum()
+    exec(write, {"ct": ct, "s": s})
+    assert s.item() == 5

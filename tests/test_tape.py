@@ -349,3 +349,13 @@ def test_a_scalar_that_cannot_be_a_leaf_stays_a_scalar():
         total.requires_grad = True
     total += 1
     assert (before.item(), total.item()) == (3, 4)
+
+
+def test_a_view_of_a_scalar_stands_for_it_on_the_tape():
+    x = leaf([1.0, 2.0])
+    total = x.sum()
+    view = total.reshape(1)
+    assert [g.tolist() for g in ct.grad(total * total, [view, ct.asarray(total)])] == [[6], 6]
+    view *= 3
+    (view + total).backward()
+    assert x.grad.tolist() == [4, 4]

@@ -104,13 +104,22 @@ static bool is_in_order(const ct_layout *layout, ct_order order) {
     return ct_layout_is_packed(&reversed);
 }
 
+/* A scalar as a 0-d array, which is written in place and through its views. */
+static PyObject *from_scalar(PyObject *scalar) {
+    ct_tensor out;
+    ct_tensor_alias(ct_py_unwrap(scalar), &out);
+    return ct_py_wrap_view(scalar, CT_OK, &out);
+}
+
 static PyObject *from_tensor(PyObject *object, const request *wanted) {
     const ct_tensor *tensor = ct_py_unwrap(object);
     ct_dtype dtype = wanted->dtype == CT_DTYPE_AUTO ? tensor->dtype : wanted->dtype;
     ct_device *device = wanted->device ? wanted->device : ct_tensor_device(tensor);
     if (wanted->copy != CT_COPY_ALWAYS && dtype == tensor->dtype &&
-        device == ct_tensor_device(tensor) && is_in_order(&tensor->layout, wanted->order))
-        return Py_NewRef(object);
+        device == ct_tensor_device(tensor) && is_in_order(&tensor->layout, wanted->order)) {
+        bool stays = wanted->keeps_scalar || wanted->copy == CT_COPY_NEVER;
+        return ct_py_is_scalar(object) && !stays ? from_scalar(object) : Py_NewRef(object);
+    }
     if (wanted->copy == CT_COPY_NEVER)
         return PyErr_Format(PyExc_ValueError,
                             "copy=False, but another dtype, order or device needs a copy");
@@ -167,7 +176,7 @@ static PyObject *asarray(PyObject *self, PyObject *const *args, Py_ssize_t nargs
         "asarray", 1,
         .parameters = {"obj", "/", "dtype", "order", "*", "device", "copy", "requires_grad"}};
     if (nargs == 1 && !kwnames && ct_py_is_tensor(args[0]))
-        return Py_NewRef(args[0]);
+        return ct_py_is_scalar(args[0]) ? from_scalar(args[0]) : Py_NewRef(args[0]);
     PyObject *object, *dtype, *order, *device, *copy, *requires_grad;
     CT_PY_TRY(ct_py_parse(&signature, self, args, nargs, kwnames, &object, &dtype, &order, &device,
                           &copy, &requires_grad));

@@ -118,6 +118,12 @@ static inline bool ct_py_is_scalar(PyObject *object) {
     return ct_py_is_tensor(object) && ((ct_py_tensor *)object)->is_scalar;
 }
 
+/* `ct_py_wrap` for a view of `base`. That of a scalar is a copy, so no write to it gets through. */
+static inline PyObject *ct_py_wrap_view(PyObject *base, ct_status status, ct_tensor *view) {
+    return ct_py_wrap(status == CT_OK && ct_py_is_scalar(base) ? ct_tensor_separate(view) : status,
+                      view);
+}
+
 /* A tuple that takes over `count` tensors in the same way, even if it fails. */
 PyObject *ct_py_wrap_all(ct_tensor *tensors, int count);
 

@@ -58,12 +58,11 @@ static ct_status parse(PyObject *key, subscript *out) {
     return CT_OK;
 }
 
-static PyObject *read_basic(const ct_tensor *tensor, const ct_index *items, int count,
-                            bool only_integers) {
+static PyObject *read_basic(PyObject *self, const ct_index *items, int count, bool only_integers) {
     ct_tensor view, element;
-    CT_PY_TRY(ct_tensor_index(tensor, items, count, &view));
+    CT_PY_TRY(ct_tensor_index(ct_py_unwrap(self), items, count, &view));
     if (!only_integers || view.layout.ndim > 0)
-        return ct_py_wrap(CT_OK, &view);
+        return ct_py_wrap_view(self, CT_OK, &view);
     /* NumPy gives a scalar here, and `a[0], a[1] = a[1], a[0]` depends on its being a copy. */
     ct_status status = ct_tensor_cast(&view, view.dtype, CT_ORDER_KEEP, &element);
     ct_tensor_clear(&view);
@@ -75,8 +74,7 @@ static PyObject *get_item(PyObject *self, PyObject *key) {
     CT_PY_TRY(parse(key, &index));
     if (!index.basic)
         return PyObject_CallMethod(self, "_get_advanced", "(O)", key);
-    return read_basic(ct_py_unwrap(self), index.items, index.count,
-                      index.integer_count == index.count);
+    return read_basic(self, index.items, index.count, index.integer_count == index.count);
 }
 
 static ct_status assign(const ct_tensor *target, PyObject *value) {
@@ -117,7 +115,7 @@ static Py_ssize_t length(PyObject *self) {
 
 static PyObject *get_row(PyObject *self, Py_ssize_t position) {
     ct_index item = {CT_INDEX_INTEGER, .start = position};
-    return read_basic(ct_py_unwrap(self), &item, 1, true);
+    return read_basic(self, &item, 1, true);
 }
 
 static PyObject *iterate(PyObject *self) {

@@ -37,7 +37,7 @@ static PyObject *reshape_to(PyObject *x, PyObject *lengths, PyObject *order, PyO
     ct_status status = walk == CT_ORDER_C ? ct_tensor_reshape(&tensor, &shape, mode, &out)
                                           : reshape_by_columns(&tensor, &shape, mode, &out);
     ct_tensor_clear(&tensor);
-    return ct_py_wrap(status, &out);
+    return ct_py_wrap_view(x, status, &out);
 }
 
 static PyObject *reshape(PyObject *self, PyObject *const *args, Py_ssize_t nargs,
@@ -81,7 +81,7 @@ static PyObject *permute_dims(PyObject *self, PyObject *const *args, Py_ssize_t 
     ct_status status =
         axes ? ct_tensor_permute(&tensor, order, count, &out) : reverse_axes(&tensor, &out);
     ct_tensor_clear(&tensor);
-    return ct_py_wrap(status, &out);
+    return ct_py_wrap_view(x, status, &out);
 }
 
 static PyObject *broadcast_to(PyObject *self, PyObject *const *args, Py_ssize_t nargs,
@@ -119,12 +119,12 @@ static PyObject *view(PyObject *self, PyObject *const *args, Py_ssize_t nargs, P
         CT_PY_TRY(ct_py_to_dtype(dtype, ct_tensor_device(tensor), &seen_as));
     }
     ct_tensor out;
-    return ct_py_wrap(ct_tensor_reinterpret(tensor, seen_as, &out), &out);
+    return ct_py_wrap_view(self, ct_tensor_reinterpret(tensor, seen_as, &out), &out);
 }
 
 static PyObject *get_transpose(PyObject *self, void *Py_UNUSED(closure)) {
     ct_tensor out;
-    return ct_py_wrap(reverse_axes(ct_py_unwrap(self), &out), &out);
+    return ct_py_wrap_view(self, reverse_axes(ct_py_unwrap(self), &out), &out);
 }
 
 static PyObject *get_matrix_transpose(PyObject *self, void *Py_UNUSED(closure)) {

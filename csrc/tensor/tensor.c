@@ -37,6 +37,20 @@ void ct_tensor_alias(const ct_tensor *tensor, ct_tensor *out) {
     ct_tensor_window(tensor, &tensor->layout, out);
 }
 
+ct_status ct_tensor_separate(ct_tensor *tensor) {
+    const ct_storage *storage = tensor->storage;
+    if (storage->mapped || storage->value->shared)
+        return CT_OK;
+    ct_tensor own;
+    ct_status status =
+        ct_tensor_wrap(ct_value_retain(storage->value), tensor->dtype, &tensor->layout, &own);
+    if (status == CT_OK && ct_tensor_has_history(tensor))
+        own.storage->history = ct_step_retain(storage->history);
+    own.writable = tensor->writable;
+    ct_tensor_replace(tensor, &own);
+    return status;
+}
+
 void ct_tensor_clear(ct_tensor *tensor) {
     ct_storage *storage = tensor->storage;
     tensor->storage = NULL;

@@ -41,6 +41,10 @@ static inline ct_device *ct_tensor_device(const ct_tensor *tensor) {
 /* Another window on the same elements. */
 void ct_tensor_alias(const ct_tensor *tensor, ct_tensor *out);
 
+/* Move `tensor` to a storage of its own, with the same elements and history, unless its buffer is
+ * lent out. Never unlocks. Clears it on failure. */
+ct_status ct_tensor_separate(ct_tensor *tensor);
+
 /* Drop the reference, if there is one, and leave the struct empty. Never unlocks. */
 void ct_tensor_clear(ct_tensor *tensor);
 

@@ -92,7 +92,7 @@ true_divide = _core.divide
 
 def real(x: ArrayLike, /) -> Tensor:
     """A view of the real parts."""
-    return _core.asarray(x).real
+    return beside(x).real
 
 
 def imag(x: ArrayLike, /) -> Tensor:

@@ -21,7 +21,7 @@ from ._offsets import (
     spread,
     without_overwritten,
 )
-from ._operands import operand, operand_like
+from ._operands import as_target, operand, operand_like
 from ._typing import ArrayLike, HostArray, Shape
 
 __all__: list[str] = []  # it only attaches methods
@@ -121,6 +121,7 @@ class Selection:
                 basic += [_WHOLE] * width
                 axis += width
             source_axis += width
+        x = as_target(x)
         self.view = x[tuple(basic)] if Ellipsis in basic else x[(*basic, ...)]
 
     def _add_array(self, x: Tensor, array: _Array, width: int) -> None:

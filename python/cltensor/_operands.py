@@ -150,6 +150,11 @@ def as_result(x: Tensor) -> Tensor:
     return x if x.ndim else x[()]
 
 
+def as_target(x: Tensor) -> Tensor:
+    """`x`, such that a write to a view of it gets through: a scalar's own views are copies."""
+    return _core.restride(x, (), ()) if x._is_scalar else x
+
+
 def is_several(values: object) -> bool:
     """Whether `values` is a sequence or an array with an axis, rather than one number."""
     if isinstance(values, int):

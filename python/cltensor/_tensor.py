@@ -7,7 +7,7 @@ import numpy as np
 from . import _core
 from ._core import Tensor, ufunc
 from ._methods import method
-from ._operands import WEAK_TYPES, beside, is_several, promoted, real_dtype
+from ._operands import WEAK_TYPES, as_target, beside, is_several, promoted, real_dtype
 from ._typing import ArrayLike
 
 __all__ = ["clip"]
@@ -30,13 +30,13 @@ def _get_imag(x: Tensor) -> Tensor:
 
 
 def _set_real(x: Tensor, value: ArrayLike) -> None:
-    x.real[...] = value
+    as_target(x).real[...] = value
 
 
 def _set_imag(x: Tensor, value: ArrayLike) -> None:
     if x.dtype.kind != "c":
         raise TypeError(f"a {x.dtype} tensor has no imaginary part to set")
-    x.imag[...] = value
+    as_target(x).imag[...] = value
 
 
 method("real")(property(_get_real, _set_real))
