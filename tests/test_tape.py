@@ -359,3 +359,21 @@ def test_a_view_of_a_scalar_stands_for_it_on_the_tape():
     view *= 3
     (view + total).backward()
     assert x.grad.tolist() == [4, 4]
+
+
+@pytest.mark.parametrize("end", ["pass", "x.requires_grad = False", "y *= 2"])
+def test_a_gradient_written_from_its_own_tensor_is_freed(end):
+    with new_device():
+        x = leaf([1.0] * 8)
+        y = x * x
+        y.sum().backward(inputs=[x, y])
+        x.grad[:5] += 0.5 * x[:5]
+        y.grad[:5] += y[:5]
+        ct.grad((x * x).sum(), [x], create_graph=True)
+        assert x.grad.tolist() == [2.5] * 5 + [2] * 3
+        scope = {"x": x, "y": y}
+        exec(end, scope)
+        scope.clear()
+        del x, y
+        ct.synchronize()
+        assert ct.stats()["live_bytes"] == 0

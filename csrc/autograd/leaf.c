@@ -20,6 +20,7 @@ static ct_status release_leaf(ct_tensor *tensor) {
     if (!ct_autograd_is_leaf(tensor))
         return CT_FAIL(CT_ERR_RUNTIME,
                        "requires_grad can be turned off only for a leaf; use detach()");
+    ct_tape_abandon_gradient(tensor->storage);
     tensor->storage->history = NULL;
     ct_step_release(history);
     return CT_OK;
@@ -54,6 +55,7 @@ ct_status ct_autograd_get(const ct_tensor *tensor, ct_tensor *out) {
     if (step && step->gradient && step->result.dtype == tensor->dtype) {
         ct_tensor_window(step->gradient, &tensor->layout, out);
         out->writable = tensor->writable;
+        tensor->storage->lent_gradient = true;
     }
     return CT_OK;
 }

@@ -50,6 +50,7 @@ ct_status ct_overwrite_step(const ct_tensor *target, ct_entry entry, const ct_in
 ct_status ct_overwrite_finish(const ct_tensor *target, ct_step *step, ct_status status) {
     target->storage->bounds.known = false;
     if (step && status == CT_OK) {
+        ct_tape_abandon_gradient(target->storage);
         /* Another thread may have written since the step was made, so it follows the history as it
          * is now. */
         ct_step *earlier = step->links[0].history;

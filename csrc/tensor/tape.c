@@ -124,6 +124,15 @@ void ct_step_release(ct_step *step) {
     }
 }
 
+void ct_tape_abandon_gradient(const ct_storage *storage) {
+    ct_tensor *gradient = storage->history ? storage->history->gradient : NULL;
+    if (!gradient || !storage->lent_gradient || !gradient->storage->history)
+        return;
+    storage->history->gradient = NULL;
+    ct_tensor_clear(gradient);
+    free(gradient);
+}
+
 ct_status ct_tape_record(const ct_entry *entry, ct_tensor *result) {
     bool tracked = false;
     for (int i = 0; i < entry->count; i++)

@@ -87,6 +87,10 @@ static inline ct_step *ct_step_retain(ct_step *step) {
 /* Accepts NULL. Frees a chain of any length without recursion. */
 void ct_step_release(ct_step *step);
 
+/* Call before `storage` parts with its history, after which nothing can read its `.grad`. If that
+ * is itself on the tape, as after `x.grad[:1] += x[:1]`, it may hold the step that holds it. */
+void ct_tape_abandon_gradient(const ct_storage *storage);
+
 /* Give the new tensor `result` its history, if any input is tracked. Clears it on failure. */
 ct_status ct_tape_record(const ct_entry *entry, ct_tensor *result);
 

@@ -56,6 +56,7 @@ void ct_tensor_clear(ct_tensor *tensor) {
     tensor->storage = NULL;
     if (!storage || --storage->references)
         return;
+    ct_tape_abandon_gradient(storage);
     ct_step_release(storage->history);
     ct_value_release(storage->value);
     free(storage->label);

@@ -23,6 +23,7 @@ typedef struct {
     struct ct_step *history; /* how that depends on the tensors that require gradients, or NULL */
     char *label;             /* for `explain`, or NULL */
     bool mapped;             /* lent to the host: device work on it is an error */
+    bool lent_gradient;      /* its `.grad` has been read, and so may have been written */
     ct_bounds bounds;
 } ct_storage;
 
