@@ -1,6 +1,7 @@
 """The tape as users meet it: leaves, accumulation, no_grad, writes, misuse and length."""
 
 import threading
+from collections import UserList, deque
 
 import numpy as np
 import pytest
@@ -377,3 +378,14 @@ def test_a_gradient_written_from_its_own_tensor_is_freed(end):
         del x, y
         ct.synchronize()
         assert ct.stats()["live_bytes"] == 0
+
+
+@pytest.mark.parametrize("kind", [deque, UserList])
+def test_tensors_in_any_sequence_keep_their_gradients(kind):
+    x = leaf([1.0, 2.0])
+    for nest in (kind([x, x]), [kind(x), kind(x)], kind([[0, 0], kind(x), x])):
+        assert ct.grad(ct.sum(nest), [x])[0].tolist() == [2, 2]
+    with pytest.raises(RuntimeError, match="no gradient"):
+        ct.quantile(x, kind([x[0]]))
+    with pytest.raises(RuntimeError, match="no gradient"):
+        np.stack(kind([x, x]), casting="unsafe")

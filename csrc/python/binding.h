@@ -235,8 +235,8 @@ PyObject *ct_py_deliver(ct_status status, const char *name, ct_tensor *result, P
 
 /* ---- nested.c */
 
-/* Refuse at once a nest of sequences that is ragged, endless or too big for `device`. Borrow the
- * first Tensor in it, or NULL. */
+/* Refuse at once a nest of sequences that is ragged, endless or too big for `device`. On success,
+ * `*tensor` is a new reference to the first Tensor in it, or NULL. */
 ct_status ct_py_survey(PyObject *object, const ct_device *device, PyObject **tensor);
 
 /* ---- asarray.c */

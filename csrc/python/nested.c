@@ -1,4 +1,4 @@
-/* A look at nested lists before NumPy parses them.
+/* A look at nested sequences before NumPy parses them.
  *
  * NumPy would download any tensors in them, and it explores a list that contains itself twice for
  * 2^64 steps. The first item at each depth gives the shape, which bounds the walk over the rest. */
@@ -10,7 +10,8 @@ static bool is_list(PyObject *object) { return PyList_Check(object) || PyTuple_C
 static bool is_sequence(PyObject *object) {
     return is_list(object) ||
            (PySequence_Check(object) && !PyUnicode_Check(object) && !PyObject_CheckBuffer(object) &&
-            !PyObject_HasAttrString(object, "__array__"));
+            !PyObject_HasAttrString(object, "__array__") &&
+            !PyObject_HasAttrString(object, "__array_interface__"));
 }
 
 static ct_status append_axis(ct_layout *shape, int64_t length) {
@@ -53,22 +54,34 @@ static ct_status append_shape(PyObject *object, ct_layout *shape) {
     return status;
 }
 
-/* Runs no Python code, so the lists cannot change under it. */
-static ct_status walk(PyObject *list, const ct_layout *shape, int axis, PyObject **tensor) {
-    Py_ssize_t length = PySequence_Fast_GET_SIZE(list);
+/* A sequence that is no list runs Python code, which may change any other: hence the references,
+ * and the length read anew for each item. */
+static ct_status walk(PyObject *sequence, const ct_layout *shape, int axis, PyObject **tensor) {
+    Py_ssize_t length = PySequence_Size(sequence);
+    if (length < 0)
+        return CT_ERR_PYTHON;
     if (axis == shape->ndim || length != shape->shape[axis])
         return CT_FAIL(CT_ERR_VALUE,
                        "the data is ragged: its first items give the shape %s, but a sequence at "
                        "depth %d has length %zd",
                        ct_shape_text(shape).text, axis, length);
-    for (Py_ssize_t i = 0; i < length; i++) {
+    if (PyRange_Check(sequence))
+        return CT_OK;
+    PyObject *list = PySequence_Fast(sequence, "the data is not a sequence");
+    ct_status status = list ? CT_OK : CT_ERR_PYTHON;
+    for (Py_ssize_t i = 0; status == CT_OK && i < PySequence_Fast_GET_SIZE(list); i++) {
         PyObject *item = PySequence_Fast_GET_ITEM(list, i);
-        if (is_list(item))
-            CT_TRY(walk(item, shape, axis + 1, tensor));
+        if (ct_py_is_number(item))
+            continue;
+        Py_INCREF(item);
+        if (is_sequence(item))
+            status = walk(item, shape, axis + 1, tensor);
         else if (ct_py_is_tensor(item) && !*tensor)
-            *tensor = item;
+            *tensor = Py_NewRef(item);
+        Py_DECREF(item);
     }
-    return CT_OK;
+    Py_XDECREF(list);
+    return status;
 }
 
 ct_status ct_py_survey(PyObject *object, const ct_device *device, PyObject **tensor) {
@@ -82,5 +95,8 @@ ct_status ct_py_survey(PyObject *object, const ct_device *device, PyObject **ten
     for (int i = 0; i < walked.ndim; i++)
         walked.shape[i] = ct_max(walked.shape[i], 1);
     CT_TRY(ct_py_check_size(&walked, 1, device));
-    return is_list(object) ? walk(object, &shape, 0, tensor) : CT_OK;
+    ct_status status = walk(object, &shape, 0, tensor);
+    if (status != CT_OK)
+        Py_CLEAR(*tensor);
+    return status;
 }

@@ -89,7 +89,9 @@ static ct_status convert_host_data(PyObject *object, ct_dtype dtype, ct_py_opera
     PyObject *first;
     CT_TRY(ct_py_survey(object, operands->device, &first));
     if (first) {
-        CT_TRY(join_tensors(object, first, dtype, upload));
+        ct_status joined = join_tensors(object, first, dtype, upload);
+        Py_DECREF(first);
+        CT_TRY(joined);
         *out = add_upload(operands);
         return CT_OK;
     }

@@ -74,11 +74,21 @@ static PyObject *strides_of(PyObject *Py_UNUSED(module), PyObject *x) {
     return ct_py_integers(tensor->layout.strides, tensor->layout.ndim, 1);
 }
 
-static PyObject *host_array(PyObject *Py_UNUSED(module), PyObject *data) {
+static PyObject *holds_tensors(PyObject *Py_UNUSED(module), PyObject *data) {
     ct_device *device;
     PyObject *first_tensor;
     CT_PY_TRY(ct_py_to_device(Py_None, &device));
     CT_PY_TRY(ct_py_survey(data, device, &first_tensor));
+    bool found = first_tensor != NULL;
+    Py_XDECREF(first_tensor);
+    return PyBool_FromLong(found);
+}
+
+static PyObject *host_array(PyObject *module, PyObject *data) {
+    PyObject *surveyed = holds_tensors(module, data);
+    if (!surveyed)
+        return NULL;
+    Py_DECREF(surveyed);
     return PyArray_FROM_OF(data, NPY_ARRAY_ENSUREARRAY);
 }
 
@@ -201,6 +211,9 @@ static PyMethodDef primitives[] = {
                    "iota($module, /, length, device=None)\n--\n\n"
                    "0, 1, 2, ... as int64, which takes no memory until it must."),
     {"strides_of", strides_of, METH_O, "strides_of($module, x, /)\n--\n\nThe strides in elements."},
+    {"holds_tensors", holds_tensors, METH_O,
+     "holds_tensors($module, data, /)\n--\n\nWhether `data` is a nest of sequences with a tensor "
+     "in it."},
     {"host_array", host_array, METH_O,
      "host_array($module, data, /)\n--\n\n"
      "`numpy.asarray`, but an endless nest of lists is refused at once."},

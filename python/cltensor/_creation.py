@@ -300,13 +300,11 @@ def linspace(
 
 @method
 def _join_nested(first: Tensor, nest: Sequence[Any], dtype: DType | None) -> Tensor:
-    """`asarray` of nested lists that hold tensors, of which this is the first."""
+    """`asarray` of nested sequences that hold tensors, of which this is the first."""
 
-    def join(item: object) -> Tensor:
-        if isinstance(item, list | tuple) and any(
-            isinstance(x, Tensor | list | tuple) for x in item
-        ):
+    def join(item: Any) -> Tensor:
+        if _core.holds_tensors(item):
             return stack([join(x) for x in item])
         return asarray(item, dtype, device=None if isinstance(item, Tensor) else first.device)
 
-    return join(nest)
+    return stack([join(x) for x in nest])

@@ -5,6 +5,7 @@ import functools
 import inspect
 import sys
 import warnings
+from collections import UserList, deque
 from collections.abc import Callable, Collection
 from types import SimpleNamespace
 from typing import Any
@@ -83,14 +84,14 @@ def _translated(numpys: _Function, ours: _Function, call: _Call) -> _Call | None
 
 
 def _replaced(value: Any, replace: Callable[[Tensor], Any]) -> Any:
-    """`value` with each tensor in its lists, tuples and dicts replaced."""
+    """`value` with each tensor in its containers replaced."""
     if isinstance(value, Tensor):
         return replace(value)
     if isinstance(value, dict):
         return {key: _replaced(item, replace) for key, item in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | deque | UserList):
         items = [_replaced(item, replace) for item in value]
-        return items if isinstance(value, list) else tuple(items)
+        return tuple(items) if isinstance(value, tuple) else items
     return value
 
 

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import Literal
+from typing import Any, Literal
 
 from . import _core
 
@@ -50,10 +50,10 @@ def no_gradient_on_host(name: str) -> RuntimeError:
     )
 
 
-def require_constant(name: str, *values: object) -> None:
+def require_constant(name: str, *values: Any) -> None:
     """Raise if a gradient should flow to one of `values`, which the caller reads on the host."""
     for value in values:
-        if isinstance(value, list | tuple):
+        if isinstance(value, list | tuple) or _core.holds_tensors(value):
             require_constant(name, *value)
         elif isinstance(value, _core.Tensor) and value.requires_grad and is_recording():
             raise no_gradient_on_host(name)
