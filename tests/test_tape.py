@@ -389,3 +389,15 @@ def test_tensors_in_any_sequence_keep_their_gradients(kind):
         ct.quantile(x, kind([x[0]]))
     with pytest.raises(RuntimeError, match="no gradient"):
         np.stack(kind([x, x]), casting="unsafe")
+
+
+def test_only_a_kernel_that_is_launched_ends_the_tape():
+    kernel = ct.Kernel("kernel void f(global int *y, local int *room) { *y = 0; }", "f")
+    x = ct.asarray([1, 2], "float32", requires_grad=True)
+    y = x * x
+    with pytest.raises(ValueError, match="local memory"):
+        kernel(1, 1, y.view("int32"), 1 << 40)
+    assert ct.grad(y.sum(), [x])[0].tolist() == [2, 4]
+    kernel(1, 1, y.view("int32"), 4)
+    with pytest.raises(RuntimeError, match="no gradient"):
+        y.sum().backward()

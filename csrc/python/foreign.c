@@ -106,6 +106,19 @@ static ct_status check_local_memory(const ct_device *device, const ct_user_kerne
     return CT_OK;
 }
 
+/* The kernel is queued, so every tensor is noted even if one fails. */
+static ct_status note_writes(const ct_user_kernel *kernel, PyObject *values) {
+    ct_status status = CT_OK;
+    for (int i = 0; i < kernel->parameter_count; i++) {
+        PyObject *value = PyTuple_GET_ITEM(values, i);
+        if (kernel->parameters[i].is_const || !ct_py_is_tensor(value))
+            continue;
+        ct_status noted = ct_tensor_note_written(ct_py_unwrap(value));
+        status = status == CT_OK ? noted : status;
+    }
+    return status;
+}
+
 static ct_status launch_with(ct_device *device, const ct_user_kernel *kernel, PyObject *values,
                              ct_launch *launch) {
     int count = kernel->parameter_count;
@@ -127,7 +140,9 @@ static ct_status launch_with(ct_device *device, const ct_user_kernel *kernel, Py
     for (int i = 0; i < count; i++)
         ct_buffer_release((ct_buffer *)arguments[i].buffer);
     PyMem_Free(arguments);
-    return status == CT_OK ? ct_device_throttle(device) : status;
+    CT_TRY(status);
+    CT_TRY(note_writes(kernel, values));
+    return ct_device_throttle(device);
 }
 
 static PyObject *launch_kernel(PyObject *Py_UNUSED(module), PyObject *args) {

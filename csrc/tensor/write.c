@@ -110,11 +110,7 @@ ct_status ct_tensor_apply_into(ct_op op, const ct_input *inputs, const ct_tensor
 ct_status ct_tensor_buffer(const ct_tensor *tensor, bool writing, ct_buffer **out) {
     ct_value *value = NULL;
     if (writing) {
-        ct_step *step = NULL;
         CT_TRY(ct_overwrite_check(tensor, NULL));
-        CT_TRY(ct_overwrite_step(tensor, (ct_entry){.kind = CT_STEP_OPAQUE, .name = "Kernel"},
-                                 (ct_input[2]){{0}}, &step));
-        CT_TRY(ct_overwrite_finish(tensor, step, CT_OK));
         CT_TRY(ct_graph_claim(&tensor->storage->value));
     }
     CT_TRY(ct_tensor_check_use("Kernel", tensor, ct_tensor_device(tensor)));
@@ -122,6 +118,13 @@ ct_status ct_tensor_buffer(const ct_tensor *tensor, bool writing, ct_buffer **ou
     *out = ct_buffer_retain(value->buffer);
     ct_value_release(value);
     return CT_OK;
+}
+
+ct_status ct_tensor_note_written(const ct_tensor *tensor) {
+    ct_step *step = NULL;
+    ct_status status = ct_overwrite_step(
+        tensor, (ct_entry){.kind = CT_STEP_OPAQUE, .name = "Kernel"}, (ct_input[2]){{0}}, &step);
+    return ct_overwrite_finish(tensor, step, status);
 }
 
 ct_status ct_tensor_share(const ct_tensor *tensor, ct_buffer **out) {

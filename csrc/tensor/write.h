@@ -10,6 +10,9 @@ ct_status ct_tensor_assign(const ct_tensor *target, const ct_input *source);
  * ours. If `writing`, nothing else can see that buffer until the core next unlocks. */
 ct_status ct_tensor_buffer(const ct_tensor *tensor, bool writing, ct_buffer **out);
 
+/* Tell the tape that a kernel which writes to that buffer has been queued. */
+ct_status ct_tensor_note_written(const ct_tensor *tensor);
+
 /* As for writing, and from now on the storage keeps this buffer, which another library may use. */
 ct_status ct_tensor_share(const ct_tensor *tensor, ct_buffer **out);
 
