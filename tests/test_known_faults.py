@@ -272,6 +272,7 @@ def test_slices_of_the_longest_axes(length, step):
 )
 def test_two_integer_scalars_compare_exactly(name):
     numbers = [np.uint64(2**53 + 1), np.int64(2**53), np.uint8(1), True, -1, 2**63]
+    numbers += [sign * n for sign in (1, -1) for n in (2**64, 2**64 + 1, 10**400, 10**400 + 1)]
     for a in numbers:
         for b in numbers:
             assert getattr(ct, name)(a, b).item() == getattr(np, name)(int(a), int(b))
@@ -331,3 +332,11 @@ def test_a_write_to_a_scalar_itself_is_kept(write):
     s = ct.asarray([1, 2], "complex64").sum()
     exec(write, {"ct": ct, "s": s})
     assert s.item() == 5
+
+
+def test_an_integer_beyond_every_float_compares_with_integers_only():
+    x = ct.arange(2)
+    assert ((x < 10**400) & (x > -(10**400)) & (x != 10**400)).all()
+    for code in ("x + n", "x / n", "x * 0.5 < n", "x * 1j * n", "ct.asarray(n, 'f4')", "x.fill(n)"):
+        with pytest.raises(OverflowError):
+            eval(code, {"ct": ct, "x": x, "n": 10**400})

@@ -75,7 +75,8 @@ typedef struct {
     ct_kind kind;
     /* Bool and signed use `integer`; unsigned, for 2^63 and up, its bits. */
     int64_t integer;
-    /* An integer beyond 64 bits is CT_KIND_SIGNED with `huge` set and its value in `real`. */
+    /* An integer beyond 64 bits is CT_KIND_SIGNED with `huge` set and its value in `real`, which is
+     * infinite beyond a double's range. Of two such operands, `integer` tells which is larger. */
     bool huge;
     double real, imag;
 } ct_number;

@@ -46,7 +46,11 @@ static ct_status integer_to_number(PyObject *integer, ct_number *out) {
     }
     PyErr_Clear();
     *out = (ct_number){.kind = CT_KIND_SIGNED, .huge = true, .real = PyLong_AsDouble(integer)};
-    return PyErr_Occurred() ? CT_ERR_PYTHON : CT_OK;
+    if (PyErr_Occurred()) {
+        PyErr_Clear();
+        out->real = overflow * HUGE_VAL;
+    }
+    return CT_OK;
 }
 
 ct_status ct_py_to_number(PyObject *object, ct_kind kind, ct_number *out) {

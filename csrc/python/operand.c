@@ -139,6 +139,11 @@ ct_status ct_py_to_operands(PyObject *const *objects, int count, ct_device *devi
             return status;
         }
     }
+    /* Integers this large may round to the same double. */
+    if (count == 2 && out->inputs[0].number.huge && out->inputs[1].number.huge)
+        for (int i = 0; i < 2; i++)
+            out->inputs[i].number.integer =
+                PyObject_RichCompareBool(objects[i], objects[1 - i], Py_GT);
     return CT_OK;
 }
 

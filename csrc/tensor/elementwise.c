@@ -93,7 +93,10 @@ static ct_kind kind_of(const ct_input *input) {
     return input->tensor ? ct_dtypes[input->tensor->dtype].kind : input->number.kind;
 }
 
+/* The value, or for one beyond 64 bits a stand-in that is ordered as it is. */
 static __int128_t exact_value(const ct_number *number) {
+    if (number->huge)
+        return (number->real < 0 ? -1 : 1) * ((__int128_t)1 << 65) + number->integer;
     return number->kind == CT_KIND_UNSIGNED ? (__int128_t)(uint64_t)number->integer
                                             : number->integer;
 }
@@ -108,7 +111,7 @@ static bool compare_numbers(ct_op op, const ct_input *inputs) {
 /* Integers compare exactly, even where no dtype holds both. */
 static ct_status compare_integers(call *c, ct_op op, ct_dtype dtype, ct_tensor *out) {
     const ct_input *inputs = c->inputs;
-    if (!inputs[0].tensor && !inputs[1].tensor && !inputs[0].number.huge && !inputs[1].number.huge)
+    if (!inputs[0].tensor && !inputs[1].tensor)
         return ct_tensor_constant(c->device, CT_BOOL, &c->layout,
                                   ct_number_integer(compare_numbers(op, inputs)), out);
     for (int i = 0; i < 2; i++) {

@@ -2,6 +2,7 @@
 #include "tensor/storage.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -127,6 +128,8 @@ ct_status ct_tensor_check_use(const char *name, const ct_tensor *tensor, const c
 
 ct_status ct_number_check(const ct_number *number, ct_dtype dtype) {
     const char *name = ct_dtype_name(dtype);
+    if (number->huge && isinf(number->real))
+        return CT_FAIL(CT_ERR_OVERFLOW, "Python integer too large to convert to %s", name);
     if (ct_number_fits(number, dtype))
         return CT_OK;
     if (number->huge)
