@@ -340,3 +340,29 @@ def test_an_integer_beyond_every_float_compares_with_integers_only():
     for code in ("x + n", "x / n", "x * 0.5 < n", "x * 1j * n", "ct.asarray(n, 'f4')", "x.fill(n)"):
         with pytest.raises(OverflowError):
             eval(code, {"ct": ct, "x": x, "n": 10**400})
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "xp.quantile(x, np.float16(0.5))",
+        "xp.nanpercentile(x, np.float32([50]))",
+        "xp.percentile(x, np.int8(50))",
+        "xp.angle(x > 1)",
+        "xp.angle(x)",
+        "xp.heaviside(x, x.astype('int8'))",
+        "xp.heaviside(x, np.int16(1))",
+        "xp.heaviside(x, 300)",
+        "xp.heaviside(x, 0.5)",
+        "xp.nanvar(x, dtype='complex64')",
+        "xp.nanstd(x * np.complex64(1j), dtype='complex64')",
+    ],
+)
+def test_result_dtypes_of_composed_functions(code):
+    for dtype in ("uint8", "int16", "uint16", "float16", "float32"):
+        a, t = pair(np.array([0, 2, 4], dtype))
+        actual, expected = (
+            eval(code, {"np": np, "xp": xp, "x": x}) for xp, x in [(ct, t), (np, a)]
+        )
+        assert actual.dtype == ct.result_type(actual.astype(bool), expected.dtype), dtype
+        np.testing.assert_allclose(actual.numpy(), expected, rtol=1e-3)

@@ -13,6 +13,7 @@ from ._dtypes import float16, float32, int64, uint64
 from ._methods import method
 from ._operands import (
     as_result,
+    beside,
     conjugated,
     delivered,
     fitted,
@@ -202,7 +203,13 @@ def modf(x: ArrayLike, /) -> tuple[Tensor, Tensor]:
 
 def heaviside(x1: ArrayLike, x2: ArrayLike, /, out: Tensor | None = None) -> Tensor:
     """0 where `x1` is negative, 1 where it is positive, and `x2` where it is 0."""
-    x, at_zero = (_real_float("heaviside", value) for value in promoted(x1, x2))
+    pair = [x1, x2]
+    if float not in map(type, pair):
+        # Each integer dtype finds its own float, which may be narrower than their common one's.
+        for i, value in enumerate(pair):
+            if isinstance(value, Tensor | np.ndarray | np.generic) and value.dtype.kind in "iu":
+                pair[i] = _smallest_float(beside(value, x1, x2))
+    x, at_zero = (_real_float("heaviside", value) for value in promoted(*pair))
     return _core.where(x == 0, at_zero, _core.maximum(_core.sign(x), 0), out=out)
 
 
@@ -243,7 +250,7 @@ degrees = rad2deg
 def angle(z: ArrayLike, /, deg: bool = False) -> Tensor:
     """The angle of each complex number, in radians or degrees."""
     z = _core.asarray(z)
-    result = _core.atan2(_core.imag(z), _core.real(z))
+    result = _core.atan2(z.imag if z.dtype.kind == "c" else 0, z.real)
     return rad2deg(result) if deg else result
 
 

@@ -142,7 +142,8 @@ def nanvar(
     """The variance of the elements that are not NaN."""
     if not is_inexact(x := _samples("nanvar", x, dtype)):
         return x.var(axis, dtype, ddof=ddof, keepdims=keepdims)
-    return _variance(x, axis, ddof, keepdims).astype(real_dtype(x), copy=False)
+    variance = _variance(x, axis, ddof, keepdims)
+    return variance.astype(real_dtype(x) if dtype is None else x.dtype, copy=False)
 
 
 def nanstd(
@@ -157,4 +158,5 @@ def nanstd(
     """The standard deviation of the elements that are not NaN."""
     if not is_inexact(x := _samples("nanstd", x, dtype)):
         return x.std(axis, dtype, ddof=ddof, keepdims=keepdims)
-    return _core.sqrt(_variance(x, axis, ddof, keepdims)).astype(real_dtype(x), copy=False)
+    deviation = _core.sqrt(_variance(x, axis, ddof, keepdims))
+    return deviation.astype(real_dtype(x) if dtype is None else x.dtype, copy=False)

@@ -7,7 +7,7 @@ import numpy as np
 
 from . import _core
 from ._core import Tensor
-from ._dtypes import int64
+from ._dtypes import float64, int64
 from ._modes import require_constant
 from ._offsets import offsets_along
 from ._operands import (
@@ -16,6 +16,7 @@ from ._operands import (
     fitted,
     floating,
     is_inexact,
+    kind_of,
     promote,
     require_choice,
     widened,
@@ -111,9 +112,11 @@ def _quantile(
         chosen = below if how == "lower" else above if how == "higher" else ranks.round()
         return samples.finished(samples.at(chosen))
 
-    dtype = floating(x).dtype
-    if type(q) not in WEAK_TYPES:
-        dtype = fitted(promote((dtype, levels.dtype)), x.device)
+    if type(q) in WEAK_TYPES:
+        dtype = floating(x).dtype
+    else:
+        of_weights = levels.dtype if kind_of(levels.dtype) == "f" else float64
+        dtype = fitted(promote((x.dtype, of_weights)), x.device)
     low, high = (widened(samples.at(rank).astype(dtype, copy=False)) for rank in (below, above))
     weights = ranks - below if how == "linear" else (above - below) / 2
     result = _interpolated(low, high, _core.asarray(weights, low.dtype, device=x.device))
