@@ -401,3 +401,19 @@ def test_only_a_kernel_that_is_launched_ends_the_tape():
     kernel(1, 1, y.view("int32"), 4)
     with pytest.raises(RuntimeError, match="no gradient"):
         y.sum().backward()
+
+
+@pytest.mark.parametrize(
+    ("code", "values", "expected"),
+    [
+        ("ct.cbrt(x)", [0, -0.0, -8, np.inf], [np.inf, np.inf, 1 / 12, 0]),
+        ("ct.linalg.norm(x, 3)", [0, 0], [0, 0]),
+        ("ct.linalg.norm(x, 0.5)", [0, -4], [0, -1]),
+        ("ct.linalg.norm(x, -1)", [0, 2], [0, 0]),
+        ("ct.nn.gelu(x, approximate='tanh')", [1e30, -1e30, 0], [1, 0, 0.5]),
+    ],
+)
+def test_gradients_at_the_ends_of_a_formulas_range(code, values, expected):
+    x = ct.asarray(values, "float32", requires_grad=True)
+    eval(code, {"ct": ct, "x": x}).sum().backward()
+    np.testing.assert_allclose(x.grad.numpy(), expected, rtol=1e-5)

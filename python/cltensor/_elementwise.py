@@ -180,10 +180,13 @@ def cbrt(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
     """The real cube root."""
     x = _real_float("cbrt", x)
     wide = widened(x)
-    root = _core.copysign(abs(wide) ** (1 / 3), wide)
+    sign = _core.copysign(1, wide.detach())  # `abs` would lose the gradient at 0
+    root = sign * (sign * wide) ** (1 / 3)
     # A third is not a float, and one step of Newton's method makes up for that.
-    better = root - (root - wide / (root * root)) / 3
-    return delivered(_core.where(better != better, root, better).astype(x.dtype, copy=False), out)
+    is_exact = (root == 0) | _core.isinf(root)
+    guess = _core.where(is_exact, 1, root)
+    better = guess - (guess - wide / (guess * guess)) / 3
+    return delivered(_core.where(is_exact, root, better).astype(x.dtype, copy=False), out)
 
 
 def sinc(x: ArrayLike, /) -> Tensor:

@@ -64,9 +64,9 @@ def _largest(magnitudes: Tensor, axis: Axes, keepdims: bool = False) -> Tensor:
     return reduce(magnitudes, axis, keepdims=keepdims)
 
 
-def _root(total: Tensor) -> Tensor:
-    """The square root, with the gradient 0 at 0 that `abs` and `hypot` have, instead of NaN."""
-    return _core.sqrt(_core.where(total == 0, 0, total) if total.requires_grad else total)
+def _flat_at_zero(x: Tensor) -> Tensor:
+    """`x`, such that a root of it has the gradient 0 at 0 that `abs` has, instead of NaN."""
+    return _core.where(x == 0, 0, x) if x.requires_grad else x
 
 
 def vector_norm(
@@ -78,7 +78,7 @@ def vector_norm(
     x = floating(x)
     wide = widened(x)
     if ord == 2:
-        result = _root(squared_magnitude(wide).sum(axis, keepdims=keepdims))
+        result = _core.sqrt(_flat_at_zero(squared_magnitude(wide).sum(axis, keepdims=keepdims)))
     elif ord == 1:
         result = abs(wide).sum(axis, keepdims=keepdims)
     elif ord == 0:
@@ -88,7 +88,8 @@ def vector_norm(
     elif ord == -math.inf:
         result = abs(x).min(axis, keepdims=keepdims)
     else:
-        result = (abs(wide) ** ord).sum(axis, keepdims=keepdims) ** (1 / ord)
+        total = (_flat_at_zero(abs(wide)) ** ord).sum(axis, keepdims=keepdims)
+        result = _flat_at_zero(total) ** (1 / ord)
     return result.astype(real_dtype(x), copy=False)
 
 

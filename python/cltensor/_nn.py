@@ -71,7 +71,11 @@ def gelu(x: ArrayLike, /, *, approximate: Literal["none", "tanh"] = "none") -> T
     x, dtype = _widen("gelu", x)
     require_choice("gelu", "approximate", approximate, ("none", "tanh"))
     if approximate == "tanh":
-        gate = tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x))
+        factor = 0.044715 * x * x
+        if x.requires_grad:
+            # The gate is flat long before this overflows, and 0 times infinity would be NaN.
+            factor = where(factor < 1e4, factor, 1e4)
+        gate = tanh(math.sqrt(2 / math.pi) * (x + factor * x))
     else:
         gate = erf(x * math.sqrt(0.5))
     return (0.5 * x * (1 + gate)).astype(dtype, copy=False)
