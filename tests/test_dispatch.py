@@ -161,3 +161,23 @@ def test_only_views_share_memory(function):
 
     array, tensor = pair(sample((3, 4)))
     assert answers(tensor) == answers(array)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "np.median(x, overwrite_input=True)",
+        "np.nanquantile(x, 0.5, 0, None, True)",
+        "np.median(x, 0, out) is out, out",
+        "np.cumsum(x[0], 0, None, out) is out, out",
+        "np.choose([0, 1, 0], x, out) is out, out",
+    ],
+)
+def test_the_host_may_write_to_what_the_call_allows(code):
+    def run(xp):
+        x = xp.asarray([[3, 1, 2], [0, 5, 4]], "float32")
+        results = eval(f"[{code}]", {"np": np, "x": x, "out": xp.zeros(3, "float32")})
+        return [np.array(result).tolist() for result in results]
+
+    with pytest.warns(ct.HostFallbackWarning):
+        assert run(ct) == run(np)

@@ -132,19 +132,30 @@ def _holds_floats(result: Any) -> bool:
     return isinstance(result, np.ndarray | np.generic) and kind_of(result.dtype) in "fc"
 
 
+def _by_name(function: _Function, call: _Call) -> dict[str, Any]:
+    """The arguments of a call under their names, as far as the function's signature tells them."""
+    with contextlib.suppress(TypeError):
+        if signature := _signature(function):
+            return signature.bind(*call[0], **call[1]).arguments | call[1]
+    return call[1]
+
+
 def _on_host(function: _Function, name: str, call: _Call) -> Any:
     """Run NumPy's `function` on read-only snapshots, but write back to a tensor given as `out`."""
-    copies = {id(out): (out, out.numpy()) for out in _outputs(call[1]) if isinstance(out, Tensor)}
+    named = _by_name(function, call)
+    copies = {id(out): (out, out.numpy()) for out in _outputs(named) if isinstance(out, Tensor)}
     tracked = []
 
     def download(x: Tensor) -> Any:
         tracked.append(x.requires_grad)
-        return copies[id(x)][1] if id(x) in copies else np.asarray(x)
+        if id(x) in copies:
+            return copies[id(x)][1]
+        return x.numpy() if named.get("overwrite_input") else np.asarray(x)
 
     args, kwargs = _replaced(call, download)
     result = function(*args, **kwargs)
     # Whoever asks for the result in an ndarray knows where it goes.
-    if not _writes_to_host(call[1]):
+    if not _writes_to_host(named):
         if any(tracked) and is_recording() and _holds_floats(result):
             raise no_gradient_on_host(name)
         message = f"{name} ran on the host: cltensor lacks it, or an argument that it was given"
