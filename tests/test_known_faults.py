@@ -366,3 +366,19 @@ def test_result_dtypes_of_composed_functions(code):
         )
         assert actual.dtype == ct.result_type(actual.astype(bool), expected.dtype), dtype
         np.testing.assert_allclose(actual.numpy(), expected, rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ("ct.nn.layer_norm(x, 2 + 0j, [1 + 0j] * 2, eps=0)", [-1, 3]),
+        ("ct.interp(x, [0, 4], [1j, 4 + 1j])", [1 + 1j, 3 + 1j]),
+        ("ct.rad2deg(ct.deg2rad(x * 1j))", [1j, 3j]),
+        ("ct.nan_to_num(np.asarray(x * np.nan), copy=False)", [0, 0]),
+        ("ct.concat([x.astype('int8'), 300], axis=None)", [1, 3, 300]),
+        ("ct.clip(x, np.array(1.5), np.array(2.5))", [1.5, 2.5]),
+    ],
+)
+def test_unusual_operands_that_have_an_answer(code, expected):
+    result = eval(code, {"ct": ct, "np": np, "x": ct.asarray([1, 3], "float32")})
+    np.testing.assert_allclose(result.numpy(), expected, rtol=1e-5)

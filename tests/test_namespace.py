@@ -138,8 +138,6 @@ REFUSED = lines(r"""
     xp.nanstd(x, dtype=bool) | TypeError | must be a float, not bool
     xp.interp(x * 1j, [0], [1]) | TypeError | complex64
     xp.digitize(x * 1j, [0]) | TypeError | complex64
-    xp.deg2rad(x * 1j) | TypeError | complex64
-    xp.nn.layer_norm(x, 1j) | TypeError | must be real
     xp.bincount([1, -1]) | ValueError | -1
     xp.bincount(x[0]) | TypeError | float32
     xp.histogram(x, "auto") | ValueError | 'auto'

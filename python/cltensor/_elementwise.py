@@ -231,19 +231,19 @@ def exp2(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
     return _core.pow(2, _smallest_float(x), out=out)
 
 
-def _scaled(name: str, value: ArrayLike, factor: float, out: Tensor | None) -> Tensor:
-    x = _real_float(name, value)
+def _scaled(value: ArrayLike, factor: float, out: Tensor | None) -> Tensor:
+    x = _smallest_float(value)
     return delivered((widened(x) * factor).astype(x.dtype, copy=False), out)
 
 
 def deg2rad(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
     """Degrees as radians."""
-    return _scaled("deg2rad", x, math.pi / 180, out)
+    return _scaled(x, math.pi / 180, out)
 
 
 def rad2deg(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
     """Radians as degrees."""
-    return _scaled("rad2deg", x, 180 / math.pi, out)
+    return _scaled(x, 180 / math.pi, out)
 
 
 radians = deg2rad
@@ -312,7 +312,7 @@ def nan_to_num(
             ends = _core.where(part == math.inf, largest if posinf is None else posinf, part)
             ends = _core.where(part == -math.inf, -largest if neginf is None else neginf, ends)
             part[...] = _core.where(_core.isnan(part), nan, ends)
-        if not copy and isinstance(given, np.ndarray):
+        if not copy and isinstance(given, np.ndarray) and given.flags.writeable:
             given[...] = x.numpy()
     return as_result(x)
 

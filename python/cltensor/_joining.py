@@ -1,5 +1,6 @@
 """Joining tensors, each part computed straight into its place, and splitting them into views."""
 
+import contextlib
 import itertools
 from collections.abc import Iterable, Sequence
 from typing import SupportsIndex
@@ -69,7 +70,8 @@ def concat(
     if axis is None and dtype is None:
         arrays = list(arrays)
         if any(type(part) in WEAK_TYPES for part in arrays):
-            arrays = promoted(*arrays)
+            with contextlib.suppress(OverflowError):  # then the number keeps its own dtype
+                arrays = promoted(*arrays)
     parts = _parts("concat", arrays)
     if axis is None:
         parts, axis = [part.reshape(-1) for part in parts], 0

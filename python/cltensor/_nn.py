@@ -122,7 +122,7 @@ def layer_norm(
         result = result * weight
     if bias is not None:
         result = result + bias
-    return _real("layer_norm", result).astype(dtype, copy=False)
+    return result.astype(dtype, copy=False)
 
 
 def mse_loss(prediction: ArrayLike, target: ArrayLike, /) -> Tensor:

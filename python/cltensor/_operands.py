@@ -96,9 +96,9 @@ def operand_like(value: object, like: Tensor) -> Tensor:
 
 
 def _strong(value: object, device: Device | None) -> Tensor:
-    """`operand`, but a NumPy scalar fits the device, as it does in an elementwise function."""
-    if isinstance(value, np.generic):
-        return _core.asarray(value, fitted(value.dtype, Device(device)), device=device)
+    """`operand`, but one number on the host fits the device, as in an elementwise function."""
+    if isinstance(value, np.generic | np.ndarray | float) and not (array := np.asarray(value)).ndim:
+        return _core.asarray(array, fitted(array.dtype, Device(device)), device=device)
     return operand(value, device)
 
 
