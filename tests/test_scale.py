@@ -25,6 +25,13 @@ def test_a_million_step_chain_needs_no_more_memory_than_a_short_one():
     assert long.peak_bytes == short.peak_bytes
 
 
+def test_a_convolution_with_more_products_than_a_buffer_holds():
+    taps = 4096
+    signal = np.arange(ct.default_device().max_buffer_bytes // (8 * taps) + 2 * taps) % 1001
+    running = np.cumsum(np.pad(signal, (taps, taps - 1)))
+    assert_equal(ct.convolve(signal, np.ones(taps, np.int64)), running[taps:] - running[:-taps])
+
+
 def test_a_thousand_operands():
     operands = [ct.asarray(np.full(5, index, np.int32)) for index in range(1000)]
     with counting() as change:

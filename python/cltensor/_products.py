@@ -1,7 +1,7 @@
 """Products of vectors, matrices and tensors, through `matmul` or as fused sums."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal, SupportsIndex
 
 from . import _core
@@ -126,15 +126,23 @@ def kron(a: ArrayLike, b: ArrayLike, /) -> Tensor:
     return blocks.reshape([m * n for m, n in zip(a.shape, b.shape, strict=True)])
 
 
-def _slid(signal: Tensor, kernel: Tensor, before: int = 0, after: int = 0) -> Tensor:
-    """`kernel` along `signal`, from `before` places ahead of it to `after` places past its end."""
+def _slid(signal: Tensor, kernel: Tensor, before: int = 0, after: int = 0) -> Iterator[Tensor]:
+    """`kernel` along `signal`, from `before` places ahead of it to `after` places past its end.
+
+    The sums come in pieces, as no tensor of products may exceed a buffer, even if never stored.
+    """
+    inside = None
     if before or after:
         # What overhangs is left out, since the padding times an infinity would be NaN.
         places = _core.iota(before + signal.size + after, signal.device) - before
-        inside = (places >= 0) & (places < signal.size)
-        kernel = _core.where(sliding_window_view(inside, kernel.size), kernel, False)
+        inside = sliding_window_view((places >= 0) & (places < signal.size), kernel.size)
         signal = pad(signal, (before, after))
-    return sum_of_products(sliding_window_view(signal, kernel.shape[-1]), kernel, -1)
+    windows = sliding_window_view(signal, kernel.size)
+    rows = max(signal.device.max_buffer_bytes // widened(kernel).nbytes, 1)
+    for start in range(0, len(windows), rows):
+        piece = slice(start, start + rows)
+        weights = kernel if inside is None else _core.where(inside[piece], kernel, False)
+        yield sum_of_products(windows[piece], weights, -1)
 
 
 def convolve(
@@ -150,13 +158,12 @@ def convolve(
         raise ValueError("convolve: neither vector may be empty")
     kernel, reach = kernel[::-1], kernel.size - 1
     before, after = (reach, reach) if mode == "full" else (reach - reach // 2, reach // 2)
-    parts = [_slid(signal, kernel)]
-    if mode == "valid" or not reach:
-        return parts[0]
-    parts.insert(0, _slid(signal[:reach], kernel, before=before))
-    if after:
-        parts.append(_slid(signal[-reach:], kernel, after=after))
-    return concat(parts)
+    parts = [*_slid(signal, kernel)]
+    if mode != "valid" and before:
+        parts[:0] = _slid(signal[:reach], kernel, before=before)
+    if mode != "valid" and after:
+        parts += _slid(signal[-reach:], kernel, after=after)
+    return concat(parts) if len(parts) > 1 else parts[0]
 
 
 def correlate(
