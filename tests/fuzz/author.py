@@ -152,7 +152,7 @@ class Author(Operands):
             # NumPy adds 16-bit floats one by one, and may round the same way at every step.
             terms = f"size_of({text}).sum({options})"
             count = f"np.ones({x.shape}).sum({options})" if x.itemsize == 2 else f"{x.size}**0.5"
-            slack = f"({count} + 2) * {terms}"
+            slack = f"({count} + 2) * {terms} + drift({text}, {options})"
             slack += f" + {self.complex_slack(x, text)}"
             yield self.bind(f"{text}.{name}({options})", ulps=2, slack=slack)
 
@@ -299,6 +299,7 @@ class FreeAuthor(Author):
             requires += f" and not has_nan({second})"
         if name == "pow":  # NumPy refuses negative integer powers by value, which a lazy op cannot.
             requires += f" and {not is_complex} and np.all({second} >= 0)"
+            name = "**" if x.itemsize <= 2 else name  # NumPy's `pow` differs from it for float16.
         call = f"xp.{name}({operands})" if name in BINARY else f"{first} {name} {second}"
         yield self.bind(call, ulps=ulps, slack=slack, requires=requires)
 

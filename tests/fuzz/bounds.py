@@ -8,7 +8,7 @@ import numpy as np
 
 from support import DTYPES, kind
 
-__all__ = ["castable", "has_nan", "product_slack", "size_of", "supported", "unless_tame"]
+__all__ = ["castable", "drift", "has_nan", "product_slack", "size_of", "supported", "unless_tame"]
 
 
 def wide(x):
@@ -19,6 +19,14 @@ def wide(x):
 def size_of(x):
     """The magnitudes, with any part that is infinite or NaN taken for zero."""
     return np.abs(np.nan_to_num(wide(x), posinf=0, neginf=0))
+
+
+def drift(x, **options):
+    """The epsilons by which NumPy's own sum is off, as it adds down a column one by one."""
+    if x.dtype.kind not in "fc":
+        return 0
+    precise = x.sum(**options, dtype=np.clongdouble)
+    return size_of(x.sum(**options) - precise) / float(np.finfo(x.dtype).eps)
 
 
 def has_nan(x):
