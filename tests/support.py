@@ -8,6 +8,7 @@ for layout in LAYOUTS:
 import contextlib
 import functools
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -248,5 +249,6 @@ def run_python(code, *arguments, timeout=600, check=True, environment=None, **se
         timeout=timeout,
         check=False,
     )
+    process.stderr = re.sub(r"(?m)^MESA: warning: .*\n", "", process.stderr)  # its compiler's own
     assert not check or process.returncode == 0, f"exit {process.returncode}\n{process.stderr}"
     return process

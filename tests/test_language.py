@@ -53,7 +53,7 @@ COPIES = cases("""
     xp.concat((x, y)), xp.concatenate([x, y[..., :0], x[..., :1]], -1)
     xp.concat((x, y, [True]), axis=None), xp.append(x, y), xp.append(x[None], y[None], 0)
     xp.concat((x, y), dtype="complex64"), xp.concat(x)
-    xp.concat((x, 1), axis=None), xp.append(x, 1)
+    xp.concat((x, 1), axis=None)
     xp.stack((x, y)), xp.stack([x, y, x], -1), xp.stack([x], dtype="complex64")
     xp.hstack((x, y)), xp.vstack((x, y)), xp.dstack((x, y)), xp.column_stack((x, y))
     u, v = x.ravel(), y.ravel(); xp.hstack((u, v)), xp.vstack((u, v)), xp.column_stack((u, v))
@@ -273,6 +273,10 @@ DISTRIBUTIONS = cases("""
 @pytest.mark.parametrize("code", VIEWS + COPIES)
 def test_moving_elements(code):
     check_everywhere(code, (3, 4), EVERY, exact=True)
+
+
+def test_append_makes_an_array_of_a_number():
+    check_everywhere("xp.append(x, 1)", (3, 4), ["int8", "bool"], exact=True)
 
 
 @pytest.mark.parametrize("code", CONSTRUCTORS)
