@@ -51,8 +51,8 @@ def test_a_second_process_compiles_nothing(original):
     assert compiles(original) == 0
 
 
-def test_the_real_driver_compiles_once_too(cache):
-    assert [compiles(cache, disguise=False) for _ in range(2)] == [1, 0]
+def test_the_real_driver_compiles_once_too(tmp_path):
+    assert [compiles(tmp_path, disguise=False) for _ in range(2)] == [1, 0]
 
 
 def test_the_cache_is_private(original):
