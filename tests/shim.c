@@ -34,8 +34,11 @@ static bool fails(const char *name) {
     return true;
 }
 
-/* With SHIM_DISGUISE set, any device passes for a discrete GPU of an unknown make. */
+/* With SHIM_DISGUISE set, any device passes for a discrete GPU of an unknown make. With SHIM_MESA,
+ * its driver passes for that release of Mesa. */
 static void after_clGetDeviceInfo(cl_uint what, void *value) {
+    if (value && getenv("SHIM_MESA") && what == CL_DRIVER_VERSION)
+        strcpy(value, getenv("SHIM_MESA"));
     if (!value || !getenv("SHIM_DISGUISE"))
         return;
     if (what == CL_DEVICE_TYPE)
@@ -46,6 +49,8 @@ static void after_clGetDeviceInfo(cl_uint what, void *value) {
 
 /* Mesa keeps its name, or it would be given the interpreter, which it cannot compile. */
 static void after_clGetPlatformInfo(cl_uint what, void *value) {
+    if (value && getenv("SHIM_MESA") && what == CL_PLATFORM_NAME)
+        strcpy(value, "rusticl");
     if (value && getenv("SHIM_DISGUISE") && what == CL_PLATFORM_NAME && !strstr(value, "rusticl"))
         memset(value, 'x', strlen(value));
 }

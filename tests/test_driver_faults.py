@@ -171,3 +171,18 @@ def count_the_calls_of_a_loop():
 
 def test_a_steady_loop_asks_little_of_the_driver():
     shim.run(count_the_calls_of_a_loop, jit="always")
+
+
+@pytest.mark.parametrize(
+    ("release", "warnings"),
+    [("22.3.6", 0), ("23.0.0", 1), ("25.0.7-2", 1), ("26.0.8", 1), ("26.1.0", 0), ("27.0.1", 0)],
+)
+def test_a_mesa_that_miscompiles_is_named_once(release, warnings):
+    code = """
+        import warnings, cltensor as ct
+        warnings.simplefilter("always")
+        x = ct.asarray([1, 2], "int32")
+        assert ((x + x).tolist(), (x * x).tolist()) == ([2, 4], [1, 4])
+    """
+    process = run_python(code, environment=shim.environment() | {"SHIM_MESA": release})
+    assert process.stderr.count("use Mesa 26.1 or later") == warnings

@@ -6,7 +6,6 @@
 #include "compute/statement.h"
 #include "kernels.h"
 
-/* Neither struct may hold a pointer to local memory, which Mesa 25 miscompiles. */
 static void write_struct(const ct_schedule *s, bool varies, const char *name, ct_text *text) {
     ct_text_append(text, "typedef struct {\n    char unused;\n");
     if (s->held && varies)

@@ -129,8 +129,23 @@ static bool load(const build *job, int folder, const char *key, cl_program *out)
     return loaded;
 }
 
+/* These releases drop a store that only a copy of its struct reads, in any unrolled loop. 25.0 is
+ * known to, and 22.3 and 26.1 are known not to. No way of writing the kernels avoids it. */
+static void warn_if_unsound(const ct_device_info *info) {
+    static bool warned;
+    char *end = NULL;
+    long release = 10 * strtol(info->driver, &end, 10);
+    release += *end ? strtol(end + 1, NULL, 10) : 0;
+    if (warned || !strstr(info->platform, "rusticl") || release < 230 || release >= 261)
+        return;
+    warned = true;
+    ct_host.warn("this release of Mesa can miscompile kernels, which then give wrong values or "
+                 "crash: use Mesa 26.1 or later, or another OpenCL driver");
+}
+
 ct_status ct_compiler_build(ct_device *device, const char *text, bool from_user, cl_program *out) {
     const ct_device_info *info = &device->info;
+    warn_if_unsound(info);
     build job = {device->queue->context, info, text, from_user, ""};
     /* Some drivers print warnings on the process's own stderr. */
     snprintf(job.options, sizeof job.options, "-cl-std=CL1.2 -w%s%s%s",

@@ -78,7 +78,7 @@ const char *ct_device_advice(void) {
     return "Install an OpenCL driver. On Debian and Ubuntu:\n"
            "  any CPU:     apt install pocl-opencl-icd  (or: conda install -c conda-forge pocl)\n"
            "  NVIDIA GPU:  it comes with the GPU's driver (apt install nvidia-opencl-icd)\n"
-           "  AMD GPU:     apt install mesa-opencl-icd, or ROCm's OpenCL runtime\n"
+           "  AMD GPU:     apt install mesa-opencl-icd (26.1 or later), or ROCm's OpenCL runtime\n"
            "  Intel GPU:   apt install intel-opencl-icd";
 }
 
