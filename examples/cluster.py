@@ -45,7 +45,7 @@ def main() -> None:
     with cluster, Client(cluster) as client:
         for address, name in cltensor.dask.assign_devices(client).items():
             print(f"{address} works on {name}")
-        x = da.from_array(data, chunks=(rows // 24, columns)).map_blocks(ct.asarray)
+        x = da.from_array(data, chunks=(rows // 32, columns)).map_blocks(ct.asarray)
         (results,) = da.compute(analyse(x))
         peaks = [stats["peak_bytes"] for stats in client.run(ct.stats).values()]
 

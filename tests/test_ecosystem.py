@@ -154,6 +154,21 @@ def test_a_cluster_works_on_more_than_its_devices_hold(monkeypatch, capsys):
     assert (report.count(" works on "), report.count(": a Tensor of shape")) == (2, 3)
 
 
+def test_a_worker_fetches_no_more_at_once_than_its_device_holds():
+    distributed = pytest.importorskip("distributed")
+    import cltensor.dask
+
+    limit = {"CLTENSOR_MEMORY_LIMIT": str(1 << 20)}
+    options = dict(threads_per_worker=1, host="127.0.0.1", dashboard_address=None, env=limit)
+    cluster = distributed.LocalCluster(n_workers=2, **options)
+    with cluster, distributed.Client(cluster) as client:
+        first, second = cltensor.dask.assign_devices(client)
+        chunks = client.map(lambda i: ct.full(20_000, i, "int32"), range(30), workers=[first])
+        distributed.wait(chunks)
+        sums = client.map(lambda chunk: chunk.sum().item(), chunks, workers=[second])
+        assert [each.result(timeout=120) for each in sums] == [20_000 * i for i in range(30)]
+
+
 def test_the_tour_runs(tmp_path, monkeypatch):
     nbformat, nbclient = pytest.importorskip("nbformat"), pytest.importorskip("nbclient")
     pytest.importorskip("ipykernel")

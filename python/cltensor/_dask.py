@@ -12,8 +12,10 @@ from dask.sizeof import sizeof
 from . import _core
 from ._core import Device, Tensor
 
-# The share of a device's memory for finished chunks. The rest is for running tasks and transfers.
+# The shares of a device's memory for finished chunks, and for those on their way from other
+# workers. The rest is for running tasks, and for chunks on their way out.
 _RESIDENT_SHARE = 0.3
+_INCOMING_SHARE = 0.1
 
 
 def _settled_size(chunk: Tensor) -> int:
@@ -34,8 +36,12 @@ def _claim(ranks: dict[str, int], specs: Sequence[str | int] | None, dask_worker
     device = Device(specs[ranks[dask_worker.address] % len(specs)])
     _core.set_default_device(device)
     # Dask budgets for the host's memory only. A worker with no budget at all has a plain dict.
+    memory, state = device._info["memory_limit"], dask_worker.state
     if hasattr(store := dask_worker.data, "n"):
-        store.n = min(store.n, int(_RESIDENT_SHARE * device._info["memory_limit"]))
+        store.n = min(store.n, int(_RESIDENT_SHARE * memory))
+    # Dask would retry for ever a batch of chunks that does not fit.
+    incoming = int(_INCOMING_SHARE * memory)
+    state.transfer_incoming_bytes_limit = min(state.transfer_incoming_bytes_limit, incoming)
     return device.name
 
 
