@@ -170,6 +170,12 @@ g, h, i, j, k = 7 // a, 7 % a, 7 - a, 1 << a, a // 0"""
     assert_runs_like_numpy(code, a=support.special_values(dtype))
 
 
+@pytest.mark.parametrize("exponent", [0, 1, 2, 3])
+def test_whole_powers_of_bools_share_a_dtype(exponent):
+    mask = np.array([True, False])
+    assert_equal(ct.asarray(mask) ** exponent, np.pow(mask, exponent))
+
+
 def test_a_negative_integer_power():
     with pytest.raises(ValueError, match="negative"):
         ct.arange(3) ** -2

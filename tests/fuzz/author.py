@@ -299,7 +299,8 @@ class FreeAuthor(Author):
             requires += f" and not has_nan({second})"
         if name == "pow":  # NumPy refuses negative integer powers by value, which a lazy op cannot.
             requires += f" and {not is_complex} and np.all({second} >= 0)"
-            name = "**" if x.itemsize <= 2 else name  # NumPy's `pow` differs from it for float16.
+            # NumPy's `pow` and `**` differ for float16 and for bools; these are the ones we follow.
+            name = "**" if x.itemsize <= 2 and x.dtype != bool else name
         call = f"xp.{name}({operands})" if name in BINARY else f"{first} {name} {second}"
         yield self.bind(call, ulps=ulps, slack=slack, requires=requires)
 
