@@ -220,6 +220,12 @@ def require_long_loops():
         pytest.skip("llvmpipe ends a loop after 65,535 turns")
 
 
+def require_interpreter():
+    """Skip the test on a driver for which every kernel is generated."""
+    if ct.default_device()._info["platform"] == "rusticl":
+        pytest.skip("Mesa has no interpreter")
+
+
 def new_device(**settings):
     """A new handle on the default device, with zeroed stats, as if these variables were set.
 

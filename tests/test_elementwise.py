@@ -100,6 +100,7 @@ def every_function(x, y):
     [("cpu", "float32"), ("gpu", "float16"), ("gpu", "int64"), ("cpu", "uint8"), ("gpu", "c8")],
 )
 def test_generated_functions_have_the_interpreters_bits(kernels, dtype):
+    support.require_interpreter()
     x, y = (np.tile(sample(61, dtype, seed, special=True), (len(FUNCTIONS), 1)) for seed in (0, 1))
     results = []
     for jit in ("never", "always"):

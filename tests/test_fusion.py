@@ -146,8 +146,7 @@ def compiles_of(body, cache):
 
 
 def test_many_small_expressions_share_a_few_compiles_and_a_second_process_has_none(tmp_path):
-    if ct.default_device()._info["platform"] == "rusticl":
-        pytest.skip("Mesa has no interpreter, so each expression is a compile")
+    support.require_interpreter()
     pairs = itertools.product(["exp", "sin", "abs", "floor", "tanh"], repeat=2)
     expressions = [f"ct.{f}(x) {sign} ct.{g}(x)" for f, g in pairs for sign in "+-*/"]
     body = f"x = ct.asarray(np.ones(100, 'f4'))\nfor e in {expressions}: eval(e).numpy()"

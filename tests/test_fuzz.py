@@ -9,6 +9,7 @@ import cltensor as ct
 from fuzz import words
 from fuzz.author import write_program
 from fuzz.judge import judge, shrink
+from support import require_interpreter
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -22,6 +23,7 @@ def first_failure(seeds, kernels, tiers, **options):
 @pytest.mark.quick
 @pytest.mark.parametrize(("kernels", "seeds"), [("cpu", range(300)), ("gpu", range(300, 500))])
 def test_interpreted_programs(kernels, seeds):
+    require_interpreter()
     failure = first_failure(seeds, kernels, ["never"])
     assert not failure, str(failure)
 
