@@ -276,7 +276,8 @@ def test_moving_elements(code):
 
 
 def test_append_makes_an_array_of_a_number():
-    check_everywhere("xp.append(x, 1)", (3, 4), ["int8", "bool"], exact=True)
+    dtypes = [each for each in EVERY if each != "bfloat16"]  # whose promotion NumPy may refuse
+    check_everywhere("xp.append(x, 1)", (3, 4), dtypes, exact=True)
 
 
 @pytest.mark.parametrize("code", CONSTRUCTORS)
