@@ -7,7 +7,7 @@ import pytest
 
 import cltensor as ct
 import support
-from support import assert_close, counting, new_device, sample
+from support import assert_close, assert_equal, counting, new_device, sample
 
 
 def gelu(xp, x, y):
@@ -111,6 +111,28 @@ def test_updates_fuse_and_a_partial_write_is_in_place():
         x[1:-1, 1:-1] += y[2:, 1:-1] * y[:-2, 1:-1]
     assert (whole.launches, whole.live_bytes) == (1, 0)
     assert (partial.launches, partial.live_bytes) == (1, 0)
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize(("start", "launches"), [(4999, 2), (5000, 1)])
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_source_is_buffered_only_if_it_overlaps_its_target(start, launches, step):
+    array = np.arange(10_000, dtype=np.int32)
+    tensor = ct.asarray(array)
+    with counting() as change:
+        for x in array[::step], tensor[::step]:
+            x[start : start + 5000] = x[:5000]
+    assert change.launches == launches
+    assert_equal(tensor, array)
+
+
+@pytest.mark.quick
+def test_reductions_over_different_axes_of_equal_length(kernel_shape):
+    array = sample((40, 40, 40), np.int32)
+    results = [
+        x - x.max(0, keepdims=True) + x.min(1, keepdims=True) for x in (ct.asarray(array), array)
+    ]
+    assert_equal(*results)
 
 
 @pytest.mark.quick
