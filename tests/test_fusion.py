@@ -117,8 +117,7 @@ def test_updates_fuse_and_a_partial_write_is_in_place():
 @pytest.mark.parametrize(("start", "launches"), [(4999, 2), (5000, 1)])
 @pytest.mark.parametrize("step", [1, -1])
 def test_a_source_is_buffered_only_if_it_overlaps_its_target(start, launches, step):
-    array = np.arange(10_000, dtype=np.int32)
-    tensor = ct.asarray(array)
+    array, tensor = support.pair(np.arange(10_000, dtype=np.int32))
     with counting() as change:
         for x in array[::step], tensor[::step]:
             x[start : start + 5000] = x[:5000]
@@ -128,11 +127,8 @@ def test_a_source_is_buffered_only_if_it_overlaps_its_target(start, launches, st
 
 @pytest.mark.quick
 def test_reductions_over_different_axes_of_equal_length(kernel_shape):
-    array = sample((40, 40, 40), np.int32)
-    results = [
-        x - x.max(0, keepdims=True) + x.min(1, keepdims=True) for x in (ct.asarray(array), array)
-    ]
-    assert_equal(*results)
+    code = "b = a - a.max(0, keepdims=True) + a.min(1, keepdims=True)"
+    support.assert_runs_like_numpy(code, a=sample((40, 40, 40), np.int32))
 
 
 @pytest.mark.quick
