@@ -35,10 +35,14 @@ static bool fails(const char *name) {
 }
 
 /* With SHIM_DISGUISE set, any device passes for a discrete GPU of an unknown make. With SHIM_MESA,
- * its driver passes for that release of Mesa. */
+ * its driver passes for that release of Mesa. With SHIM_NO_FP64, it lists no float64 but still has
+ * a vector width for it, as Intel's GPU drivers before 22.53 do. */
 static void after_clGetDeviceInfo(cl_uint what, void *value) {
     if (value && getenv("SHIM_MESA") && what == CL_DRIVER_VERSION)
         strcpy(value, getenv("SHIM_MESA"));
+    if (value && getenv("SHIM_NO_FP64") && what == CL_DEVICE_EXTENSIONS)
+        for (char *name; (name = strstr(value, "cl_khr_fp64"));)
+            memset(name, ' ', strlen("cl_khr_fp64"));
     if (!value || !getenv("SHIM_DISGUISE"))
         return;
     if (what == CL_DEVICE_TYPE)

@@ -186,3 +186,12 @@ def test_a_mesa_that_miscompiles_is_named_once(release, warnings):
     """
     process = run_python(code, environment=shim.environment() | {"SHIM_MESA": release})
     assert process.stderr.count("use Mesa 26.1 or later") == warnings
+
+
+def test_a_vector_width_for_doubles_is_not_float64():
+    code = """
+        import cltensor as ct
+        x = ct.asarray([1.0, 2.0]) * 0.5
+        assert (x.dtype, x.tolist()) == (ct.float32, [0.5, 1])
+    """
+    run_python(code, environment=shim.environment() | {"SHIM_NO_FP64": "1"})

@@ -1,6 +1,9 @@
 """Threads, forks, and the end of a process."""
 
+import asyncio
 import gc
+import pickle
+import random
 import sys
 import threading
 import uuid
@@ -10,6 +13,7 @@ import numpy as np
 import pytest
 
 import cltensor as ct
+from cltensor import _core
 from support import assert_equal, new_device, run_python, sample
 
 pytestmark = pytest.mark.quick
@@ -117,6 +121,100 @@ def test_threads_transfer_at_once(kernels):
     for _ in range(4):
         with new_device(kernels=kernels):
             in_threads(work)
+
+
+def test_threads_take_snapshots_of_one_tensor():
+    tensor = ct.arange(1000)
+
+    def work(number):
+        for _ in range(600):
+            assert np.asarray(tensor).sum() == 499500
+
+    in_threads(work)
+
+
+FILL = "kernel void fill(global float *x, const global float *y) { x[get_global_id(0)] = y[0]; }"
+
+
+@pytest.mark.parametrize("kernels", ["auto", "gpu"])
+def test_threads_mix_every_export_transfer_write_and_backward_pass(kernels):
+    """Each write makes all of a tensor's elements equal, so every read must find them so."""
+    other = ct.default_device().new_queue()
+    fill = ct.Kernel(FILL, "fill")
+
+    def read_later(x):
+        snapshot = np.asarray(x)
+        first = snapshot.copy()
+        x[:] = x[0] + 1
+        assert_equal(snapshot, first)
+        return snapshot
+
+    reads = [
+        read_later,
+        np.asarray,
+        ct.Tensor.numpy,
+        ct.Tensor.tolist,
+        memoryview,
+        np.from_dlpack,
+        lambda x: x.numpy_async().result(),
+        lambda x: x.to_device(other),
+        lambda x: pickle.loads(pickle.dumps(x)),
+        lambda x: ct.sort(x[::-2]),
+        lambda x: x[ct.arange(0, x.size, 7)],
+    ]
+    writes = [
+        lambda x, k: x.fill(k),
+        lambda x, k: ct.add(x, 1, out=x),
+        lambda x, k: ct.copyto(x, np.full(x.shape, k, "float32")),
+        lambda x, k: fill(x.size, None, x, ct.full(1, k, "float32") + 1),
+        lambda x, k: ct.put(x, ct.arange(x.size), k),
+    ]
+
+    with new_device(kernels=kernels):
+        shared = [ct.zeros(size, "float32") for size in (16, 3000, 200_000)]
+        leaf = ct.ones(50, "float32")
+        leaf.requires_grad = True
+        passes = [0] * THREADS
+
+        def work(number):
+            choose = random.Random(number).choice
+            for step in range(60):
+                choose(writes)(choose(shared), step)
+                seen = np.array(choose(reads)(choose(shared)))
+                assert (seen == seen[0]).all()
+                if step % 4 == 0:
+                    (leaf * 2 + shared[0][0]).sum().backward()
+                    passes[number] += 1
+
+        in_threads(work)
+    assert_equal(leaf.grad, np.full(50, 2 * sum(passes), "float32"))
+
+
+def test_settings_belong_to_the_task():
+    leaf = ct.asarray([1.0], requires_grad=True)
+
+    def settings():
+        return (leaf * 2).requires_grad, _core.precision.get()
+
+    async def inside(entered, leave):
+        with ct.no_grad(), ct.matmul_precision("tf32"):
+            entered.set()
+            await leave.wait()
+            assert settings() == (False, "tf32")
+        assert settings() == (True, "full")
+
+    async def overlap():
+        events = [(asyncio.Event(), asyncio.Event()) for _ in range(2)]
+        tasks = [asyncio.create_task(inside(*pair)) for pair in events]
+        for entered, _ in events:
+            await entered.wait()
+        assert settings() == (True, "full")
+        for task, (_, leave) in zip(tasks, events, strict=True):
+            leave.set()
+            await task
+
+    asyncio.run(overlap())
+    assert settings() == (True, "full")
 
 
 def test_threads_build_one_program_at_once():

@@ -3,9 +3,6 @@
 
 #include "tensor/tensor.h"
 
-/* Whether this thread's operations go on the tape. Returns the setting that it replaces. */
-bool ct_autograd_enable(bool enabled);
-
 bool ct_autograd_is_required(const ct_tensor *tensor);
 
 /* Whether it is a leaf, or a view of one. */
@@ -21,11 +18,10 @@ ct_status ct_autograd_get(const ct_tensor *tensor, ct_tensor *out);
 ct_status ct_autograd_set(const ct_tensor *tensor, const ct_tensor *gradient);
 
 /* Accumulate the gradient of `output` in `inputs`, or in every leaf if that is NULL. `seed` may be
- * NULL if `output` has one element. */
+ * NULL if `output` has one element. The caller has turned recording off. */
 ct_status ct_autograd_backward(const ct_tensor *output, const ct_tensor *seed,
                                const ct_tensor *const *inputs, int count);
 
-/* Fill `gradients` with one tensor for each input, themselves on the tape if `create_graph`. */
+/* Fill `gradients` with one tensor for each input, on the tape if that is recording. */
 ct_status ct_autograd_grad(const ct_tensor *output, const ct_tensor *seed,
-                           const ct_tensor *const *inputs, int count, bool create_graph,
-                           ct_tensor *gradients);
+                           const ct_tensor *const *inputs, int count, ct_tensor *gradients);

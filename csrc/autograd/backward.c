@@ -219,12 +219,12 @@ static ct_status accumulate_in_turn(const pass *p) {
 ct_status ct_autograd_backward(const ct_tensor *output, const ct_tensor *seed,
                                const ct_tensor *const *inputs, int count) {
     pass p = {0};
-    bool was_enabled = ct_autograd_enable(false);
+
     ct_status status = run(&p, output, seed, inputs, count);
     if (status == CT_OK)
         status = accumulate_in_turn(&p);
     finish(&p);
-    ct_autograd_enable(was_enabled);
+
     return status;
 }
 
@@ -238,10 +238,9 @@ static ct_status gradient_of(const pass *p, const ct_tensor *input, ct_tensor *o
 }
 
 ct_status ct_autograd_grad(const ct_tensor *output, const ct_tensor *seed,
-                           const ct_tensor *const *inputs, int count, bool create_graph,
-                           ct_tensor *gradients) {
+                           const ct_tensor *const *inputs, int count, ct_tensor *gradients) {
     pass p = {0};
-    bool was_enabled = ct_autograd_enable(create_graph);
+
     for (int i = 0; i < count; i++)
         gradients[i].storage = NULL;
     ct_status status = run(&p, output, seed, inputs, count);
@@ -250,6 +249,6 @@ ct_status ct_autograd_grad(const ct_tensor *output, const ct_tensor *seed,
     for (int i = 0; i < count && status != CT_OK; i++)
         ct_tensor_clear(&gradients[i]);
     finish(&p);
-    ct_autograd_enable(was_enabled);
+
     return status;
 }

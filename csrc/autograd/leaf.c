@@ -1,13 +1,7 @@
-/* Turning the tape on and off, making leaves, and their `.grad`. */
+/* Making leaves, and their `.grad`. */
 #include "autograd/autograd.h"
 #include "autograd/flow.h"
 #include "tensor/storage.h"
-
-bool ct_autograd_enable(bool enabled) {
-    bool before = ct_tape_enabled;
-    ct_tape_enabled = enabled;
-    return before;
-}
 
 bool ct_autograd_is_required(const ct_tensor *tensor) { return ct_tensor_has_history(tensor); }
 
@@ -37,10 +31,11 @@ ct_status ct_autograd_require(ct_tensor *tensor, bool required) {
                        ct_dtype_name(tensor->dtype));
     /* A history belongs to a storage, so a leaf must have one to itself. */
     if (tensor->storage->history || !ct_tensor_is_whole(tensor)) {
-        ct_tensor own;
-        bool was_enabled = ct_autograd_enable(false);
-        ct_status status = ct_tensor_cast(tensor, tensor->dtype, CT_ORDER_KEEP, &own);
-        ct_autograd_enable(was_enabled);
+        ct_tensor constant, own;
+        ct_tensor_alias(tensor, &constant);
+        constant.detached = true;
+        ct_status status = ct_tensor_cast(&constant, tensor->dtype, CT_ORDER_KEEP, &own);
+        ct_tensor_clear(&constant);
         CT_TRY(status);
         ct_tensor_replace(tensor, &own);
     }
@@ -71,9 +66,14 @@ ct_status ct_autograd_set(const ct_tensor *tensor, const ct_tensor *gradient) {
                        ct_shape_text(&gradient->layout).text, ct_shape_text(&tensor->layout).text);
     CT_TRY(gradient ? ct_tensor_check_use("grad", gradient, ct_tensor_device(tensor)) : CT_OK);
     ct_step *step = ct_step_retain(tensor->storage->history);
-    bool was_enabled = ct_autograd_enable(false);
-    ct_status status = gradient ? ct_flow_add(&flow, step, &tensor->layout, gradient) : CT_OK;
-    ct_autograd_enable(was_enabled);
+    ct_status status = CT_OK;
+    if (gradient) {
+        ct_tensor constant;
+        ct_tensor_alias(gradient, &constant);
+        constant.detached = true;
+        status = ct_flow_add(&flow, step, &tensor->layout, &constant);
+        ct_tensor_clear(&constant);
+    }
     if (status == CT_OK)
         status = ct_step_set_gradient(step, &flow);
     else

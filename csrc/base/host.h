@@ -14,6 +14,10 @@ typedef struct {
     bool (*interrupted)(void);
     /* With the lock held: tell the user. May run other code, as unlocking does. */
     void (*warn)(const char *message);
+    /* The caller's settings: whether operations go on the tape, and whether float32 products may
+     * round their operands to tf32. */
+    bool (*is_recording)(void);
+    bool (*allows_tf32)(void);
 } ct_host_hooks;
 
 /* Does nothing until the host fills it in. */

@@ -39,6 +39,17 @@ static ct_status to_question(PyObject *output, PyObject *seed, PyObject *inputs,
     return CT_OK;
 }
 
+/* Go back to the setting that a backward pass replaced, and keep the pass's own failure. */
+static ct_status resume_recording(ct_status status, bool was_recording) {
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    ct_status resumed = ct_py_set_recording(was_recording);
+    if (status == CT_OK)
+        return resumed;
+    PyErr_Restore(type, value, traceback);
+    return status;
+}
+
 static PyObject *backward(PyObject *self, PyObject *const *args, Py_ssize_t nargs,
                           PyObject *kwnames) {
     static ct_py_signature signature = {"backward", 1,
@@ -46,9 +57,13 @@ static PyObject *backward(PyObject *self, PyObject *const *args, Py_ssize_t narg
     PyObject *seed, *inputs;
     CT_PY_TRY(ct_py_parse(&signature, self, args, nargs, kwnames, &self, &seed, &inputs));
     question asked = {0};
+    bool was_recording = ct_py_is_recording();
     ct_status status = to_question(self, seed, inputs, &asked);
     if (status == CT_OK)
+        status = ct_py_set_recording(false);
+    if (status == CT_OK)
         status = ct_autograd_backward(asked.output, seed_of(&asked), asked.inputs, asked.count);
+    status = resume_recording(status, was_recording);
     question_clear(&asked);
     return ct_py_return(status, Py_None);
 }
@@ -63,17 +78,22 @@ static PyObject *grad(PyObject *self, PyObject *const *args, Py_ssize_t nargs, P
     CT_PY_TRY(ct_py_to_flag(create_graph, &recorded));
     question asked = {0};
     ct_tensor *gradients = NULL;
+    bool was_recording = ct_py_is_recording();
     ct_status status = to_question(output, seed, inputs, &asked);
+    if (status == CT_OK)
+        status = ct_py_set_recording(recorded);
     if (status == CT_OK) {
         gradients = PyMem_New(ct_tensor, asked.count);
         status = gradients ? ct_autograd_grad(asked.output, seed_of(&asked), asked.inputs,
-                                              asked.count, recorded, gradients)
+                                              asked.count, gradients)
                            : CT_FAIL_HOST_MEMORY();
     }
     PyObject *result =
         ct_py_return_code(status) == 0 ? ct_py_wrap_all(gradients, asked.count) : NULL;
     PyMem_Free(gradients);
     question_clear(&asked);
+    if (resume_recording(result ? CT_OK : CT_ERR_PYTHON, was_recording) != CT_OK)
+        Py_CLEAR(result);
     return result;
 }
 
@@ -119,25 +139,12 @@ static int set_grad(PyObject *self, PyObject *value, void *Py_UNUSED(closure)) {
     return ct_py_return_code(status);
 }
 
-static PyObject *set_recording(PyObject *Py_UNUSED(module), PyObject *value) {
-    bool enabled = false;
-    CT_PY_TRY(ct_py_to_flag(value, &enabled));
-    return PyBool_FromLong(ct_autograd_enable(enabled));
-}
-
 static PyMethodDef functions[] = {
     CT_PY_FUNCTION("grad", grad,
                    "grad($module, /, output, inputs, create_graph=False, *, gradient=None)\n--\n\n"
                    "A tuple of the gradients of `output` with respect to `inputs`.\n\n"
                    "No `.grad` changes. With `create_graph` the results can be differentiated in\n"
                    "turn. `gradient` weighs the elements of an output that has several."),
-    {0},
-};
-
-static PyMethodDef primitives[] = {
-    {"set_recording", set_recording, METH_O,
-     "set_recording($module, enabled, /)\n--\n\n"
-     "Say whether this thread's operations go on the tape, and return the last setting."},
     {0},
 };
 
@@ -162,4 +169,4 @@ static PyGetSetDef attributes[] = {
 };
 
 const ct_py_part ct_py_autograd_part = {
-    .functions = functions, .primitives = primitives, .methods = methods, .attributes = attributes};
+    .functions = functions, .methods = methods, .attributes = attributes};

@@ -25,6 +25,7 @@ typedef struct {
     PyTypeObject *tensor_type, *device_type;
     PyArray_Descr *dtypes[CT_DTYPE_COUNT];
     PyObject *axis_error, *device_error, *no_device_error, *out_of_memory_error;
+    uint64_t unlocks; /* how often the core has let go of the GIL */
 } ct_py_state;
 
 extern ct_py_state ct_py;
@@ -42,7 +43,7 @@ typedef struct {
 extern const ct_py_part ct_py_asarray_part, ct_py_autograd_part, ct_py_device_part,
     ct_py_dlpack_part, ct_py_dtype_part, ct_py_error_part, ct_py_execution_part, ct_py_export_part,
     ct_py_foreign_part, ct_py_index_part, ct_py_operator_part, ct_py_primitive_part,
-    ct_py_reduce_part, ct_py_shape_part, ct_py_tensor_part, ct_py_ufunc_part;
+    ct_py_reduce_part, ct_py_settings_part, ct_py_shape_part, ct_py_tensor_part, ct_py_ufunc_part;
 
 /* Add `object` to the module and to its `__all__`. Fails, with -1, if `object` is NULL. */
 int ct_py_publish(PyObject *module, const char *name, PyObject *object);
@@ -193,6 +194,12 @@ PyObject *ct_py_device_object(ct_device *device);
 
 /* Borrow the device that a Device or a spec names; the current one if absent. */
 ct_status ct_py_to_device(PyObject *object, ct_device **out);
+
+/* ---- settings.c */
+
+bool ct_py_is_recording(void);
+bool ct_py_allows_tf32(void);
+ct_status ct_py_set_recording(bool enabled);
 
 /* ---- operand.c */
 

@@ -90,6 +90,25 @@ static ct_status bind(PyObject *value, const ct_parameter *parameter, ct_argumen
     return ct_tensor_buffer(tensor, !parameter->is_const, (ct_buffer **)&out->buffer);
 }
 
+/* Binding one tensor may unlock, and another thread may then read or write one that is bound
+ * already. So all are bound again, until that has happened with the lock held throughout. */
+static ct_status bind_all(const ct_user_kernel *kernel, PyObject *values, ct_argument *arguments) {
+    uint64_t unlocks = 0;
+    do {
+        unlocks = ct_py.unlocks;
+        /* A write may move a tensor to another buffer, so those that are only read come second. */
+        for (int reading = 0; reading <= 1; reading++)
+            for (int i = 0; i < kernel->parameter_count; i++) {
+                if (kernel->parameters[i].is_const != reading)
+                    continue;
+                ct_buffer_release((ct_buffer *)arguments[i].buffer);
+                arguments[i].buffer = NULL;
+                CT_TRY(bind(PyTuple_GET_ITEM(values, i), &kernel->parameters[i], &arguments[i]));
+            }
+    } while (unlocks != ct_py.unlocks);
+    return CT_OK;
+}
+
 /* PoCL aborts the process, where other drivers give an error. */
 static ct_status check_local_memory(const ct_device *device, const ct_user_kernel *kernel,
                                     const ct_argument *arguments) {
@@ -125,12 +144,7 @@ static ct_status launch_with(ct_device *device, const ct_user_kernel *kernel, Py
     ct_argument *arguments = PyMem_Calloc(count, sizeof *arguments);
     if (!arguments)
         return CT_FAIL_HOST_MEMORY();
-    ct_status status = CT_OK;
-    /* A write may move a tensor to another buffer, so those that are only read come second. */
-    for (int reading = 0; reading <= 1; reading++)
-        for (int i = 0; status == CT_OK && i < count; i++)
-            if (kernel->parameters[i].is_const == reading)
-                status = bind(PyTuple_GET_ITEM(values, i), &kernel->parameters[i], &arguments[i]);
+    ct_status status = bind_all(kernel, values, arguments);
     if (status == CT_OK)
         status = check_local_memory(device, kernel, arguments);
     launch->arguments = arguments;

@@ -11,9 +11,13 @@ static const ct_py_part *const parts[] = {
     &ct_py_asarray_part,   &ct_py_export_part,    &ct_py_index_part,  &ct_py_shape_part,
     &ct_py_ufunc_part,     &ct_py_operator_part,  &ct_py_reduce_part, &ct_py_autograd_part,
     &ct_py_primitive_part, &ct_py_execution_part, &ct_py_dlpack_part, &ct_py_foreign_part,
+    &ct_py_settings_part,
 };
 
-static void *release_gil(void) { return PyEval_SaveThread(); }
+static void *release_gil(void) {
+    ct_py.unlocks++;
+    return PyEval_SaveThread();
+}
 static void acquire_gil(void *thread) { PyEval_RestoreThread(thread); }
 static bool handle_signals(void) { return PyErr_CheckSignals() < 0; }
 
@@ -84,7 +88,8 @@ static int execute(PyObject *module) {
     for (size_t i = 0; i < CT_COUNT(parts); i++)
         if (add_part(module, parts[i]) < 0)
             return -1;
-    ct_host = (ct_host_hooks){release_gil, acquire_gil, handle_signals, warn};
+    ct_host = (ct_host_hooks){release_gil, acquire_gil,        handle_signals,
+                              warn,        ct_py_is_recording, ct_py_allows_tf32};
     /* This fails only if Python's few slots are taken, which is no reason to refuse the import. */
     (void)Py_AtExit(ct_device_prepare_exit);
     return 0;

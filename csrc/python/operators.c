@@ -117,26 +117,10 @@ static PyObject *matmul(PyObject *self, PyObject *const *args, Py_ssize_t nargs,
     return product(a, b, out);
 }
 
-static PyObject *set_matmul_precision(PyObject *Py_UNUSED(module), PyObject *precision) {
-    static const char *const names[] = {
-        [CT_PRECISION_FULL] = "full", [CT_PRECISION_TF32] = "tf32", NULL};
-    int choice;
-    CT_PY_TRY(ct_py_to_choice(precision, "precision", names, &choice));
-    ct_precision previous = ct_matmul_precision;
-    ct_matmul_precision = choice;
-    return PyUnicode_FromString(names[previous]);
-}
-
 static PyMethodDef functions[] = {
     CT_PY_FUNCTION("matmul", matmul,
                    "matmul($module, x1, x2, /, out=None)\n--\n\n"
                    "The matrix product `x1 @ x2`, with NumPy's rules for vectors and batches."),
-    {0},
-};
-
-static PyMethodDef primitives[] = {
-    {"set_matmul_precision", set_matmul_precision, METH_O,
-     "set_matmul_precision($module, precision, /)\n--\n\nSet this thread's, and return the last."},
     {0},
 };
 
@@ -176,5 +160,4 @@ static const PyType_Slot slots[] = {
     {0},
 };
 
-const ct_py_part ct_py_operator_part = {
-    .functions = functions, .primitives = primitives, .slots = slots};
+const ct_py_part ct_py_operator_part = {.functions = functions, .slots = slots};

@@ -33,6 +33,21 @@ static int64_t ask_ulong(query *device, cl_device_info what) {
     return (int64_t)value;
 }
 
+static bool has_extension(query *device, const char *name) {
+    size_t size = 0;
+    if (!device->error)
+        device->error = clGetDeviceInfo(device->id, CL_DEVICE_EXTENSIONS, 0, NULL, &size);
+    char *list = calloc(size + 1, 1);
+    if (!list) {
+        device->error = CL_OUT_OF_HOST_MEMORY;
+        return false;
+    }
+    ask(device, CL_DEVICE_EXTENSIONS, list, size);
+    bool found = strstr(list, name);
+    free(list);
+    return found;
+}
+
 bool ct_info_is_usable(cl_device_id id) {
     query device = {.id = id};
     char version[256] = "";
@@ -76,7 +91,8 @@ static ct_status read_driver(cl_device_id id, ct_device_info *info) {
 
     int64_t float_config = ask_ulong(&device, CL_DEVICE_SINGLE_FP_CONFIG);
     info->divides_exactly = float_config & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
-    info->has_double = ask_uint(&device, CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE) > 0;
+    /* Intel's older drivers give a vector width for doubles that they do not have. */
+    info->has_double = has_extension(&device, "cl_khr_fp64");
     if (strstr(info->platform, "NVIDIA"))
         info->compute_capability = 10 * ask_uint(&device, NVIDIA_CAPABILITY_MAJOR) +
                                    ask_uint(&device, NVIDIA_CAPABILITY_MINOR);

@@ -103,16 +103,18 @@ ct_status ct_buffer_map(ct_buffer *buffer, int64_t offset, int64_t size, const v
     ct_device *device = buffer->device;
     if (!device->info.shares_host_memory)
         return map_copy(buffer, offset, size, data);
-    CT_TRY(ct_queue_wait_if_long(device));
-    ct_progress progress = device->queue->queued;
+    CT_TRY(ct_queue_open(device));
+    /* Drivers tell two maps of one buffer apart only by their address, so another thread's unmap
+     * could end a map that is still being made. Hence both are queued with the lock held. */
     cl_int error = CL_SUCCESS;
-    void *token = ct_host.unlock();
-    *data = clEnqueueMapBuffer(device->queue->handle, buffer->memory, true, CL_MAP_READ,
+    *data = clEnqueueMapBuffer(device->queue->handle, buffer->memory, false, CL_MAP_READ,
                                (size_t)offset, (size_t)size, 0, NULL, NULL, &error);
-    ct_host.lock(token);
     CT_TRY(ct_opencl_check(error, "map a buffer", device->info.name));
-    ct_queue_advance(device->queue, progress);
-    return CT_OK;
+    ct_queue_count(device->queue, 0);
+    ct_status status = ct_device_wait(device);
+    if (status != CT_OK)
+        ct_buffer_unmap(buffer, *data);
+    return status;
 }
 
 void ct_buffer_unmap(ct_buffer *buffer, const void *data) {

@@ -30,7 +30,7 @@ ct_status ct_overwrite_step(const ct_tensor *target, ct_entry entry, const ct_in
     const ct_step *history = target->storage->history;
     bool tracked = ct_tape_tracks(rest[0].tensor) && ct_dtype_is(target->dtype, CT_KINDS_INEXACT);
     *out = NULL;
-    if (!tracked && (!history || !ct_tape_enabled || target->detached || is_leaf(target)))
+    if (!tracked && (!history || !ct_host.is_recording() || target->detached || is_leaf(target)))
         return CT_OK;
     ct_tensor before;
     ct_tensor_window(target, &(ct_layout){.ndim = 1, .strides = {1}}, &before);

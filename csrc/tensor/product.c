@@ -7,8 +7,6 @@
 #include "tensor/storage.h"
 #include "tensor/tape.h"
 
-_Thread_local ct_precision ct_matmul_precision;
-
 /* A vector as one row, or as one column. */
 static void as_matrices(const ct_tensor *tensor, bool row, ct_tensor *out) {
     ct_tensor_alias(tensor, out);
@@ -84,7 +82,7 @@ static ct_status record(const ct_tensor *a, const ct_tensor *b, ct_dtype dtype,
     ct_layout batch;
     batch_of(layout, &batch);
     ct_matmul product = {.dtype = dtype,
-                         .precision = ct_matmul_precision,
+                         .precision = ct_host.allows_tf32() ? CT_PRECISION_TF32 : CT_PRECISION_FULL,
                          .batch = ct_layout_size(&batch),
                          .m = length_from_end(a, 2),
                          .n = length_from_end(b, 1),

@@ -7,8 +7,6 @@
 #include "tensor/formula.h"
 #include "tensor/storage.h"
 
-_Thread_local bool ct_tape_enabled = true;
-
 /* The result's place among a step's inputs, for `is_needed`. */
 enum { RESULT = -1 };
 

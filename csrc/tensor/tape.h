@@ -5,6 +5,7 @@
  * values, never storages, which is why a later write cannot spoil a gradient. */
 #pragma once
 
+#include "base/host.h"
 #include "graph/value.h"
 #include "tensor/elementwise.h"
 
@@ -63,8 +64,6 @@ typedef struct {
     int count;
 } ct_entry;
 
-extern _Thread_local bool ct_tape_enabled;
-
 static inline bool ct_tensor_has_history(const ct_tensor *tensor) {
     return tensor->storage->history && !tensor->detached &&
            ct_dtype_is(tensor->dtype, CT_KINDS_INEXACT);
@@ -72,7 +71,7 @@ static inline bool ct_tensor_has_history(const ct_tensor *tensor) {
 
 /* Whether what is computed from `tensor` now goes on the tape. */
 static inline bool ct_tape_tracks(const ct_tensor *tensor) {
-    return tensor && ct_tensor_has_history(tensor) && ct_tape_enabled;
+    return tensor && ct_tensor_has_history(tensor) && ct_host.is_recording();
 }
 
 /* A step, owned by the caller, for `result`, which shows its whole storage. May unlock. */

@@ -36,7 +36,7 @@ static ct_status write_part(const ct_tensor *target, ct_tensor *source) {
 }
 
 /* Takes over `source`. */
-static ct_status assign(const ct_tensor *target, ct_tensor *source) {
+static ct_status overwrite(const ct_tensor *target, ct_tensor *source) {
     ct_step *step = NULL;
     ct_status status = ct_overwrite_check(target, source);
     if (status == CT_OK && ct_layout_size(&target->layout)) {
@@ -50,6 +50,15 @@ static ct_status assign(const ct_tensor *target, ct_tensor *source) {
     }
     ct_tensor_clear(source);
     return ct_overwrite_finish(target, step, status);
+}
+
+/* While this unlocks, another thread may move `target` to a new storage by making it a leaf. */
+static ct_status assign(const ct_tensor *target, ct_tensor *source) {
+    ct_tensor held;
+    ct_tensor_alias(target, &held);
+    ct_status status = overwrite(&held, source);
+    ct_tensor_clear(&held);
+    return status;
 }
 
 static ct_status scalar_tensor(const ct_input *source, const ct_tensor *target, ct_tensor *out) {

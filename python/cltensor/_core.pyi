@@ -4,6 +4,7 @@ import builtins
 import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
+from contextvars import ContextVar
 from types import ModuleType, TracebackType
 from typing import Any, ClassVar, Final, Literal, Self, SupportsIndex, final
 
@@ -799,8 +800,10 @@ def scan(op: str, x: Tensor, axis: SupportsIndex, dtype: DTypeLike) -> Tensor: .
 def sort(
     x: Tensor, axis: SupportsIndex, descending: bool, values: bool, indices: bool
 ) -> tuple[Tensor | None, Tensor | None]: ...
-def set_recording(enabled: bool, /) -> bool: ...
-def set_matmul_precision(precision: str, /) -> str: ...
+
+recording: ContextVar[bool]
+precision: ContextVar[str]
+
 def set_mapped(x: Tensor, mapped: bool, /) -> None: ...
 def set_default_device(device: DeviceLike, /) -> None: ...
 def adopt_queue(address: int, /) -> Device: ...

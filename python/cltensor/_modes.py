@@ -1,7 +1,8 @@
-"""Settings that hold for one thread inside a `with` block, or inside a decorated function."""
+"""Settings that hold for one thread or task inside a `with` block, or inside a decorated function."""
 
 import contextlib
 from collections.abc import Iterator
+from contextvars import ContextVar
 from typing import Any, Literal
 
 from . import _core
@@ -10,16 +11,24 @@ __all__ = ["matmul_precision", "no_grad"]
 
 
 @contextlib.contextmanager
+def _setting(variable: ContextVar[Any], value: object) -> Iterator[None]:
+    # A token would not do: a generator may leave the block in another context than it entered.
+    previous = variable.get()
+    variable.set(value)
+    try:
+        yield
+    finally:
+        variable.set(previous)
+
+
+@contextlib.contextmanager
 def no_grad() -> Iterator[None]:
     """Keep operations off the tape: `with ct.no_grad():`, or `@ct.no_grad()` on a function.
 
     A generator or a coroutine runs after its call has returned, so put the block inside it.
     """
-    previous = _core.set_recording(False)
-    try:
+    with _setting(_core.recording, False):
         yield
-    finally:
-        _core.set_recording(previous)
 
 
 @contextlib.contextmanager
@@ -29,18 +38,15 @@ def matmul_precision(precision: Literal["full", "tf32"]) -> Iterator[None]:
     "full", the default, keeps float32's accuracy. "tf32" lets a device with tensor cores round the
     operands to 10 bits of fraction, which is several times faster.
     """
-    previous = _core.set_matmul_precision(precision)
-    try:
+    if precision not in ("full", "tf32"):
+        raise ValueError(f"precision must be 'full' or 'tf32', not {precision!r}")
+    with _setting(_core.precision, precision):
         yield
-    finally:
-        _core.set_matmul_precision(previous)
 
 
 def is_recording() -> bool:
-    """Whether this thread is outside every `no_grad` block."""
-    recording = _core.set_recording(False)
-    _core.set_recording(recording)
-    return recording
+    """Whether the caller is outside every `no_grad` block."""
+    return _core.recording.get()
 
 
 def no_gradient_on_host(name: str) -> RuntimeError:
