@@ -18,7 +18,7 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import PlatformError
 
 KERNELS = Path("kernels")
-INCLUDE = re.compile(r'^#include "([\w.]+\.cl)"[^\n]*$', re.MULTILINE)
+INCLUDE = re.compile(r'^#include "([\w/]+\.cl)"[^\n]*$', re.MULTILINE)
 
 COMPILE = ["-std=c11", "-O2", "-fvisibility=hidden", "-pthread", "-Wall", "-Wextra"]
 COMPILE += ["-D_DEFAULT_SOURCE", "-Icsrc", "-isystem", numpy.get_include()]
@@ -56,14 +56,15 @@ def write_if_changed(path: Path, text: str) -> None:
 
 
 def embed_kernels(folder: Path) -> Path:
-    """Write kernels.h and kernels.c, which hold kernels/NAME.cl as `ct_source_NAME`."""
+    """Write kernels.h and kernels.c, which hold kernels/FOLDER/NAME.cl as `ct_cl_FOLDER_NAME`."""
     header, source = ["#pragma once"], ['#include "kernels.h"']
-    for kernel in sorted(KERNELS.glob("*.cl")):
+    for kernel in sorted(KERNELS.glob("*/*.cl")):
         lines = expand(kernel).splitlines(keepends=True)
         # A JSON string is a C string, once it can hold no trigraph.
         literals = [json.dumps(line, ensure_ascii=False).replace("?", r"\?") for line in lines]
-        header.append(f"extern const char ct_source_{kernel.stem}[];")
-        source += [f'const char ct_source_{kernel.stem}[] = ""', *literals, ";"]
+        name = f"ct_cl_{kernel.parent.name}_{kernel.stem}"
+        header.append(f"extern const char {name}[];")
+        source += [f'const char {name}[] = ""', *literals, ";"]
     folder.mkdir(parents=True, exist_ok=True)
     write_if_changed(folder / "kernels.h", "\n".join(header) + "\n")
     write_if_changed(folder / "kernels.c", "\n".join(source) + "\n")
@@ -93,7 +94,7 @@ class Build(build_ext):
         self.check_tools(command, folder / "probe")
 
         def compile_one(source: Path) -> str:
-            target = folder / f"{source.parent.name}_{source.stem}.o"
+            target = folder / "_".join(source.with_suffix(".o").parts)
             if self.force or not is_current(target):
                 self.spawn([*command, "-MMD", "-c", str(source), "-o", str(target)])
             return str(target)
@@ -119,6 +120,6 @@ class Build(build_ext):
 
 
 setup(
-    ext_modules=[Extension("cltensor._core", sorted(map(str, Path("csrc").glob("*/*.c"))))],
+    ext_modules=[Extension("cltensor._core", sorted(map(str, Path("csrc").rglob("*.c"))))],
     cmdclass={"build_ext": Build},
 )

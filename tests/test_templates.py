@@ -22,21 +22,21 @@ def centred(xp, x):
 
 # A function, its operand, and a line of the kernel that it is there to test.
 CASES = {
-    "banded, spread": (stencil, (21, 601), "float32", "#define ORDER 2"),
+    "banded, striped": (stencil, (21, 601), "float32", "#define TRAVERSAL 2"),
     "banded, aligned": (
         lambda xp, x: x[1:] - x[:-1][:, ::-1],
         (11, 640),
         "int16",
-        "#define ORDER 2",
+        "#define TRAVERSAL 2",
     ),
-    "interleaved": (lambda xp, x: x.T.copy(), (1501, 3), "uint8", "#define ORDER 1"),
+    "interleaved": (lambda xp, x: x.T.copy(), (1501, 3), "uint8", "#define TRAVERSAL 1"),
     "in place": (in_place, (9, 301), "float32", None),
-    "short rows": (centred, (1100, 3), "float32", "    release_4("),
-    "short rows, packed": (centred, (1030, 2), "float16", "    release_2("),
-    "kept, spread": (centred, (7, 173), "float32", "#define KEPT_STEPS 3"),
+    "short rows": (centred, (1100, 3), "float32", "    flush_store_4("),
+    "short rows, packed": (centred, (1030, 2), "float16", "    flush_store_2("),
+    "kept, striped": (centred, (7, 173), "float32", "#define KEPT_STEPS 3"),
     "kept, whole": (centred, (3, 1100), "float16", "#define WHOLE 1"),
-    "brief sum": (lambda xp, x: (x * x).sum(), (9001,), "float32", "#define BRIEF 1"),
-    "long columns": (lambda xp, x: (x * x).sum(0), (301, 133), "float32", "#define BRIEF 0"),
+    "sum in one run": (lambda xp, x: (x * x).sum(), (9001,), "float32", "#define SINGLE_RUN 1"),
+    "long columns": (lambda xp, x: (x * x).sum(0), (301, 133), "float32", "#define SINGLE_RUN 0"),
 }
 
 

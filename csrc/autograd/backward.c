@@ -3,16 +3,16 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "autograd/adjoint.h"
 #include "autograd/autograd.h"
-#include "autograd/flow.h"
 #include "autograd/rules.h"
-#include "base/host.h"
+#include "base/hooks.h"
 #include "tensor/storage.h"
 
-/* A flow in little space, as a tape may be long: its layout is set whenever it is used. */
+/* An adjoint in little space, as a tape may be long: its layout is set whenever it is used. */
 typedef struct {
     ct_step *step;
-    ct_storage *flow;
+    ct_storage *adjoint;
     bool wanted; /* its gradient is asked for */
     bool needed; /* it is wanted, or leads to one that is */
 } node;
@@ -23,13 +23,13 @@ typedef struct {
     size_t count, capacity;
 } pass;
 
-static void take_flow(node *n, ct_tensor *out) {
-    out->storage = n->flow;
+static void take_adjoint(node *n, ct_tensor *out) {
+    out->storage = n->adjoint;
     out->dtype = n->step->result.dtype;
     out->writable = true;
     out->detached = false;
     ct_link_layout(&n->step->result, &out->layout);
-    n->flow = NULL;
+    n->adjoint = NULL;
 }
 
 static ct_status append(pass *p, ct_step *step, uint64_t stamp) {
@@ -104,38 +104,38 @@ static ct_status check(const ct_tensor *output, const ct_tensor *seed,
 }
 
 static ct_status plant_seed(pass *p, const ct_tensor *output, const ct_tensor *seed) {
-    ct_tensor gradient, flow = {0};
+    ct_tensor gradient, adjoint = {0};
     CT_TRY(seed ? ct_tensor_cast(seed, output->dtype, CT_ORDER_KEEP, &gradient)
                 : ct_tensor_constant(p->output->device, output->dtype, &output->layout,
                                      ct_number_integer(1), &gradient));
-    ct_status status = ct_flow_add(&flow, p->output, &output->layout, &gradient);
-    find(p, p->output)->flow = flow.storage;
+    ct_status status = ct_adjoint_add(&adjoint, p->output, &output->layout, &gradient);
+    find(p, p->output)->adjoint = adjoint.storage;
     ct_tensor_clear(&gradient);
     return status;
 }
 
-/* Pass a node's flow on to its links. A wanted node keeps a copy of it. */
+/* Pass a node's adjoint on to its links. A wanted node keeps a copy of it. */
 static ct_status propagate(const pass *p, node *n) {
-    ct_tensor flow, other = {0};
-    take_flow(n, &flow);
-    ct_status status = ct_flow_ensure(&flow, n->step);
+    ct_tensor adjoint, other = {0};
+    take_adjoint(n, &adjoint);
+    ct_status status = ct_adjoint_ensure(&adjoint, n->step);
     if (status == CT_OK && n->wanted) {
-        status = ct_tensor_copy_as(&flow, flow.dtype, &flow.layout, &other);
-        n->flow = other.storage;
+        status = ct_tensor_copy_as(&adjoint, adjoint.dtype, &adjoint.layout, &other);
+        n->adjoint = other.storage;
     }
     for (int i = n->step->count - 1; i >= 0 && status == CT_OK; i--) {
         node *source = find(p, n->step->links[i].history);
         if (!source || !source->needed || (n->step->kind == CT_STEP_WRITE && i == 2))
             continue;
-        take_flow(source, &other);
-        status = ct_rule_apply(n->step, i, &flow, &other);
-        source->flow = other.storage;
+        take_adjoint(source, &other);
+        status = ct_rule_apply(n->step, i, &adjoint, &other);
+        source->adjoint = other.storage;
     }
-    ct_tensor_clear(&flow);
+    ct_tensor_clear(&adjoint);
     return status;
 }
 
-/* On success, each wanted node has its flow. */
+/* On success, each wanted node has its adjoint. */
 static ct_status run(pass *p, const ct_tensor *output, const ct_tensor *seed,
                      const ct_tensor *const *inputs, int count) {
     CT_TRY(check(output, seed, inputs, count));
@@ -150,25 +150,25 @@ static ct_status run(pass *p, const ct_tensor *output, const ct_tensor *seed,
 
 static void finish(pass *p) {
     for (size_t n = 0; n < p->count; n++)
-        ct_tensor_clear(&(ct_tensor){.storage = p->nodes[n].flow});
+        ct_tensor_clear(&(ct_tensor){.storage = p->nodes[n].adjoint});
     free(p->nodes);
     ct_step_release(p->output);
 }
 
-/* Make the node's flow the sum of itself and the gradient accumulated so far, and compute it: left
- * pending, it would keep the whole pass's intermediates alive. */
+/* Make the node's adjoint the sum of itself and the gradient accumulated so far, and compute it:
+ * left pending, it would keep the whole pass's intermediates alive. */
 static ct_status add_accumulated(node *n) {
-    ct_tensor flow, old = {0};
-    take_flow(n, &flow);
+    ct_tensor adjoint, old = {0};
+    take_adjoint(n, &adjoint);
     ct_status status = CT_OK;
     if (n->step->gradient) {
         ct_tensor_alias(n->step->gradient, &old);
-        status = ct_flow_add(&flow, n->step, &old.layout, &old);
+        status = ct_adjoint_add(&adjoint, n->step, &old.layout, &old);
     }
     if (status == CT_OK)
-        status = ct_tensor_realize(&(const ct_tensor *){&flow}, 1);
+        status = ct_tensor_realize(&(const ct_tensor *){&adjoint}, 1);
     ct_tensor_clear(&old);
-    n->flow = flow.storage;
+    n->adjoint = adjoint.storage;
     return status;
 }
 
@@ -179,9 +179,9 @@ static ct_status accumulate(const pass *p) {
     for (size_t n = 0; n < p->count; n++) {
         if (!p->nodes[n].wanted)
             continue;
-        ct_tensor flow;
-        take_flow(&p->nodes[n], &flow);
-        CT_TRY(ct_step_set_gradient(p->nodes[n].step, &flow));
+        ct_tensor adjoint;
+        take_adjoint(&p->nodes[n], &adjoint);
+        CT_TRY(ct_step_set_gradient(p->nodes[n].step, &adjoint));
     }
     return CT_OK;
 }
@@ -204,10 +204,10 @@ static void set_accumulator(const pass *p, const void *thread) {
 static ct_status accumulate_in_turn(const pass *p) {
     static _Thread_local char this_thread;
     while (is_taken_by_another(p, &this_thread)) {
-        void *token = ct_host.unlock();
+        void *token = ct_hooks.unlock();
         nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
-        ct_host.lock(token);
-        if (ct_host.interrupted())
+        ct_hooks.lock(token);
+        if (ct_hooks.interrupted())
             return CT_ERR_INTERRUPTED;
     }
     set_accumulator(p, &this_thread);
@@ -230,10 +230,10 @@ ct_status ct_autograd_backward(const ct_tensor *output, const ct_tensor *seed,
 
 static ct_status gradient_of(const pass *p, const ct_tensor *input, ct_tensor *out) {
     const node *n = find(p, input->storage->history);
-    if (!n || !n->flow)
+    if (!n || !n->adjoint)
         return ct_tensor_constant(ct_tensor_device(input), input->dtype, &input->layout,
                                   ct_number_integer(0), out);
-    ct_tensor window = {.storage = n->flow, .dtype = input->dtype, .layout = input->layout};
+    ct_tensor window = {.storage = n->adjoint, .dtype = input->dtype, .layout = input->layout};
     return ct_tensor_cast(&window, input->dtype, CT_ORDER_KEEP, out);
 }
 

@@ -1,6 +1,6 @@
 /* Making leaves, and their `.grad`. */
+#include "autograd/adjoint.h"
 #include "autograd/autograd.h"
-#include "autograd/flow.h"
 #include "tensor/storage.h"
 
 bool ct_autograd_is_required(const ct_tensor *tensor) { return ct_tensor_has_history(tensor); }
@@ -40,7 +40,7 @@ ct_status ct_autograd_require(ct_tensor *tensor, bool required) {
         ct_tensor_replace(tensor, &own);
     }
     tensor->detached = false;
-    return ct_step_create(&(ct_entry){.kind = CT_STEP_LEAF, .name = "a leaf"}, tensor,
+    return ct_step_create(&(ct_step_spec){.kind = CT_STEP_LEAF, .name = "a leaf"}, tensor,
                           &tensor->storage->history);
 }
 
@@ -56,7 +56,7 @@ ct_status ct_autograd_get(const ct_tensor *tensor, ct_tensor *out) {
 }
 
 ct_status ct_autograd_set(const ct_tensor *tensor, const ct_tensor *gradient) {
-    ct_tensor flow = {0};
+    ct_tensor adjoint = {0};
     if (!ct_tensor_has_history(tensor) || tensor->storage->history->result.dtype != tensor->dtype)
         return gradient ? CT_FAIL(CT_ERR_RUNTIME,
                                   "cannot set the grad of a tensor that does not require gradients")
@@ -71,13 +71,13 @@ ct_status ct_autograd_set(const ct_tensor *tensor, const ct_tensor *gradient) {
         ct_tensor constant;
         ct_tensor_alias(gradient, &constant);
         constant.detached = true;
-        status = ct_flow_add(&flow, step, &tensor->layout, &constant);
+        status = ct_adjoint_add(&adjoint, step, &tensor->layout, &constant);
         ct_tensor_clear(&constant);
     }
     if (status == CT_OK)
-        status = ct_step_set_gradient(step, &flow);
+        status = ct_step_set_gradient(step, &adjoint);
     else
-        ct_tensor_clear(&flow);
+        ct_tensor_clear(&adjoint);
     ct_step_release(step);
     return status;
 }

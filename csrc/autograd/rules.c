@@ -1,11 +1,11 @@
 /* The elementwise rules are the formulas in tensor/derivative.c; the others are here. */
 #include "autograd/rules.h"
 
-#include "autograd/flow.h"
+#include "autograd/adjoint.h"
+#include "ops/matmul/matmul.h"
 #include "tensor/derivative.h"
 #include "tensor/formula.h"
 #include "tensor/gather.h"
-#include "tensor/product.h"
 #include "tensor/sequence.h"
 #include "tensor/storage.h"
 #include "tensor/view.h"
@@ -17,7 +17,7 @@ enum { MAX_TEMPORARIES = 16 };
 typedef struct {
     ct_step *step;
     int link;
-    const ct_tensor *g; /* the step's flow, in the shape of its result */
+    const ct_tensor *g; /* the step's adjoint, in the shape of its result */
     int used;
     ct_tensor temporaries[MAX_TEMPORARIES];
 } rule;
@@ -174,7 +174,7 @@ static ct_status running_extreme(rule *r, ct_tensor *into) {
     xyo[2] = latest(r);
     CT_TRY(evaluate(r, "where(x == y | x != x, o, 0)", "xyo", xyo));
     CT_TRY(accumulate(r, CT_OP_MAXIMUM, latest(r), latest(r)->dtype, &sources));
-    CT_TRY(ct_flow_ensure(into, r->step->links[0].history));
+    CT_TRY(ct_adjoint_ensure(into, r->step->links[0].history));
     return ct_tensor_scatter(into, sources, r->g, CT_SCATTER_COMBINE, CT_OP_ADD);
 }
 
@@ -226,8 +226,8 @@ static ct_status written(rule *r) {
     return ct_tensor_gather(r->g, offsets, temporary(r));
 }
 
-/* The storage before gets the rest. The flow is zeroed in place, so a run of writes takes time in
- * proportion to what they wrote. */
+/* The storage before gets the rest. The adjoint is zeroed in place, so a run of writes takes time
+ * in proportion to what they wrote. */
 static ct_status overwritten(rule *r) {
     ct_input zero = ct_input_number(ct_number_integer(0));
     const ct_tensor *offsets = NULL;
@@ -247,7 +247,7 @@ static ct_status overwritten(rule *r) {
 static ct_status gathered(rule *r, ct_tensor *into) {
     const ct_tensor *offsets = NULL;
     CT_TRY(restore_input(r, 1, &offsets));
-    CT_TRY(ct_flow_ensure(into, r->step->links[0].history));
+    CT_TRY(ct_adjoint_ensure(into, r->step->links[0].history));
     return ct_tensor_scatter(into, offsets, r->g, CT_SCATTER_COMBINE, CT_OP_ADD);
 }
 
@@ -270,10 +270,10 @@ static ct_status run(rule *r, ct_tensor *into) {
     }
     ct_layout layout;
     ct_link_layout(link, &layout);
-    return ct_flow_add(into, link->history, &layout, latest(r));
+    return ct_adjoint_add(into, link->history, &layout, latest(r));
 }
 
-ct_status ct_rule_apply(ct_step *step, int i, ct_tensor *flow, ct_tensor *into) {
+ct_status ct_rule_apply(ct_step *step, int i, ct_tensor *adjoint, ct_tensor *into) {
     const ct_link *link = &step->links[i];
     if (ct_dtype_is(link->history->result.dtype, CT_KIND_COMPLEX) ||
         ct_dtype_is(step->result.dtype, CT_KIND_COMPLEX))
@@ -285,9 +285,9 @@ ct_status ct_rule_apply(ct_step *step, int i, ct_tensor *flow, ct_tensor *into) 
     rule r;
     r.step = step;
     r.link = i;
-    r.g = flow;
+    r.g = adjoint;
     r.used = 0;
-    ct_link_layout(&step->result, &flow->layout);
+    ct_link_layout(&step->result, &adjoint->layout);
     ct_status status = run(&r, into);
     while (r.used)
         ct_tensor_clear(&r.temporaries[--r.used]);

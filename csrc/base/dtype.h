@@ -91,7 +91,8 @@ static inline ct_number ct_number_real(double value) {
 /* Whether `dtype` holds the integer `number` unchanged; true unless both are integers. */
 bool ct_number_fits(const ct_number *number, ct_dtype dtype);
 
-/* One element, rounded to its dtype and held as that dtype's arithmetic type. Spare bytes are 0. */
+/* One element, rounded to its dtype and held as that dtype's arithmetic type. Unused bytes are 0.
+ */
 typedef union {
     uint64_t bits[2];
     int32_t int32;

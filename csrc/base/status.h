@@ -14,7 +14,9 @@ typedef enum {
     CT_ERR_DEVICE,
     CT_ERR_NO_DEVICE,
     CT_ERR_OUT_OF_MEMORY,
-    CT_ERR_INTERRUPTED, /* the host program already holds the reason; there is no message */
+    /* For these two there is no message: the embedding program holds the reason. */
+    CT_ERR_INTERRUPTED, /* its `interrupted` hook ended a wait */
+    CT_ERR_PYTHON,      /* its own code failed */
 } ct_status;
 
 /* Set this thread's message. */

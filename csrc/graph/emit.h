@@ -2,7 +2,7 @@
  * its result; or CT_EMIT_FAILED if the program is full, or if an operand is CT_EMIT_FAILED. */
 #pragma once
 
-#include "compute/program.h"
+#include "fusion/program.h"
 
 enum { CT_EMIT_FAILED = -1 };
 

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "compute/fused.h"
-#include "compute/generator.h"
+#include "fusion/fused.h"
+#include "fusion/generator.h"
 #include "graph/realize.h"
 
 typedef struct {
@@ -65,7 +65,7 @@ static __attribute__((noinline)) ct_value *write_kernel(explainer *e, ct_value *
 }
 
 static void write_product(explainer *e, ct_value *value) {
-    ct_matmul product = value->detail->product;
+    ct_matmul_problem product = value->detail->product;
     const char *route = ct_matmul_route(value->device, &product);
     ct_text_printf(e->text,
                    "kernel %d, matmul by route %s: %" PRId64 " of (%" PRId64 ", %" PRId64

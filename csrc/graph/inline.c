@@ -34,7 +34,7 @@ static int64_t points_along(const ct_program *program, ct_axes axes) {
     return points;
 }
 
-static bool is_slice(const ct_operand *operand) {
+static bool is_slice(const ct_edge *operand) {
     int64_t seen = 1;
     for (int i = 0; i < operand->reader->ndim; i++)
         seen *= operand->strides[i] ? operand->reader->shape[i] : 1;
@@ -42,7 +42,7 @@ static bool is_slice(const ct_operand *operand) {
 }
 
 /* Work out where `operand` is seen, in the slot that the next visit will take. NULL on failure. */
-static ct_placement *locate(ct_inliner *in, const ct_visit *reader, const ct_operand *operand) {
+static ct_placement *locate(ct_inliner *in, const ct_visit *reader, const ct_edge *operand) {
     ct_value *value = operand->value;
     if (in->visit_count == CT_MAX_VISITS)
         return NULL;
@@ -57,7 +57,7 @@ static ct_placement *locate(ct_inliner *in, const ct_visit *reader, const ct_ope
 }
 
 /* Visit the operand just located, and cast it. */
-static int read_located(ct_inliner *in, ct_visit *reader, const ct_operand *operand) {
+static int read_located(ct_inliner *in, ct_visit *reader, const ct_edge *operand) {
     const ct_visit *visit = visit_next(in, operand->value, operand->dtype);
     if (!visit)
         return CT_EMIT_FAILED;
@@ -67,7 +67,7 @@ static int read_located(ct_inliner *in, ct_visit *reader, const ct_operand *oper
     return ct_emit_cast(&in->program, visit->instruction, operand->cast);
 }
 
-static int read_operand(ct_inliner *in, ct_visit *reader, const ct_operand *operand) {
+static int read_operand(ct_inliner *in, ct_visit *reader, const ct_edge *operand) {
     if (!operand->value)
         return ct_emit_constant(&in->program, operand->cast, operand->scalar);
     return locate(in, reader, operand) ? read_located(in, reader, operand) : CT_EMIT_FAILED;

@@ -22,7 +22,7 @@ static ct_value *find_reader(const ct_value *value, const ct_write *write, bool 
     ct_value *found = NULL;
     int64_t bytes = 0;
     *copy = value->references > 1 + value->reader_count;
-    for (const ct_operand *operand = value->readers; operand && !*copy; operand = operand->next) {
+    for (const ct_edge *operand = value->readers; operand && !*copy; operand = operand->next) {
         if (is_private(operand->reader, write))
             continue;
         found = operand->reader;

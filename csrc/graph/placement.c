@@ -1,18 +1,18 @@
 #include "graph/placement.h"
 
-static void operand_layout(const ct_operand *operand, int from, int to, ct_layout *out) {
+static void operand_layout(const ct_edge *operand, int from, int to, ct_layout *out) {
     out->ndim = 0;
     out->offset = 0;
     for (int i = from; i < to; i++)
         ct_layout_append(out, operand->reader->shape[i], operand->strides[i]);
 }
 
-void ct_placement_reduced(const ct_operand *operand, ct_layout *out) {
+void ct_placement_reduced(const ct_edge *operand, ct_layout *out) {
     operand_layout(operand, operand->reader->kept, operand->reader->ndim, out);
 }
 
-bool ct_placement_compose(const ct_program *program, const ct_placement *at,
-                          const ct_operand *operand, ct_placement *out) {
+bool ct_placement_compose(const ct_program *program, const ct_placement *at, const ct_edge *operand,
+                          ct_placement *out) {
     int axes = program->size.axes;
     ct_layout runs;
     operand_layout(operand, 0, operand->reader->kept, &runs);

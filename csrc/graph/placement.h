@@ -10,11 +10,11 @@
 
 /* Where `operand` is seen when its reader is seen `at`, counting only the reader's kept axes.
  * False if no strides say it. */
-bool ct_placement_compose(const ct_program *program, const ct_placement *at,
-                          const ct_operand *operand, ct_placement *out);
+bool ct_placement_compose(const ct_program *program, const ct_placement *at, const ct_edge *operand,
+                          ct_placement *out);
 
 /* The operand of a reduction, as a layout over the reduced axes alone, at offset 0. */
-void ct_placement_reduced(const ct_operand *operand, ct_layout *out);
+void ct_placement_reduced(const ct_edge *operand, ct_layout *out);
 
 bool ct_placement_equal(const ct_program *program, const ct_placement *a, const ct_placement *b);
 

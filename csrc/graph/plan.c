@@ -73,7 +73,7 @@ static bool is_seen_whole(const ct_program *program, const ct_visit *visit) {
 }
 
 static bool is_held_elsewhere(const ct_value *value, uint64_t inlined) {
-    for (const ct_operand *operand = value->readers; operand; operand = operand->next)
+    for (const ct_edge *operand = value->readers; operand; operand = operand->next)
         if (operand->reader->stamp != inlined)
             return true;
     return value->references > value->reader_count;

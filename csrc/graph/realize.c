@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "compute/fused.h"
+#include "fusion/fused.h"
 #include "graph/pressure.h"
 
 ct_status ct_graph_launch(ct_device *device, ct_plan *plan, bool *launched) {
@@ -41,7 +41,7 @@ ct_status ct_graph_launch(ct_device *device, ct_plan *plan, bool *launched) {
 }
 
 static ct_status run_product(ct_value *value) {
-    ct_matmul product = value->detail->product;
+    ct_matmul_problem product = value->detail->product;
     ct_buffer *out = NULL;
     CT_TRY(ct_buffer_allocate(value->device, ct_value_bytes(value), &out));
     product.a.buffer = ct_buffer_retain(value->operands[0].value->buffer);

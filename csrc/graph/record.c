@@ -82,7 +82,7 @@ static ct_status reduce_in_order(ct_device *device, const ct_recipe *recipe, con
 
     /* A second reduction combines the partial results, and takes any epilogue. */
     ct_layout partials = {.ndim = 2, .shape = {rows, strategy.splits}};
-    ct_source source = {
+    ct_operand source = {
         .value = value, .dtype = value->dtype, .cast = value->dtype, .at = {0, {1, rows}}};
     ct_recipe rest = {CT_VALUE_REDUCE, recipe->op, recipe->dtype, &partials, &source, 1};
     static const int in_order[] = {0, 1};
@@ -117,8 +117,9 @@ ct_status ct_graph_reduce(ct_device *device, const ct_recipe *recipe, ct_axes ax
     return reduce_in_order(device, recipe, order, kept, ndim, contiguous, 0, out);
 }
 
-ct_status ct_graph_matmul(const ct_matmul *product, ct_value *a, ct_value *b, ct_value **out) {
-    ct_source sources[2];
+ct_status ct_graph_matmul(const ct_matmul_problem *product, ct_value *a, ct_value *b,
+                          ct_value **out) {
+    ct_operand sources[2];
     ct_value *operands[] = {a, b};
     for (int i = 0; i < 2; i++) {
         sources[i].value = ct_value_retain(operands[i]);

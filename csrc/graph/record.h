@@ -13,4 +13,5 @@ ct_status ct_graph_reduce(ct_device *device, const ct_recipe *recipe, ct_axes ax
                           ct_layout *result, ct_value **out);
 
 /* `product` of `a` and `b`, which are realized now, as it cannot fuse with them. */
-ct_status ct_graph_matmul(const ct_matmul *product, ct_value *a, ct_value *b, ct_value **out);
+ct_status ct_graph_matmul(const ct_matmul_problem *product, ct_value *a, ct_value *b,
+                          ct_value **out);

@@ -8,7 +8,7 @@ uint64_t ct_value_new_stamp(void) {
     return ++last;
 }
 
-static void attach(ct_operand *operand) {
+static void attach(ct_edge *operand) {
     ct_value *value = ct_value_retain(operand->value);
     operand->previous = NULL;
     operand->next = value->readers;
@@ -18,7 +18,7 @@ static void attach(ct_operand *operand) {
     value->reader_count++;
 }
 
-static void detach(ct_operand *operand) {
+static void detach(ct_edge *operand) {
     ct_value *value = operand->value;
     *(operand->previous ? &operand->previous->next : &value->readers) = operand->next;
     if (operand->next)
@@ -89,12 +89,12 @@ ct_status ct_value_create(ct_device *device, const ct_recipe *recipe, const int 
     /* One block: the value, its operands, its shape, their strides, and any detail. */
     size_t count = (size_t)recipe->source_count;
     ct_value *value = NULL;
-    value = malloc(sizeof *value + count * sizeof(ct_operand) +
+    value = malloc(sizeof *value + count * sizeof(ct_edge) +
                    (count + 1) * (size_t)ndim * sizeof(int64_t) +
                    (recipe->kind >= CT_VALUE_REDUCE ? sizeof *value->detail : 0));
     if (!value)
         return CT_FAIL_HOST_MEMORY();
-    ct_operand *operands = (ct_operand *)(value + 1);
+    ct_edge *operands = (ct_edge *)(value + 1);
     int64_t *numbers = (int64_t *)(operands + count);
     *value = (ct_value){
         .references = 1,
@@ -114,12 +114,12 @@ ct_status ct_value_create(ct_device *device, const ct_recipe *recipe, const int 
     for (int i = 0; i < ndim; i++)
         value->size *= *numbers++ = recipe->layout->shape[order[i]];
     for (size_t k = 0; k < count; k++) {
-        const ct_source *source = &recipe->sources[k];
-        operands[k] = (ct_operand){.value = source->value,
-                                   .dtype = source->dtype,
-                                   .cast = source->cast,
-                                   .strides = numbers,
-                                   .reader = value};
+        const ct_operand *source = &recipe->sources[k];
+        operands[k] = (ct_edge){.value = source->value,
+                                .dtype = source->dtype,
+                                .cast = source->cast,
+                                .strides = numbers,
+                                .reader = value};
         if (!source->value) {
             operands[k].scalar = source->scalar;
             continue;

@@ -4,8 +4,8 @@
  * At most CT_MAX_PENDING_OPS ops lie beneath any value, which also bounds every recursion here. */
 #pragma once
 
-#include "compute/matmul.h"
-#include "compute/program.h"
+#include "fusion/program.h"
+#include "ops/matmul/problem.h"
 
 enum { CT_MAX_PENDING_OPS = 64, CT_MAX_PENDING_INPUTS = 16 };
 
@@ -23,15 +23,15 @@ typedef enum {
 typedef struct ct_value ct_value;
 
 /* One input of a recipe: a value, read as `dtype` and then cast, or else a scalar. */
-typedef struct ct_operand {
+typedef struct ct_edge {
     ct_value *value; /* retained */
     ct_dtype dtype, cast;
     ct_element scalar; /* already of the dtype `cast` */
     int64_t offset;
     int64_t *strides; /* over the reader's axes */
     ct_value *reader;
-    struct ct_operand *next, *previous; /* among the value's readers */
-} ct_operand;
+    struct ct_edge *next, *previous; /* among the value's readers */
+} ct_edge;
 
 struct ct_value {
     int64_t references;
@@ -42,7 +42,7 @@ struct ct_value {
     bool shared; /* another library may write the buffer, so its readers never stay pending */
     char *label;
 
-    ct_operand *readers; /* the operands of pending values that are this one */
+    ct_edge *readers; /* the operands of pending values that are this one */
     int64_t reader_count;
 
     /* The recipe. Its axes are in the result's memory order and none has length 1. A reduction's
@@ -51,10 +51,10 @@ struct ct_value {
     uint32_t op;
     int ndim, kept, operand_count;
     int64_t *shape;
-    ct_operand *operands;
+    ct_edge *operands;
     union {
         ct_strategy strategy;
-        ct_matmul product;
+        ct_matmul_problem product;
     } * detail;
 
     int ops, inputs; /* upper bounds on the pending ops and the buffers beneath */
@@ -72,14 +72,14 @@ typedef struct {
     ct_dtype dtype, cast;
     ct_element scalar;
     ct_placement at;
-} ct_source;
+} ct_operand;
 
 typedef struct {
     ct_value_kind kind;
     uint32_t op;
     ct_dtype dtype;
     const ct_layout *layout; /* the result's; not empty, and in the order of its strides' sizes */
-    const ct_source *sources;
+    const ct_operand *sources;
     int source_count;
 } ct_recipe;
 

@@ -10,20 +10,20 @@ typedef struct {
     PyObject *objects; /* a tuple that keeps the inputs alive; NULL for "every leaf" */
     const ct_tensor **inputs;
     int count;
-} question;
+} request;
 
-static void question_clear(question *asked) {
+static void request_clear(request *asked) {
     ct_tensor_clear(&asked->seed);
     PyMem_Free((void *)asked->inputs);
     Py_XDECREF(asked->objects);
 }
 
-static const ct_tensor *seed_of(const question *asked) {
+static const ct_tensor *seed_of(const request *asked) {
     return asked->seed.storage ? &asked->seed : NULL;
 }
 
 /* The caller clears `out` whatever happens. */
-static ct_status to_question(PyObject *output, PyObject *seed, PyObject *inputs, question *out) {
+static ct_status to_request(PyObject *output, PyObject *seed, PyObject *inputs, request *out) {
     CT_TRY(ct_py_expect_tensor(output, &out->output));
     if (seed)
         CT_TRY(
@@ -56,15 +56,15 @@ static PyObject *backward(PyObject *self, PyObject *const *args, Py_ssize_t narg
                                         .parameters = {"self", "/", "gradient", "inputs"}};
     PyObject *seed, *inputs;
     CT_PY_TRY(ct_py_parse(&signature, self, args, nargs, kwnames, &self, &seed, &inputs));
-    question asked = {0};
+    request asked = {0};
     bool was_recording = ct_py_is_recording();
-    ct_status status = to_question(self, seed, inputs, &asked);
+    ct_status status = to_request(self, seed, inputs, &asked);
     if (status == CT_OK)
         status = ct_py_set_recording(false);
     if (status == CT_OK)
         status = ct_autograd_backward(asked.output, seed_of(&asked), asked.inputs, asked.count);
     status = resume_recording(status, was_recording);
-    question_clear(&asked);
+    request_clear(&asked);
     return ct_py_return(status, Py_None);
 }
 
@@ -76,10 +76,10 @@ static PyObject *grad(PyObject *self, PyObject *const *args, Py_ssize_t nargs, P
     CT_PY_TRY(ct_py_parse(&signature, self, args, nargs, kwnames, &output, &inputs, &create_graph,
                           &seed));
     CT_PY_TRY(ct_py_to_flag(create_graph, &recorded));
-    question asked = {0};
+    request asked = {0};
     ct_tensor *gradients = NULL;
     bool was_recording = ct_py_is_recording();
-    ct_status status = to_question(output, seed, inputs, &asked);
+    ct_status status = to_request(output, seed, inputs, &asked);
     if (status == CT_OK)
         status = ct_py_set_recording(recorded);
     if (status == CT_OK) {
@@ -91,7 +91,7 @@ static PyObject *grad(PyObject *self, PyObject *const *args, Py_ssize_t nargs, P
     PyObject *result =
         ct_py_return_code(status) == 0 ? ct_py_wrap_all(gradients, asked.count) : NULL;
     PyMem_Free(gradients);
-    question_clear(&asked);
+    request_clear(&asked);
     if (resume_recording(result ? CT_OK : CT_ERR_PYTHON, was_recording) != CT_OK)
         Py_CLEAR(result);
     return result;

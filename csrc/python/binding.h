@@ -32,9 +32,9 @@ extern ct_py_state ct_py;
 
 /* What one file adds to the module. Any member may be NULL. */
 typedef struct {
-    PyMethodDef *functions;  /* public */
-    PyMethodDef *primitives; /* for the package's own modules */
-    PyMethodDef *methods;    /* of Tensor, as are the next two */
+    PyMethodDef *functions; /* public */
+    PyMethodDef *internal;  /* for the package's own modules */
+    PyMethodDef *methods;   /* of Tensor, as are the next two */
     PyGetSetDef *attributes;
     const PyType_Slot *slots;
     int (*initialize)(PyObject *module);
@@ -42,7 +42,7 @@ typedef struct {
 
 extern const ct_py_part ct_py_asarray_part, ct_py_autograd_part, ct_py_device_part,
     ct_py_dlpack_part, ct_py_dtype_part, ct_py_error_part, ct_py_execution_part, ct_py_export_part,
-    ct_py_foreign_part, ct_py_index_part, ct_py_operator_part, ct_py_primitive_part,
+    ct_py_foreign_part, ct_py_index_part, ct_py_operator_part, ct_py_internal_part,
     ct_py_reduce_part, ct_py_settings_part, ct_py_shape_part, ct_py_tensor_part, ct_py_ufunc_part;
 
 /* Add `object` to the module and to its `__all__`. Fails, with -1, if `object` is NULL. */
@@ -54,8 +54,7 @@ int ct_py_publish(PyObject *module, const char *name, PyObject *object);
 
 /* ---- error.c */
 
-/* The status of a helper that leaves a Python exception set. */
-#define CT_ERR_PYTHON CT_ERR_INTERRUPTED
+/* Set a Python exception, and yield the status that says so. */
 #define CT_PY_FAIL(type, ...) (PyErr_Format(type, __VA_ARGS__), CT_ERR_PYTHON)
 
 /* Set the exception that the failure `status` stands for. */

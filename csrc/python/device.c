@@ -3,7 +3,7 @@
 
 #include <structmember.h>
 
-#include "compute/matmul.h"
+#include "ops/matmul/problem.h"
 #include "runtime/clblast.h"
 
 typedef struct {
@@ -148,7 +148,7 @@ static PyObject *matmul_route(PyObject *self, PyObject *args) {
     if (!PyArg_ParseTuple(args, "OL", &dtype, &n))
         return NULL;
     ct_matrices square = {.row_stride = n, .column_stride = 1};
-    ct_matmul problem = {.batch = 1, .m = n, .n = n, .k = n, .a = square, .b = square};
+    ct_matmul_problem problem = {.batch = 1, .m = n, .n = n, .k = n, .a = square, .b = square};
     CT_PY_TRY(ct_py_to_dtype(dtype, unwrap(self), &problem.dtype));
     return PyUnicode_FromString(ct_matmul_route(unwrap(self), &problem));
 }
@@ -300,7 +300,7 @@ static PyMethodDef functions[] = {
     {0},
 };
 
-static PyMethodDef primitives[] = {
+static PyMethodDef internal[] = {
     {"adopt_queue", adopt_queue, METH_O,
      "adopt_queue($module, address, /)\n--\n\nA new Device on this `cl_command_queue`."},
     {"advice", advice, METH_NOARGS,
@@ -313,4 +313,4 @@ static PyMethodDef primitives[] = {
 };
 
 const ct_py_part ct_py_device_part = {
-    .functions = functions, .primitives = primitives, .initialize = initialize};
+    .functions = functions, .internal = internal, .initialize = initialize};

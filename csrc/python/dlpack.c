@@ -205,7 +205,7 @@ static PyObject *from_capsule(PyObject *Py_UNUSED(module), PyObject *args) {
     return ct_py_wrap(CT_OK, &out);
 }
 
-static PyMethodDef primitives[] = {
+static PyMethodDef internal[] = {
     {"to_capsule", to_capsule, METH_VARARGS,
      "to_capsule($module, x, on_host, copied, versioned, /)\n--\n\nA DLPack capsule of `x`."},
     {"from_capsule", from_capsule, METH_VARARGS,
@@ -214,4 +214,4 @@ static PyMethodDef primitives[] = {
     {0},
 };
 
-const ct_py_part ct_py_dlpack_part = {.primitives = primitives};
+const ct_py_part ct_py_dlpack_part = {.internal = internal};

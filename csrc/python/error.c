@@ -14,6 +14,7 @@ static PyObject *exception_type(ct_status status) {
     case CT_ERR_DEVICE: return ct_py.device_error;
     case CT_ERR_NO_DEVICE: return ct_py.no_device_error;
     case CT_ERR_OUT_OF_MEMORY: return ct_py.out_of_memory_error;
+    case CT_ERR_INTERRUPTED:
     case CT_ERR_PYTHON:
     case CT_OK: break;
     }
@@ -22,7 +23,7 @@ static PyObject *exception_type(ct_status status) {
 
 void ct_py_raise(ct_status status) {
     /* "%s" replaces invalid UTF-8, which a driver's log may hold. */
-    if (status != CT_ERR_PYTHON)
+    if (status != CT_ERR_PYTHON && status != CT_ERR_INTERRUPTED)
         PyErr_Format(exception_type(status), "%s", ct_error_message());
 }
 

@@ -104,7 +104,7 @@ static PyMethodDef functions[] = {
     {0},
 };
 
-static PyMethodDef primitives[] = {
+static PyMethodDef internal[] = {
     {"start_profile", start_profile, METH_O,
      "start_profile($module, device, /)\n--\n\nStart timing launches."},
     {"stop_profile", stop_profile, METH_O,
@@ -112,4 +112,4 @@ static PyMethodDef primitives[] = {
     {0},
 };
 
-const ct_py_part ct_py_execution_part = {.functions = functions, .primitives = primitives};
+const ct_py_part ct_py_execution_part = {.functions = functions, .internal = internal};

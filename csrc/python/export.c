@@ -229,7 +229,7 @@ static PyObject *set_mapped(PyObject *Py_UNUSED(module), PyObject *args) {
     Py_RETURN_NONE;
 }
 
-static PyMethodDef primitives[] = {
+static PyMethodDef internal[] = {
     {"set_mapped", set_mapped, METH_VARARGS,
      "set_mapped($module, x, mapped, /)\n--\n\nBar device work on `x`'s storage, or allow it "
      "again."},
@@ -258,4 +258,4 @@ static const PyType_Slot slots[] = {
     {0},
 };
 
-const ct_py_part ct_py_export_part = {.primitives = primitives, .methods = methods, .slots = slots};
+const ct_py_part ct_py_export_part = {.internal = internal, .methods = methods, .slots = slots};

@@ -215,7 +215,7 @@ static PyObject *adopt(PyObject *Py_UNUSED(module), PyObject *args) {
     return ct_py_wrap(status, &out);
 }
 
-static PyMethodDef primitives[] = {
+static PyMethodDef internal[] = {
     {"define_elementwise", define_elementwise, METH_VARARGS,
      "define_elementwise($module, expression, inputs, /)\n--\n\nA token for `apply_elementwise`."},
     {"apply_elementwise", apply_elementwise, METH_VARARGS,
@@ -234,4 +234,4 @@ static PyMethodDef primitives[] = {
     {0},
 };
 
-const ct_py_part ct_py_foreign_part = {.primitives = primitives};
+const ct_py_part ct_py_foreign_part = {.internal = internal};

@@ -2,15 +2,15 @@
 #define CT_PY_DEFINE_NUMPY_API
 #include "python/binding.h"
 
-#include "base/host.h"
+#include "base/hooks.h"
 
 ct_py_state ct_py;
 
 static const ct_py_part *const parts[] = {
-    &ct_py_error_part,     &ct_py_dtype_part,     &ct_py_device_part, &ct_py_tensor_part,
-    &ct_py_asarray_part,   &ct_py_export_part,    &ct_py_index_part,  &ct_py_shape_part,
-    &ct_py_ufunc_part,     &ct_py_operator_part,  &ct_py_reduce_part, &ct_py_autograd_part,
-    &ct_py_primitive_part, &ct_py_execution_part, &ct_py_dlpack_part, &ct_py_foreign_part,
+    &ct_py_error_part,    &ct_py_dtype_part,     &ct_py_device_part, &ct_py_tensor_part,
+    &ct_py_asarray_part,  &ct_py_export_part,    &ct_py_index_part,  &ct_py_shape_part,
+    &ct_py_ufunc_part,    &ct_py_operator_part,  &ct_py_reduce_part, &ct_py_autograd_part,
+    &ct_py_internal_part, &ct_py_execution_part, &ct_py_dlpack_part, &ct_py_foreign_part,
     &ct_py_settings_part,
 };
 
@@ -59,7 +59,7 @@ static PyTypeObject *make_tensor_type(PyObject *module) {
 
 static int add_part(PyObject *module, const ct_py_part *part) {
     PyTypeObject *type = ct_py.tensor_type;
-    if (part->primitives && PyModule_AddFunctions(module, part->primitives) < 0)
+    if (part->internal && PyModule_AddFunctions(module, part->internal) < 0)
         return -1;
     if (part->functions && PyModule_AddFunctions(module, part->functions) < 0)
         return -1;
@@ -88,8 +88,8 @@ static int execute(PyObject *module) {
     for (size_t i = 0; i < CT_COUNT(parts); i++)
         if (add_part(module, parts[i]) < 0)
             return -1;
-    ct_host = (ct_host_hooks){release_gil, acquire_gil,        handle_signals,
-                              warn,        ct_py_is_recording, ct_py_allows_tf32};
+    ct_hooks = (ct_hook_table){release_gil, acquire_gil,        handle_signals,
+                               warn,        ct_py_is_recording, ct_py_allows_tf32};
     /* This fails only if Python's few slots are taken, which is no reason to refuse the import. */
     (void)Py_AtExit(ct_device_prepare_exit);
     return 0;

@@ -1,7 +1,7 @@
 /* Python's operators, and `matmul`. */
 #include "python/binding.h"
 
-#include "tensor/product.h"
+#include "ops/matmul/matmul.h"
 
 static PyObject *binary(ct_op op, PyObject *a, PyObject *b, PyObject *target) {
     if (!ct_py_is_operand(ct_py_is_tensor(a) ? b : a))
@@ -9,7 +9,7 @@ static PyObject *binary(ct_op op, PyObject *a, PyObject *b, PyObject *target) {
     return ct_py_apply(op, (PyObject *[]){a, b}, target);
 }
 
-static PyObject *plain(ct_op op, PyObject *a, PyObject *b) { return binary(op, a, b, NULL); }
+static PyObject *compute(ct_op op, PyObject *a, PyObject *b) { return binary(op, a, b, NULL); }
 
 static PyObject *update(ct_op op, PyObject *a, PyObject *b) {
     return binary(op, a, b, ct_py_is_scalar(a) ? NULL : a);
@@ -26,24 +26,26 @@ static PyObject *positive(PyObject *a) { return ct_py_apply(CT_OP_POSITIVE, &a, 
 static PyObject *absolute(PyObject *a) { return ct_py_apply(CT_OP_ABS, &a, NULL); }
 static PyObject *invert(PyObject *a) { return ct_py_apply(CT_OP_BITWISE_INVERT, &a, NULL); }
 
-static PyObject *add(PyObject *a, PyObject *b) { return plain(CT_OP_ADD, a, b); }
-static PyObject *subtract(PyObject *a, PyObject *b) { return plain(CT_OP_SUBTRACT, a, b); }
+static PyObject *add(PyObject *a, PyObject *b) { return compute(CT_OP_ADD, a, b); }
+static PyObject *subtract(PyObject *a, PyObject *b) { return compute(CT_OP_SUBTRACT, a, b); }
 static PyObject *multiply(PyObject *a, PyObject *b) {
     if (is_repetition(a, b) || is_repetition(b, a))
         Py_RETURN_NOTIMPLEMENTED;
-    return plain(CT_OP_MULTIPLY, a, b);
+    return compute(CT_OP_MULTIPLY, a, b);
 }
-static PyObject *divide(PyObject *a, PyObject *b) { return plain(CT_OP_DIVIDE, a, b); }
-static PyObject *floor_divide(PyObject *a, PyObject *b) { return plain(CT_OP_FLOOR_DIVIDE, a, b); }
-static PyObject *modulo(PyObject *a, PyObject *b) { return plain(CT_OP_REMAINDER, a, b); }
-static PyObject *bit_and(PyObject *a, PyObject *b) { return plain(CT_OP_BITWISE_AND, a, b); }
-static PyObject *bit_or(PyObject *a, PyObject *b) { return plain(CT_OP_BITWISE_OR, a, b); }
-static PyObject *bit_xor(PyObject *a, PyObject *b) { return plain(CT_OP_BITWISE_XOR, a, b); }
+static PyObject *divide(PyObject *a, PyObject *b) { return compute(CT_OP_DIVIDE, a, b); }
+static PyObject *floor_divide(PyObject *a, PyObject *b) {
+    return compute(CT_OP_FLOOR_DIVIDE, a, b);
+}
+static PyObject *modulo(PyObject *a, PyObject *b) { return compute(CT_OP_REMAINDER, a, b); }
+static PyObject *bit_and(PyObject *a, PyObject *b) { return compute(CT_OP_BITWISE_AND, a, b); }
+static PyObject *bit_or(PyObject *a, PyObject *b) { return compute(CT_OP_BITWISE_OR, a, b); }
+static PyObject *bit_xor(PyObject *a, PyObject *b) { return compute(CT_OP_BITWISE_XOR, a, b); }
 static PyObject *shift_left(PyObject *a, PyObject *b) {
-    return plain(CT_OP_BITWISE_LEFT_SHIFT, a, b);
+    return compute(CT_OP_BITWISE_LEFT_SHIFT, a, b);
 }
 static PyObject *shift_right(PyObject *a, PyObject *b) {
-    return plain(CT_OP_BITWISE_RIGHT_SHIFT, a, b);
+    return compute(CT_OP_BITWISE_RIGHT_SHIFT, a, b);
 }
 
 static PyObject *add_into(PyObject *a, PyObject *b) { return update(CT_OP_ADD, a, b); }
@@ -65,7 +67,7 @@ static PyObject *shift_right_into(PyObject *a, PyObject *b) {
 }
 
 static PyObject *power(PyObject *a, PyObject *b, PyObject *modulus) {
-    return modulus == Py_None ? plain(CT_OP_POW, a, b) : Py_NewRef(Py_NotImplemented);
+    return modulus == Py_None ? compute(CT_OP_POW, a, b) : Py_NewRef(Py_NotImplemented);
 }
 
 static PyObject *power_into(PyObject *a, PyObject *b, PyObject *modulus) {
@@ -84,7 +86,7 @@ static PyObject *compare(PyObject *a, PyObject *b, int comparison) {
         [Py_LT] = CT_OP_LESS,      [Py_LE] = CT_OP_LESS_EQUAL, [Py_EQ] = CT_OP_EQUAL,
         [Py_NE] = CT_OP_NOT_EQUAL, [Py_GT] = CT_OP_GREATER,    [Py_GE] = CT_OP_GREATER_EQUAL,
     };
-    return plain(ops[comparison], a, b);
+    return compute(ops[comparison], a, b);
 }
 
 static PyObject *product(PyObject *a, PyObject *b, PyObject *target) {

@@ -4,8 +4,8 @@
 #include <structmember.h>
 
 /* A Tensor is too big for Python's small-object allocator, and most die young. */
-static ct_py_tensor *spares[64];
-static size_t spare_count;
+static ct_py_tensor *free_list[64];
+static size_t free_count;
 
 PyObject *ct_py_wrap(ct_status status, ct_tensor *tensor) {
     CT_PY_TRY(status);
@@ -14,7 +14,7 @@ PyObject *ct_py_wrap(ct_status status, ct_tensor *tensor) {
     PyObject *device = ct_py_device_object(ct_tensor_device(tensor));
     ct_py_tensor *self = NULL;
     if (device)
-        self = spare_count ? spares[--spare_count] : PyObject_Malloc(sizeof *self);
+        self = free_count ? free_list[--free_count] : PyObject_Malloc(sizeof *self);
     if (!self) {
         Py_XDECREF(device);
         ct_tensor_clear(tensor);
@@ -56,8 +56,8 @@ static void deallocate(PyObject *object) {
         PyObject_ClearWeakRefs(object);
     ct_tensor_clear(&self->tensor);
     Py_DECREF(self->device);
-    if (spare_count < CT_COUNT(spares))
-        spares[spare_count++] = self;
+    if (free_count < CT_COUNT(free_list))
+        free_list[free_count++] = self;
     else
         PyObject_Free(self);
     Py_DECREF(ct_py.tensor_type);

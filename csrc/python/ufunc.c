@@ -71,7 +71,7 @@ static ct_status apply_as(ct_op op, const ct_py_operands *operands, PyObject *wa
 }
 
 /* Replace `result` with its broadcast to `shape`; clear it on failure. */
-static ct_status spread(ct_tensor *result, const ct_layout *shape) {
+static ct_status broadcast_in_place(ct_tensor *result, const ct_layout *shape) {
     ct_tensor narrow = *result;
     ct_status status = ct_tensor_broadcast(&narrow, shape, result);
     ct_tensor_clear(&narrow);
@@ -101,7 +101,7 @@ static PyObject *call(PyObject *callable, PyObject *const *args, size_t nargsf, 
     ct_status status = apply_as(self->op, &operands, dtype, &result);
     ct_py_operands_clear(&operands);
     if (status == CT_OK && target)
-        status = spread(&result, &ct_py_unwrap(target)->layout);
+        status = broadcast_in_place(&result, &ct_py_unwrap(target)->layout);
     return ct_py_deliver(status, info->name, &result, target);
 }
 

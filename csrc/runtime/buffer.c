@@ -124,14 +124,14 @@ static ct_status make_room(ct_device *device, int64_t size, int64_t capacity) {
     ct_pool *pool = queue->pool;
     const ct_device_info *info = &device->info;
     int64_t busy = held_bytes(device) - pool->idle_bytes + capacity;
-    int64_t spare = info->memory_limit - busy;
-    shrink_pool(pool, ct_min(spare, ct_max(pool->most_busy_bytes, IDLE_ALLOWANCE)));
-    if (spare < 0)
+    int64_t room = info->memory_limit - busy;
+    shrink_pool(pool, ct_min(room, ct_max(pool->most_busy_bytes, IDLE_ALLOWANCE)));
+    if (room < 0)
         return fail_to_allocate(device, size,
                                 info->memory_limit < info->memory ? "CLTENSOR_MEMORY_LIMIT"
                                                                   : "the device's memory");
     pool->most_busy_bytes = ct_max(pool->most_busy_bytes, busy);
-    if ((int64_t)(queue->queued.retired - queue->finished.retired) <= spare - pool->idle_bytes)
+    if ((int64_t)(queue->queued.retired - queue->finished.retired) <= room - pool->idle_bytes)
         return CT_OK;
     return ct_opencl_check(ct_queue_finish(queue), "finish the queued work", info->name);
 }
@@ -164,7 +164,7 @@ static ct_status allocate_new(ct_device *device, int64_t size, int64_t most, ct_
     return CT_OK;
 }
 
-static ct_buffer *bring_to_life(ct_pool_entry *entry, int64_t size) {
+static ct_buffer *hand_out(ct_pool_entry *entry, int64_t size) {
     entry->buffer.references = 1;
     entry->buffer.size = size;
     ct_device_retain(entry->buffer.device);
@@ -185,7 +185,7 @@ ct_status ct_buffer_allocate(ct_device *device, int64_t size, ct_buffer **out) {
     stats->pooled_bytes -= size;
     stats->live_bytes += size;
     stats->peak_bytes = ct_max(stats->peak_bytes, stats->live_bytes);
-    *out = bring_to_life(entry, size);
+    *out = hand_out(entry, size);
     return CT_OK;
 }
 
@@ -205,7 +205,7 @@ ct_status ct_buffer_adopt(ct_device *device, void *memory, ct_buffer **out) {
     ct_pool_entry *entry = NULL;
     CT_TRY(wrap(device, memory, (int64_t)size, &entry));
     entry->buffer.foreign = entry->lent = true;
-    *out = bring_to_life(entry, (int64_t)size);
+    *out = hand_out(entry, (int64_t)size);
     return CT_OK;
 }
 

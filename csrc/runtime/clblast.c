@@ -1,9 +1,9 @@
 /* CLBlast is optional, so it is loaded by name and its few functions are declared here. */
 #include "runtime/clblast.h"
 
-#include "base/host.h"
+#include "base/hooks.h"
 #include "runtime/profile.h"
-#include "runtime/timing.h"
+#include "runtime/work.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -67,18 +67,18 @@ static ct_status check(const ct_device *device, int error) {
                    error);
 }
 
-ct_status ct_clblast_measure(ct_device *device, const ct_clblast_product *product, int64_t *bytes) {
+ct_status ct_clblast_measure(ct_device *device, const ct_clblast_gemm *product, int64_t *bytes) {
     CT_TRY(ct_queue_open(device));
-    const ct_clblast_product *p = product;
+    const ct_clblast_gemm *p = product;
     cl_command_queue queue = device->queue->handle;
     size_t size = 0;
-    void *token = ct_host.unlock();
+    void *token = ct_hooks.unlock();
     pthread_mutex_lock(&mutex);
     int error = library.measure[p->dtype - CT_FLOAT32](
         ROW_MAJOR, order(&p->a), order(&p->b), p->m, p->n, p->k, p->a.offset, p->a.pitch,
         p->b.offset, p->b.pitch, p->c.offset, p->c.pitch, &queue, &size);
     pthread_mutex_unlock(&mutex);
-    ct_host.lock(token);
+    ct_hooks.lock(token);
     *bytes = (int64_t)size;
     return check(device, error);
 }
@@ -89,7 +89,7 @@ ct_status ct_clblast_measure(ct_device *device, const ct_clblast_product *produc
         p->a.offset, p->a.pitch, p->b.buffer->memory, p->b.offset, p->b.pitch, zero,       \
         p->c.buffer->memory, p->c.offset, p->c.pitch, &queue, NULL, scratch)
 
-static int enqueue(const ct_clblast_product *p, cl_command_queue queue, cl_mem scratch) {
+static int enqueue(const ct_clblast_gemm *p, cl_command_queue queue, cl_mem scratch) {
     void *function = library.multiply[p->dtype - CT_FLOAT32];
     int error;
     pthread_mutex_lock(&mutex);
@@ -105,7 +105,7 @@ static int enqueue(const ct_clblast_product *p, cl_command_queue queue, cl_mem s
     return error;
 }
 
-static ct_status launch(ct_device *device, const ct_clblast_product *p, cl_mem scratch) {
+static ct_status launch(ct_device *device, const ct_clblast_gemm *p, cl_mem scratch) {
     int64_t per_step = ct_dtype_is(p->dtype, CT_KIND_COMPLEX) ? 8 : 2;
     ct_work work = {.label = "matmul: clblast",
                     .bytes = ((p->m + p->n) * p->k + p->m * p->n) * ct_dtype_size(p->dtype),
@@ -116,14 +116,14 @@ static ct_status launch(ct_device *device, const ct_clblast_product *p, cl_mem s
     }
     /* A first call compiles for seconds. So it is made unlocked, and only counted afterwards. */
     cl_command_queue queue = device->queue->handle;
-    void *token = ct_host.unlock();
+    void *token = ct_hooks.unlock();
     int error = enqueue(p, queue, scratch);
-    ct_host.lock(token);
+    ct_hooks.lock(token);
     CT_TRY(ct_work_begin(device, &work));
     return ct_work_end(device, &work, check(device, error));
 }
 
-ct_status ct_clblast_multiply(ct_device *device, const ct_clblast_product *product) {
+ct_status ct_clblast_multiply(ct_device *device, const ct_clblast_gemm *product) {
     int64_t bytes;
     ct_buffer *scratch = NULL;
     CT_TRY(ct_clblast_measure(device, product, &bytes));

@@ -16,16 +16,16 @@ typedef struct {
     ct_dtype dtype;
     int64_t m, n, k;
     ct_clblast_matrix a, b, c;
-} ct_clblast_product;
+} ct_clblast_gemm;
 
 bool ct_clblast_is_available(void);
 
 /* The bytes of padded copies that `product` needs; none on CLBlast's path for small sizes. Its
  * buffers may be NULL. Unlocks. */
-ct_status ct_clblast_measure(ct_device *device, const ct_clblast_product *product, int64_t *bytes);
+ct_status ct_clblast_measure(ct_device *device, const ct_clblast_gemm *product, int64_t *bytes);
 
 /* Queue `product`, with its padded copies in a pooled buffer. Counts as one launch. Unlocks. */
-ct_status ct_clblast_multiply(ct_device *device, const ct_clblast_product *product);
+ct_status ct_clblast_multiply(ct_device *device, const ct_clblast_gemm *product);
 
 /* Drop CLBlast's compiled programs, which keep their contexts alive. */
 void ct_clblast_forget(void);

@@ -7,7 +7,7 @@
  * A user's program is not kept, as a binary need not describe its arguments. */
 #include "runtime/compiler.h"
 
-#include "base/host.h"
+#include "base/hooks.h"
 #include "base/text.h"
 #include "runtime/disk_cache.h"
 #include "runtime/kernel.h"
@@ -139,8 +139,8 @@ static void warn_if_unsound(const ct_device_info *info) {
     if (warned || !strstr(info->platform, "rusticl") || release < 230 || release >= 261)
         return;
     warned = true;
-    ct_host.warn("this release of Mesa can miscompile kernels, which then give wrong values or "
-                 "crash: use Mesa 26.1 or later, or another OpenCL driver");
+    ct_hooks.warn("this release of Mesa can miscompile kernels, which then give wrong values or "
+                  "crash: use Mesa 26.1 or later, or another OpenCL driver");
 }
 
 ct_status ct_compiler_build(ct_device *device, const char *text, bool from_user, cl_program *out) {
@@ -158,10 +158,10 @@ ct_status ct_compiler_build(ct_device *device, const char *text, bool from_user,
     CT_TRY(ct_text_status(&key));
     int folder = from_user ? -1 : ct_disk_cache_open();
 
-    void *token = ct_host.unlock();
+    void *token = ct_hooks.unlock();
     bool loaded = load(&job, folder, key.data, out);
     ct_status status = loaded ? CT_OK : compile(&job, folder, key.data, out);
-    ct_host.lock(token);
+    ct_hooks.lock(token);
 
     device->stats.compiles += !loaded && status == CT_OK;
     if (folder >= 0)

@@ -2,7 +2,7 @@
 #include "runtime/context.h"
 
 #include "runtime/clblast.h"
-#include "runtime/program.h"
+#include "runtime/kernel_cache.h"
 #include "runtime/queue.h"
 
 #include <stdlib.h>
@@ -45,7 +45,7 @@ void ct_context_drop(ct_context *context) {
     while (*link != context)
         link = &(*link)->next;
     *link = context->next;
-    ct_map_clear(&context->programs, ct_program_destroy);
+    ct_map_clear(&context->programs, ct_kernel_cache_destroy);
     if (context->handle) {
         ct_clblast_forget();
         clReleaseContext(context->handle);

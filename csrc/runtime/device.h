@@ -37,7 +37,7 @@ typedef struct {
     ct_matmul_setting matmul;
 } ct_device_info;
 
-/* `live_bytes` counts bytes asked for; a live buffer's spare capacity counts as pooled. */
+/* `live_bytes` counts bytes asked for; a live buffer's unused capacity counts as pooled. */
 typedef struct {
     int64_t launches, compiles, bytes_to_device, bytes_to_host;
     int64_t live_bytes, pooled_bytes, peak_bytes;
@@ -91,6 +91,7 @@ ct_status ct_device_wait(ct_device *device);
 /* Wait, now and then, so that the launches in flight stay bounded. Unlocks when it does. */
 ct_status ct_device_throttle(ct_device *device);
 
-/* For the host to call before the C library's exit handlers run. A CPU driver compiles on threads
- * of its own, which crash when those handlers destroy the compiler, so this waits for its work. */
+/* For the embedding program to call before the C library's exit handlers run. A CPU driver compiles
+ * on threads of its own, which crash when those handlers destroy the compiler, so this waits for
+ * its work. */
 void ct_device_prepare_exit(void);

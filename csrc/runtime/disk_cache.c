@@ -129,20 +129,21 @@ static bool write_all(int file, const void *data, size_t size) {
 }
 
 void ct_disk_cache_store(int folder, const char *key, const unsigned char *data, size_t size) {
-    static atomic_uint drafts;
+    static atomic_uint temporaries;
     uint64_t checksum = ct_hash(size ? (const void *)data : "", size, 0);
     size_t total = sizeof checksum + size + strlen(key);
     if (total > MAX_BYTES)
         return;
     make_room(folder, (int64_t)total);
-    file_name draft;
-    snprintf(draft.text, sizeof draft.text, "%d-%u" SUFFIX ".part", (int)getpid(), drafts++);
+    file_name temporary;
+    snprintf(temporary.text, sizeof temporary.text, "%d-%u" SUFFIX ".part", (int)getpid(),
+             temporaries++);
     int file =
-        openat(folder, draft.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+        openat(folder, temporary.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (file < 0)
         return;
     bool written = write_all(file, &checksum, sizeof checksum) && write_all(file, data, size) &&
                    write_all(file, key, strlen(key));
-    if (close(file) || !written || renameat(folder, draft.text, folder, name_entry(key).text))
-        unlinkat(folder, draft.text, 0);
+    if (close(file) || !written || renameat(folder, temporary.text, folder, name_entry(key).text))
+        unlinkat(folder, temporary.text, 0);
 }

@@ -6,7 +6,7 @@
 #include "runtime/pool.h"
 #include "runtime/queue.h"
 #include "runtime/staging.h"
-#include "runtime/timing.h"
+#include "runtime/work.h"
 
 #include <stdlib.h>
 
@@ -101,7 +101,7 @@ void ct_device_release(ct_device *device) {
     while (*link != queue)
         link = &(*link)->next;
     *link = queue->next;
-    ct_timing_discard(queue);
+    ct_profile_discard(queue);
     ct_staging_destroy(queue);
     ct_buffer_empty_pool(device);
     ct_queue_close(queue);

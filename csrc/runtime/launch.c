@@ -1,6 +1,6 @@
 /* Queuing a kernel. It keeps its arguments between launches, so only those that changed are set. */
-#include "runtime/program.h"
-#include "runtime/timing.h"
+#include "runtime/kernel_cache.h"
+#include "runtime/work.h"
 
 #include <stdlib.h>
 #include <string.h>

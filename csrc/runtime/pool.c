@@ -10,20 +10,20 @@ enum {
 };
 
 /* How many low bits of `units` lie beyond its leading one and the `kept` after it. */
-static int spare_bits(int64_t units, int kept) {
+static int excess_bits(int64_t units, int kept) {
     return (int)ct_max(ct_log2_up(units + 1) - 1 - kept, 0);
 }
 
 static int64_t round_size(int64_t size, int kept) {
     int64_t units = ct_divide_up(ct_max(size, 1), CT_BUFFER_PADDING);
-    int shift = spare_bits(units, kept);
+    int shift = excess_bits(units, kept);
     return ((((units - 1) >> shift) + 1) << shift) * CT_BUFFER_PADDING;
 }
 
 /* The largest class that `capacity` can serve. */
 static int64_t class_of(int64_t capacity) {
     int64_t units = capacity / CT_BUFFER_PADDING;
-    int shift = spare_bits(units, CT_POOL_CLASS_BITS);
+    int shift = excess_bits(units, CT_POOL_CLASS_BITS);
     return ((int64_t)shift << CT_POOL_CLASS_BITS) + (units >> shift);
 }
 

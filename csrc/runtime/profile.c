@@ -3,7 +3,7 @@
  * events to its place in the first. */
 #include "runtime/profile.h"
 
-#include "runtime/timing.h"
+#include "runtime/work.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -125,7 +125,7 @@ static void destroy(ct_profile *profile) {
     free(profile);
 }
 
-void ct_timing_discard(ct_queue *queue) {
+void ct_profile_discard(ct_queue *queue) {
     if (queue->profile)
         destroy(queue->profile);
 }

@@ -4,7 +4,7 @@
  * work in flight is known to be short. Otherwise we watch a marker ourselves. */
 #include "runtime/queue.h"
 
-#include "base/host.h"
+#include "base/hooks.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -82,51 +82,54 @@ static cl_int poll_event(cl_event event, int64_t start) {
     }
 }
 
-/* One bell serves every event, so a callback that comes after its wait has ended is harmless. */
+/* One condition serves every event, so a callback that comes after its wait has ended is harmless.
+ */
 static struct {
     pthread_mutex_t lock;
-    pthread_cond_t rung;
-    _Atomic unsigned rings;
-} bell = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0};
+    pthread_cond_t changed;
+    _Atomic unsigned count;
+} completions = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0};
 
-static void CL_CALLBACK ring(cl_event event, cl_int state, void *data) {
+static void CL_CALLBACK note_completion(cl_event event, cl_int state, void *data) {
     (void)event, (void)state, (void)data;
-    pthread_mutex_lock(&bell.lock);
-    bell.rings++;
-    pthread_cond_broadcast(&bell.rung);
-    pthread_mutex_unlock(&bell.lock);
+    pthread_mutex_lock(&completions.lock);
+    completions.count++;
+    pthread_cond_broadcast(&completions.changed);
+    pthread_mutex_unlock(&completions.lock);
 }
 
-/* The same for an event that rings the bell. Polling would cost a CPU device a tenth of its speed.
+/* The same for an event that has `note_completion` as its callback. Polling would cost a CPU device
+ * a tenth of its speed.
  */
-static cl_int listen_for_event(cl_event event) {
-    unsigned rings = bell.rings;
+static cl_int sleep_on_event(cl_event event) {
+    unsigned count = completions.count;
     cl_int state = state_of(event);
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
     deadline.tv_sec += (deadline.tv_nsec + INTERRUPT_PERIOD) / SECOND;
     deadline.tv_nsec = (deadline.tv_nsec + INTERRUPT_PERIOD) % SECOND;
-    pthread_mutex_lock(&bell.lock);
-    if (state > CL_COMPLETE && rings == bell.rings)
-        pthread_cond_timedwait(&bell.rung, &bell.lock, &deadline);
-    pthread_mutex_unlock(&bell.lock);
+    pthread_mutex_lock(&completions.lock);
+    if (state > CL_COMPLETE && count == completions.count)
+        pthread_cond_timedwait(&completions.changed, &completions.lock, &deadline);
+    pthread_mutex_unlock(&completions.lock);
     return state > CL_COMPLETE ? state_of(event) : state;
 }
 
 /* Wait for, and release, the flushed `marker`, which was queued at `progress`. */
 static ct_status wait_for_marker(ct_device *device, cl_event marker, ct_progress progress) {
     bool blocks = !is_long(device, progress),
-         listens = !blocks && device->info.kind == CT_DEVICE_CPU;
+         sleeps = !blocks && device->info.kind == CT_DEVICE_CPU;
     int64_t start = now();
-    cl_int error = listens ? clSetEventCallback(marker, CL_COMPLETE, ring, NULL) : CL_SUCCESS;
+    cl_int error =
+        sleeps ? clSetEventCallback(marker, CL_COMPLETE, note_completion, NULL) : CL_SUCCESS;
     cl_int state = error ? error : CL_QUEUED;
     while (state > CL_COMPLETE) {
-        void *token = ct_host.unlock();
-        state = blocks    ? clWaitForEvents(1, &marker)
-                : listens ? listen_for_event(marker)
-                          : poll_event(marker, start);
-        ct_host.lock(token);
-        if (state > CL_COMPLETE && ct_host.interrupted())
+        void *token = ct_hooks.unlock();
+        state = blocks   ? clWaitForEvents(1, &marker)
+                : sleeps ? sleep_on_event(marker)
+                         : poll_event(marker, start);
+        ct_hooks.lock(token);
+        if (state > CL_COMPLETE && ct_hooks.interrupted())
             break;
     }
     clReleaseEvent(marker);
@@ -162,9 +165,9 @@ ct_status ct_device_wait(ct_device *device) {
         return ct_queue_wait_if_long(device);
     CT_TRY(ct_queue_open(device));
     ct_progress progress = queue->queued;
-    void *token = ct_host.unlock();
+    void *token = ct_hooks.unlock();
     cl_int error = clFinish(queue->handle);
-    ct_host.lock(token);
+    ct_hooks.lock(token);
     CT_TRY(ct_opencl_check(error, "finish the queued work", device->info.name));
     ct_queue_advance(queue, progress);
     return CT_OK;

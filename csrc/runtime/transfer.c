@@ -2,10 +2,10 @@
  * has been waited for in a way that can be interrupted. */
 #include "runtime/transfer.h"
 
-#include "base/host.h"
+#include "base/hooks.h"
 #include "runtime/memory.h"
 #include "runtime/staging.h"
-#include "runtime/timing.h"
+#include "runtime/work.h"
 
 #include <string.h>
 
@@ -30,12 +30,12 @@ static ct_status run_transfer(const ct_transfer *transfer) {
     CT_TRY(ct_queue_wait_if_long(device));
     ct_progress progress = device->queue->queued;
     /* Threads take turns: the queue is in order anyway, and they share its pinned memory. */
-    void *token = ct_host.unlock();
+    void *token = ct_hooks.unlock();
     pthread_mutex_lock(&device->queue->transferring);
     cl_int error =
         ct_staging_suits(transfer) ? ct_staging_transfer(transfer) : ct_transfer_directly(transfer);
     pthread_mutex_unlock(&device->queue->transferring);
-    ct_host.lock(token);
+    ct_hooks.lock(token);
     CT_TRY(ct_opencl_check(error, transfer->uploads ? "upload" : "download", device->info.name));
     /* An upload may return as soon as the driver has a copy, so it proves nothing finished. */
     if (transfer->uploads)

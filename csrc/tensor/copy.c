@@ -9,15 +9,15 @@ ct_status ct_tensor_copy_as(const ct_tensor *tensor, ct_dtype dtype, const ct_la
         ct_layout_size(layout) * ct_dtype_size(dtype) == ct_value_bytes(value)) {
         CT_TRY(ct_tensor_wrap(ct_value_retain(value), dtype, layout, out));
     } else {
-        ct_source source;
-        ct_tensor_source(tensor, dtype, layout, &source);
+        ct_operand source;
+        ct_tensor_operand(tensor, dtype, layout, &source);
         CT_TRY(ct_tensor_record(value->device,
                                 &(ct_recipe){CT_VALUE_COPY, 0, dtype, layout, &source, 1}, out));
     }
-    return ct_tape_record(&(ct_entry){.kind = CT_STEP_COPY,
-                                      .name = "astype",
-                                      .count = 1,
-                                      .inputs = &(ct_input){.tensor = tensor}},
+    return ct_tape_record(&(ct_step_spec){.kind = CT_STEP_COPY,
+                                          .name = "astype",
+                                          .count = 1,
+                                          .inputs = &(ct_input){.tensor = tensor}},
                           out);
 }
 

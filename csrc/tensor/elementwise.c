@@ -33,7 +33,7 @@ static ct_status check_inputs(call *c) {
     return CT_OK;
 }
 
-static ct_status scalar_source(const ct_input *input, ct_dtype dtype, ct_source *out) {
+static ct_status scalar_source(const ct_input *input, ct_dtype dtype, ct_operand *out) {
     CT_TRY(input->dtype == CT_DTYPE_AUTO ? ct_number_check(&input->number, dtype) : CT_OK);
     out->value = NULL;
     out->dtype = out->cast = dtype;
@@ -44,7 +44,7 @@ static ct_status scalar_source(const ct_input *input, ct_dtype dtype, ct_source 
 /* Record `recipe`, given all but its layout and sources, on the inputs cast to `dtype`. The result
  * is laid out like them, as in NumPy. */
 static ct_status record(call *c, ct_recipe recipe, ct_dtype dtype, ct_tensor *out) {
-    ct_source sources[CT_MAX_OPERANDS];
+    ct_operand sources[CT_MAX_OPERANDS];
     const int64_t *strides[CT_MAX_OPERANDS];
     int tensors = 0, order[CT_MAX_AXES];
     bool selects = recipe.kind == CT_VALUE_APPLY && recipe.op == CT_OP_WHERE;
@@ -53,7 +53,7 @@ static ct_status record(call *c, ct_recipe recipe, ct_dtype dtype, ct_tensor *ou
     for (int i = 0; i < c->count; i++) {
         ct_dtype cast = selects && i == 0 ? CT_BOOL : dtype;
         if (c->inputs[i].tensor) {
-            ct_tensor_source(c->inputs[i].tensor, cast, &c->layout, &sources[i]);
+            ct_tensor_operand(c->inputs[i].tensor, cast, &c->layout, &sources[i]);
             strides[tensors++] = sources[i].at.strides;
         } else {
             CT_TRY(scalar_source(&c->inputs[i], cast, &sources[i]));
@@ -66,12 +66,12 @@ static ct_status record(call *c, ct_recipe recipe, ct_dtype dtype, ct_tensor *ou
     recipe.source_count = c->count;
     CT_TRY(ct_tensor_record(c->device, &recipe, out));
     ct_step_kind kind = recipe.kind == CT_VALUE_APPLY ? CT_STEP_APPLY : CT_STEP_OPAQUE;
-    return ct_tape_record(&(ct_entry){.kind = kind,
-                                      .name = c->name,
-                                      .op = recipe.op,
-                                      .dtype = dtype,
-                                      .inputs = c->inputs,
-                                      .count = c->count},
+    return ct_tape_record(&(ct_step_spec){.kind = kind,
+                                          .name = c->name,
+                                          .op = recipe.op,
+                                          .dtype = dtype,
+                                          .inputs = c->inputs,
+                                          .count = c->count},
                           out);
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/op.h"
-#include "compute/custom.h"
+#include "fusion/custom.h"
 #include "tensor/tensor.h"
 
 /* A tensor, borrowed; or else a number, which is weak unless it comes with a dtype. */

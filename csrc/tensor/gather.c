@@ -31,16 +31,17 @@ static ct_status gather(const ct_tensor *all, const ct_tensor *places, ct_tensor
     ct_device *device = ct_tensor_device(all);
     const ct_layout *layout = &places->layout;
     CT_TRY(ct_tensor_check_new(device, all->dtype, layout));
-    ct_source sources[2] = {
+    ct_operand sources[2] = {
         [1] = {.value = all->storage->value, .dtype = all->dtype, .cast = all->dtype}};
-    ct_tensor_source(places, CT_INT64, layout, &sources[0]);
+    ct_tensor_operand(places, CT_INT64, layout, &sources[0]);
     CT_TRY(all->layout.shape[0]
                ? ct_tensor_record(
                      device, &(ct_recipe){CT_VALUE_GATHER, 0, all->dtype, layout, sources, 2}, out)
                : ct_tensor_constant(device, all->dtype, layout, ct_number_integer(0), out));
     ct_input inputs[] = {ct_input_tensor(all), ct_input_tensor(places)};
     return ct_tape_record(
-        &(ct_entry){.kind = CT_STEP_GATHER, .name = "indexing", .inputs = inputs, .count = 2}, out);
+        &(ct_step_spec){.kind = CT_STEP_GATHER, .name = "indexing", .inputs = inputs, .count = 2},
+        out);
 }
 
 ct_status ct_tensor_gather(const ct_tensor *tensor, const ct_tensor *offsets, ct_tensor *out) {
@@ -146,7 +147,7 @@ static ct_status scatter(const ct_tensor *all, const ct_tensor *places, const ct
     static const char *const names[CT_OP_COUNT] = {[CT_OP_MULTIPLY] = "multiply.at",
                                                    [CT_OP_MAXIMUM] = "maximum.at",
                                                    [CT_OP_MINIMUM] = "minimum.at"};
-    ct_entry entry = {.kind = CT_STEP_SCATTER, .name = "indexed assignment", .op = CT_OP_COUNT};
+    ct_step_spec entry = {.kind = CT_STEP_SCATTER, .name = "indexed assignment", .op = CT_OP_COUNT};
     if (mode != CT_SCATTER_UNIQUE)
         CT_TRY(sort_by_place(all, places, values, t));
     if (mode == CT_SCATTER_LAST) {
@@ -154,8 +155,8 @@ static ct_status scatter(const ct_tensor *all, const ct_tensor *places, const ct
         values = &t[VALUES];
     } else if (mode == CT_SCATTER_COMBINE) {
         CT_TRY(combine_runs(all, op, t));
-        entry = op == CT_OP_ADD ? (ct_entry){CT_STEP_SCATTER, "add.at", .op = op}
-                                : (ct_entry){CT_STEP_OPAQUE, .name = names[op]};
+        entry = op == CT_OP_ADD ? (ct_step_spec){CT_STEP_SCATTER, "add.at", .op = op}
+                                : (ct_step_spec){CT_STEP_OPAQUE, .name = names[op]};
     }
     ct_step *step = NULL;
     CT_TRY(ct_overwrite_step(

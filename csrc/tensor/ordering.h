@@ -1,8 +1,8 @@
 /* Scans and sorts of row-major tensors, off the tape: the step from tensors to compute/. */
 #pragma once
 
-#include "compute/scan.h"
-#include "compute/sort.h"
+#include "ops/scan/device.h"
+#include "ops/sort/device.h"
 #include "tensor/tensor.h"
 
 /* `scan` has its op, dtype and sizes. `segments` may be NULL, or else starts its storage. */

@@ -25,12 +25,12 @@ ct_status ct_overwrite_check(const ct_tensor *target, const ct_tensor *source) {
     return CT_OK;
 }
 
-ct_status ct_overwrite_step(const ct_tensor *target, ct_entry entry, const ct_input *rest,
+ct_status ct_overwrite_step(const ct_tensor *target, ct_step_spec entry, const ct_input *rest,
                             ct_step **out) {
     const ct_step *history = target->storage->history;
     bool tracked = ct_tape_tracks(rest[0].tensor) && ct_dtype_is(target->dtype, CT_KINDS_INEXACT);
     *out = NULL;
-    if (!tracked && (!history || !ct_host.is_recording() || target->detached || is_leaf(target)))
+    if (!tracked && (!history || !ct_hooks.is_recording() || target->detached || is_leaf(target)))
         return CT_OK;
     ct_tensor before;
     ct_tensor_window(target, &(ct_layout){.ndim = 1, .strides = {1}}, &before);
@@ -65,8 +65,8 @@ ct_status ct_overwrite_finish(const ct_tensor *target, ct_step *step, ct_status 
 
 ct_status ct_overwrite_operand(const ct_tensor *source, ct_dtype dtype, const ct_layout *shape,
                                ct_value **out) {
-    ct_source operand;
-    ct_tensor_source(source, dtype, shape, &operand);
+    ct_operand operand;
+    ct_tensor_operand(source, dtype, shape, &operand);
     return ct_graph_record(ct_tensor_device(source),
                            &(ct_recipe){CT_VALUE_COPY, 0, dtype, shape, &operand, 1}, out);
 }

@@ -122,9 +122,9 @@ ct_status ct_tensor_transfer(const ct_tensor *tensor, ct_device *device, ct_tens
     ct_status status = ct_tensor_upload(device, tensor->dtype, &host.layout, host.data, out);
     ct_snapshot_release(&host);
     CT_TRY(status);
-    return ct_tape_record(&(ct_entry){.kind = CT_STEP_COPY,
-                                      .name = "to_device",
-                                      .count = 1,
-                                      .inputs = &(ct_input){.tensor = tensor}},
+    return ct_tape_record(&(ct_step_spec){.kind = CT_STEP_COPY,
+                                          .name = "to_device",
+                                          .count = 1,
+                                          .inputs = &(ct_input){.tensor = tensor}},
                           out);
 }

@@ -34,9 +34,9 @@ ct_status ct_tensor_fold(ct_op op, const ct_tensor *tensor, ct_axes axes, ct_dty
         return ct_tensor_copy_as(tensor, dtype, &layout, out);
     }
     if (ct_layout_size(&layout)) {
-        ct_source source;
+        ct_operand source;
         ct_value *value = NULL;
-        ct_tensor_source(tensor, dtype, &layout, &source);
+        ct_tensor_operand(tensor, dtype, &layout, &source);
         CT_TRY(ct_graph_reduce(
             device, &(ct_recipe){CT_VALUE_REDUCE, op, dtype, &tensor->layout, &source, 1}, axes,
             &layout, &value));
@@ -47,12 +47,12 @@ ct_status ct_tensor_fold(ct_op op, const ct_tensor *tensor, ct_axes axes, ct_dty
         CT_TRY(ct_tensor_constant(device, dtype, &layout, ct_number_integer(op == CT_OP_MULTIPLY),
                                   out));
     }
-    return ct_tape_record(&(ct_entry){.kind = CT_STEP_REDUCE,
-                                      .name = "a reduction",
-                                      .op = op,
-                                      .axes = axes,
-                                      .count = 1,
-                                      .inputs = &(ct_input){.tensor = tensor}},
+    return ct_tape_record(&(ct_step_spec){.kind = CT_STEP_REDUCE,
+                                          .name = "a reduction",
+                                          .op = op,
+                                          .axes = axes,
+                                          .count = 1,
+                                          .inputs = &(ct_input){.tensor = tensor}},
                           out);
 }
 
@@ -134,18 +134,18 @@ static ct_status positions(const ct_tensor *tensor, ct_axes axes, ct_tensor *out
 
 /* The first position that holds the extreme, or a NaN, which is then the extreme. */
 static ct_status locate(ct_op op, const ct_tensor *tensor, ct_axes axes, ct_tensor *out) {
-    ct_tensor plain, extreme = {0}, position = {0};
-    ct_tensor_alias(tensor, &plain);
-    plain.detached = true;
-    ct_status status = ct_tensor_fold(op, &plain, axes, plain.dtype, &extreme);
+    ct_tensor constant, extreme = {0}, position = {0};
+    ct_tensor_alias(tensor, &constant);
+    constant.detached = true;
+    ct_status status = ct_tensor_fold(op, &constant, axes, constant.dtype, &extreme);
     if (status == CT_OK)
         status = positions(tensor, axes, &position);
-    ct_input values[] = {ct_input_tensor(&plain), ct_input_tensor(&extreme),
+    ct_input values[] = {ct_input_tensor(&constant), ct_input_tensor(&extreme),
                          ct_input_tensor(&position),
                          ct_input_number(ct_number_integer(reduced_length(&tensor->layout, axes)))};
     if (status == CT_OK)
         status = ct_formula_evaluate("where(x == m | x != x, i, n)", "xmin", values, out);
-    ct_tensor_clear(&plain);
+    ct_tensor_clear(&constant);
     ct_tensor_clear(&extreme);
     ct_tensor_clear(&position);
     CT_TRY(status);

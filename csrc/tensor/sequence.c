@@ -95,12 +95,12 @@ ct_status ct_tensor_scan(ct_op op, const ct_tensor *tensor, int64_t axis, ct_dty
                                                    [CT_OP_MAXIMUM] = "maximum.accumulate",
                                                    [CT_OP_MINIMUM] = "minimum.accumulate"};
     if (status == CT_OK)
-        status = ct_tape_record(&(ct_entry){.kind = CT_STEP_SCAN,
-                                            .name = names[op],
-                                            .op = op,
-                                            .axes = (ct_axes)1 << along,
-                                            .count = 1,
-                                            .inputs = &(ct_input){.tensor = &input}},
+        status = ct_tape_record(&(ct_step_spec){.kind = CT_STEP_SCAN,
+                                                .name = names[op],
+                                                .op = op,
+                                                .axes = (ct_axes)1 << along,
+                                                .count = 1,
+                                                .inputs = &(ct_input){.tensor = &input}},
                                 &wide);
     if (status == CT_OK)
         status = ct_tensor_pack(&wide, dtype, out);

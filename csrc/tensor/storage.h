@@ -25,8 +25,8 @@ static inline int64_t ct_tensor_capacity(const ct_tensor *tensor) {
 bool ct_tensor_is_whole(const ct_tensor *tensor);
 
 /* `tensor` as an operand over `shape`, to which it must broadcast. Valid until the next unlock. */
-void ct_tensor_source(const ct_tensor *tensor, ct_dtype cast, const ct_layout *shape,
-                      ct_source *out);
+void ct_tensor_operand(const ct_tensor *tensor, ct_dtype cast, const ct_layout *shape,
+                       ct_operand *out);
 
 /* Another window on the storage, with no check of `layout`. */
 void ct_tensor_window(const ct_tensor *tensor, const ct_layout *layout, ct_tensor *out);

@@ -11,7 +11,7 @@
 enum { RESULT = -1 };
 
 /* Whether a rule will need the value of an input, or of the result. */
-static bool is_needed(const ct_entry *entry, int which) {
+static bool is_needed(const ct_step_spec *entry, int which) {
     switch (entry->kind) {
     case CT_STEP_APPLY:
         for (int k = 0; k < entry->count; k++) {
@@ -61,7 +61,7 @@ static ct_status make_link(const ct_tensor *tensor, bool saved, int64_t **number
     return CT_OK;
 }
 
-ct_status ct_step_create(const ct_entry *entry, const ct_tensor *result, ct_step **out) {
+ct_status ct_step_create(const ct_step_spec *entry, const ct_tensor *result, ct_step **out) {
     size_t axes = (size_t)result->layout.ndim;
     for (int i = 0; i < entry->count; i++)
         axes += entry->inputs[i].tensor ? (size_t)entry->inputs[i].tensor->layout.ndim : 0;
@@ -131,7 +131,7 @@ void ct_tape_abandon_gradient(const ct_storage *storage) {
     free(gradient);
 }
 
-ct_status ct_tape_record(const ct_entry *entry, ct_tensor *result) {
+ct_status ct_tape_record(const ct_step_spec *entry, ct_tensor *result) {
     bool tracked = false;
     for (int i = 0; i < entry->count; i++)
         tracked |= ct_tape_tracks(entry->inputs[i].tensor);

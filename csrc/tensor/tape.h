@@ -5,7 +5,7 @@
  * values, never storages, which is why a later write cannot spoil a gradient. */
 #pragma once
 
-#include "base/host.h"
+#include "base/hooks.h"
 #include "graph/value.h"
 #include "tensor/elementwise.h"
 
@@ -62,7 +62,7 @@ typedef struct {
     ct_axes axes;
     const ct_input *inputs;
     int count;
-} ct_entry;
+} ct_step_spec;
 
 static inline bool ct_tensor_has_history(const ct_tensor *tensor) {
     return tensor->storage->history && !tensor->detached &&
@@ -71,11 +71,11 @@ static inline bool ct_tensor_has_history(const ct_tensor *tensor) {
 
 /* Whether what is computed from `tensor` now goes on the tape. */
 static inline bool ct_tape_tracks(const ct_tensor *tensor) {
-    return tensor && ct_tensor_has_history(tensor) && ct_host.is_recording();
+    return tensor && ct_tensor_has_history(tensor) && ct_hooks.is_recording();
 }
 
 /* A step, owned by the caller, for `result`, which shows its whole storage. May unlock. */
-ct_status ct_step_create(const ct_entry *entry, const ct_tensor *result, ct_step **out);
+ct_status ct_step_create(const ct_step_spec *entry, const ct_tensor *result, ct_step **out);
 
 static inline ct_step *ct_step_retain(ct_step *step) {
     if (step)
@@ -91,6 +91,6 @@ void ct_step_release(ct_step *step);
 void ct_tape_abandon_gradient(const ct_storage *storage);
 
 /* Give the new tensor `result` its history, if any input is tracked. Clears it on failure. */
-ct_status ct_tape_record(const ct_entry *entry, ct_tensor *result);
+ct_status ct_tape_record(const ct_step_spec *entry, ct_tensor *result);
 
 void ct_link_layout(const ct_link *link, ct_layout *out);

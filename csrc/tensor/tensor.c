@@ -81,8 +81,8 @@ bool ct_tensor_is_whole(const ct_tensor *tensor) {
            ct_layout_is_dense(&tensor->layout);
 }
 
-void ct_tensor_source(const ct_tensor *tensor, ct_dtype cast, const ct_layout *shape,
-                      ct_source *out) {
+void ct_tensor_operand(const ct_tensor *tensor, ct_dtype cast, const ct_layout *shape,
+                       ct_operand *out) {
     out->value = tensor->storage->value;
     out->dtype = tensor->dtype;
     out->cast = cast;
@@ -164,7 +164,7 @@ ct_status ct_tensor_constant(ct_device *device, ct_dtype dtype, const ct_layout 
     ct_layout layout;
     ct_layout_copy(&layout, shape);
     ct_layout_pack(&layout);
-    ct_source source;
+    ct_operand source;
     source.value = NULL;
     source.dtype = source.cast = dtype;
     source.scalar = ct_element_from_number(&number, dtype);

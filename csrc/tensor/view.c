@@ -8,7 +8,7 @@
 /* A view made while the tape is off stays off it. */
 static ct_status make_view(const ct_tensor *tensor, const ct_layout *layout, ct_tensor *out) {
     ct_tensor_window(tensor, layout, out);
-    out->detached |= tensor->storage->history && !ct_host.is_recording();
+    out->detached |= tensor->storage->history && !ct_hooks.is_recording();
     return CT_OK;
 }
 

@@ -41,8 +41,8 @@ static ct_status overwrite(const ct_tensor *target, ct_tensor *source) {
     ct_status status = ct_overwrite_check(target, source);
     if (status == CT_OK && ct_layout_size(&target->layout)) {
         ct_input rest[] = {ct_input_tensor(source), ct_input_tensor(target)};
-        status = ct_overwrite_step(target, (ct_entry){.kind = CT_STEP_WRITE, .name = "assignment"},
-                                   rest, &step);
+        status = ct_overwrite_step(
+            target, (ct_step_spec){.kind = CT_STEP_WRITE, .name = "assignment"}, rest, &step);
         if (status == CT_OK)
             status = ct_tensor_is_whole(target) && !target->storage->value->shared
                          ? write_whole(target, source)
@@ -131,8 +131,9 @@ ct_status ct_tensor_buffer(const ct_tensor *tensor, bool writing, ct_buffer **ou
 
 ct_status ct_tensor_note_written(const ct_tensor *tensor) {
     ct_step *step = NULL;
-    ct_status status = ct_overwrite_step(
-        tensor, (ct_entry){.kind = CT_STEP_OPAQUE, .name = "Kernel"}, (ct_input[2]){{0}}, &step);
+    ct_status status =
+        ct_overwrite_step(tensor, (ct_step_spec){.kind = CT_STEP_OPAQUE, .name = "Kernel"},
+                          (ct_input[2]){{0}}, &step);
     return ct_overwrite_finish(tensor, step, status);
 }
 

@@ -1,4 +1,4 @@
-"""Settings that hold for one thread or task inside a `with` block, or inside a decorated function."""
+"""Settings that hold for one thread or task, inside a `with` block or a decorated function."""
 
 import contextlib
 from collections.abc import Iterator

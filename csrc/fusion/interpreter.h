@@ -1,0 +1,21 @@
+/* The interpreter kernel, which runs any small program without a compile of its own. */
+#pragma once
+
+#include "base/text.h"
+#include "fusion/dispatch.h"
+
+/* Words passed by value; with a pointer for each access, within the 1024 bytes OpenCL promises. */
+enum { CT_INTERPRETER_BLOCK_WORDS = 192 };
+
+/* Each edition has the arithmetic of the one before and more, and takes longer to compile. */
+typedef enum { CT_EDITION_SINGLE, CT_EDITION_DOUBLE, CT_EDITION_COMPLEX } ct_edition;
+
+ct_edition ct_interpreter_edition(const ct_program *program);
+
+/* Append the program's code to the dispatch's words. False if it needs a generated kernel: it has
+ * 64-bit positions or a user's function, or is too large for the registers or the words. */
+bool ct_interpreter_encode(const ct_program *program, ct_dispatch *dispatch);
+
+/* Append the source of the kernel `fused`. It takes CT_MAX_ACCESSES buffers, a buffer with the
+ * words in case they do not fit in the block, the block, and local memory for all of those. */
+void ct_interpreter_write(const ct_device_info *device, ct_edition edition, ct_text *text);

@@ -1,0 +1,271 @@
+/* Which route a matrix product takes: the first in `routes` that suits it.
+ *
+ * A route that rests on more than OpenCL promises must first get a sample exactly right, once for
+ * each device and dtype. If it does not, it is dropped for that device, with one warning. */
+#include "ops/matmul/route.h"
+
+#include "base/hooks.h"
+#include "runtime/clblast.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* ---- What suits a route ---- */
+
+static int64_t shorter_side(const ct_matmul *p) {
+    return ct_min(p->geometry.a.count, p->geometry.b.count);
+}
+
+static int64_t longer_side(const ct_matmul *p) {
+    return ct_max(p->geometry.a.count, p->geometry.b.count);
+}
+
+/* The multiply-adds of one product of the batch, and of them all. */
+static double steps_each(const ct_matmul *p) {
+    return (double)p->geometry.a.count * (double)p->geometry.b.count * (double)p->geometry.k;
+}
+static double steps(const ct_matmul *p) { return steps_each(p) * (double)p->geometry.batch; }
+
+static bool is_tf32(const ct_matmul *p) {
+    return p->dtype == CT_FLOAT32 && p->precision == CT_PRECISION_TF32;
+}
+
+static bool is_coarse(const ct_matmul *p) {
+    return p->dtype == CT_FLOAT16 || p->dtype == CT_BFLOAT16 || is_tf32(p);
+}
+
+static bool is_blas_dtype(const ct_matmul *p) { return p->dtype >= CT_FLOAT32; }
+
+static bool suits_cpu_kernels(const ct_matmul *p) {
+    return p->device->info.cpu_kernels && !ct_dtype_is(p->dtype, CT_KIND_COMPLEX);
+}
+
+/* The compute capability, if the product is large enough for tensor cores to matter; else 0. */
+static int tensor_cores(const ct_matmul *p) {
+    const ct_device_info *info = &p->device->info;
+    bool fills = shorter_side(p) >= 16 && p->geometry.k >= 16 && steps(p) >= 0x1p22;
+    bool indexable = ct_max(ct_max(longer_side(p), p->geometry.k), p->geometry.batch) <= 1 << 30;
+    return info->matmul == CT_MATMUL_AUTO && fills && indexable ? info->compute_capability : 0;
+}
+
+static bool is_forced_to_clblast(const ct_matmul *p) {
+    return p->device->info.matmul == CT_MATMUL_CLBLAST && is_blas_dtype(p) && ct_clblast_can_run(p);
+}
+
+/* Next to no work in all, or matrices that would leave any tile nearly empty. */
+static bool is_tiny(const ct_matmul *p) {
+    if (p->device->info.cpu_kernels)
+        return steps(p) <= 0x1p14 || steps_each(p) <= 128;
+    return p->geometry.k <= 4 || (p->geometry.k <= 32 && longer_side(p) <= 16) || steps(p) <= 0x1p9;
+}
+
+static bool suits_cpu_vector(const ct_matmul *p) {
+    return suits_cpu_kernels(p) && shorter_side(p) == 1;
+}
+
+static bool has_groups(const ct_matmul *p) {
+    return p->device->info.max_group_size >= CT_MATMUL_GROUP;
+}
+
+static bool suits_vector(const ct_matmul *p) {
+    return has_groups(p) && !p->device->info.cpu_kernels && shorter_side(p) == 1;
+}
+
+/* On a CPU its barriers cost much, and pay only where the direct kernel would miss the cache. */
+static bool suits_tiled(const ct_matmul *p) {
+    bool pays = shorter_side(p) >= 16 && steps_each(p) >= 0x1p22;
+    return has_groups(p) && (!p->device->info.cpu_kernels || pays);
+}
+
+/* Drivers before 555 take a tensor map's strides in other units. */
+static bool suits_wgmma(const ct_matmul *p) {
+    return tensor_cores(p) == 90 && is_coarse(p) && steps_each(p) >= 0x1p22 && steps(p) >= 0x1p26 &&
+           strtol(p->device->info.driver, NULL, 10) >= 555;
+}
+
+/* Over a short k, a sum by multiply-adds is too nearly exact to match. */
+static bool suits_split(const ct_matmul *p) {
+    return tensor_cores(p) == 90 && p->dtype == CT_FLOAT32 && !is_tf32(p) && p->geometry.k >= 64 &&
+           shorter_side(p) >= 32 && longer_side(p) >= 128 && steps(p) >= 0x1p24;
+}
+
+/* Only data-centre chips, whose capability is a round number, have float64 tensor cores. */
+static bool suits_mma(const ct_matmul *p) {
+    int capability = tensor_cores(p);
+    bool has_doubles = capability == 80 || capability == 90 || capability == 100;
+    return p->dtype == CT_FLOAT64 ? has_doubles : capability >= 80 && is_coarse(p);
+}
+
+/* CLBlast compiles for seconds, and neither cuts k nor has narrow tiles. On NVIDIA's recent chips
+ * even the tiled kernel is faster for real dtypes. */
+static bool suits_clblast(const ct_matmul *p) {
+    const ct_device_info *info = &p->device->info;
+    bool fills =
+        shorter_side(p) >= 128 && steps_each(p) >= 0x1p24 && p->geometry.k <= 16 * longer_side(p);
+    bool beaten = info->compute_capability >= 80 && !ct_dtype_is(p->dtype, CT_KIND_COMPLEX);
+    return info->matmul == CT_MATMUL_AUTO && is_blas_dtype(p) && fills && !beaten &&
+           ct_clblast_can_run(p);
+}
+
+static bool suits_anything(const ct_matmul *p) {
+    (void)p;
+    return true;
+}
+
+/* ---- The routes ---- */
+
+typedef enum {
+    CHECK_NONE,
+    CHECK_WGMMA,
+    CHECK_SPLIT,
+    CHECK_MMA,
+    CHECK_CLBLAST,
+    CHECK_COUNT
+} self_check;
+
+typedef struct {
+    const char *name, *label;
+    bool (*suits)(const ct_matmul *);
+    ct_status (*run)(ct_matmul);
+    self_check check;
+} route;
+
+#define NAMED(name) name, "matmul: " name
+
+static const route routes[] = {
+    {NAMED("clblast"), is_forced_to_clblast, ct_route_clblast, CHECK_CLBLAST},
+    {NAMED("direct"), is_tiny, ct_route_direct, CHECK_NONE},
+    {NAMED("vector"), suits_cpu_vector, ct_route_cpu_vector, CHECK_NONE},
+    {NAMED("packed"), suits_cpu_kernels, ct_route_packed, CHECK_NONE},
+    {NAMED("vector"), suits_vector, ct_route_vector, CHECK_NONE},
+    {NAMED("wgmma"), suits_wgmma, ct_route_wgmma, CHECK_WGMMA},
+    {NAMED("split"), suits_split, ct_route_split, CHECK_SPLIT},
+    {NAMED("mma"), suits_mma, ct_route_mma, CHECK_MMA},
+    {NAMED("clblast"), suits_clblast, ct_route_clblast, CHECK_CLBLAST},
+    {NAMED("tiled"), suits_tiled, ct_route_tiled, CHECK_NONE},
+    {NAMED("direct"), suits_anything, ct_route_direct, CHECK_NONE},
+};
+
+/* ---- Self-checks ---- */
+
+typedef struct {
+    bool failed;
+    bool passed[CT_DTYPE_COUNT][2]; /* the second: CLBlast's path for large sizes */
+} outcome;
+
+/* CHECK_COUNT outcomes for each device's index, as they hold for all of its handles. */
+static ct_map outcomes;
+
+static ct_lines dense_lines(const ct_lines *model, int64_t count, int64_t k) {
+    bool deep = ct_lines_run_along_depth(model);
+    return (ct_lines){count, 0, count * k, deep ? k : 1, deep ? 1 : count};
+}
+
+/* A product in the same memory orders, of several tiles each way, the last of them partial. */
+static ct_matmul make_sample(const ct_matmul *product, int64_t batch, int64_t side) {
+    ct_matmul sample = *product;
+    int64_t k = side + 192;
+    sample.label = "matmul: self-check";
+    sample.geometry = (ct_geometry){.batch = batch,
+                                    .k = k,
+                                    .a = dense_lines(&product->geometry.a, side, k),
+                                    .b = dense_lines(&product->geometry.b, side + 64, k)};
+    return sample;
+}
+
+static void warn_of_failure(const ct_matmul *product, const route *failed, const char *reason) {
+    char message[1024];
+    snprintf(message, sizeof message,
+             "matmul's %s route failed its self-check for %s on %s, so a slower one takes over: %s",
+             failed->name, ct_dtype_name(product->dtype), product->device->info.name, reason);
+    ct_hooks.warn(message);
+}
+
+/* Bring `known` up to date for `product`. Fails only for reasons that are not the route's fault. */
+static ct_status run_self_check(const ct_matmul *product, const route *candidate, outcome *known) {
+    bool large = candidate->check == CHECK_CLBLAST && ct_clblast_is_large(product);
+    if (known->passed[product->dtype][large])
+        return CT_OK;
+    ct_matmul sample = make_sample(product, 2, 136);
+    for (int64_t side = 137; large && !ct_clblast_is_large(&sample); side += side / 4)
+        sample = make_sample(product, 1, side);
+
+    bool exact = false;
+    ct_status status = ct_matmul_self_check(sample, candidate->run, &exact);
+    if (status != CT_OK && status != CT_ERR_DEVICE)
+        return status;
+    known->passed[product->dtype][large] = exact;
+    if (!exact && !known->failed) {
+        known->failed = true;
+        warn_of_failure(product, candidate, status ? ct_error_message() : "its result was wrong");
+    }
+    return CT_OK;
+}
+
+/* On failure `*chosen` is the route that could not be checked. CLBlast's self-check takes many
+ * seconds of compiling, which only a product that is `to_run` repays. */
+static ct_status choose(const ct_matmul *product, bool to_run, const route **chosen) {
+    for (*chosen = routes;; ++*chosen) {
+        if (!(*chosen)->suits(product))
+            continue;
+        if ((*chosen)->check == CHECK_NONE)
+            return CT_OK;
+        const int *index = &product->device->info.index;
+        outcome *known =
+            ct_map_insert(&outcomes, index, sizeof *index, CHECK_COUNT * sizeof *known);
+        if (!known)
+            return CT_FAIL_HOST_MEMORY();
+        known += (*chosen)->check;
+        if (!known->failed && (to_run || (*chosen)->check != CHECK_CLBLAST))
+            CT_TRY(run_self_check(product, *chosen, known));
+        if (!known->failed)
+            return CT_OK;
+    }
+}
+
+/* ---- Running them ---- */
+
+static ct_lines make_lines(const ct_matmul_problem *problem, const ct_matrices *matrices,
+                           int64_t count, int64_t line_stride, int64_t depth_stride) {
+    if (problem->k == 1)
+        depth_stride = count == 1 ? 1 : count * ct_abs(line_stride);
+    if (count == 1)
+        line_stride = problem->k * ct_abs(depth_stride);
+    return (ct_lines){count, matrices->offset, problem->batch == 1 ? 0 : matrices->batch_stride,
+                      line_stride, depth_stride};
+}
+
+static ct_matmul make_product(ct_device *device, const ct_matmul_problem *problem, ct_buffer *out) {
+    const ct_matrices *a = &problem->a, *b = &problem->b;
+    return (ct_matmul){
+        .device = device,
+        .dtype = problem->dtype,
+        .precision = problem->precision,
+        .geometry = {.batch = problem->batch,
+                     .k = problem->k,
+                     .a = make_lines(problem, a, problem->m, a->row_stride, a->column_stride),
+                     .b = make_lines(problem, b, problem->n, b->column_stride, b->row_stride)},
+        .a = a->buffer,
+        .b = b->buffer,
+        .out = out,
+    };
+}
+
+ct_status ct_matmul_run(ct_device *device, const ct_matmul_problem *problem, ct_buffer *out) {
+    ct_matmul product = make_product(device, problem, out);
+    if (device->info.matmul == CT_MATMUL_CLBLAST && is_blas_dtype(&product) &&
+        !ct_clblast_is_available())
+        return CT_FAIL(CT_ERR_DEVICE, "CLTENSOR_MATMUL is 'clblast', but CLBlast was not found: "
+                                      "install it (libclblast1 on Debian), or unset the variable");
+    const route *chosen;
+    CT_TRY(choose(&product, true, &chosen));
+    product.label = chosen->label;
+    return chosen->run(product);
+}
+
+const char *ct_matmul_route(ct_device *device, const ct_matmul_problem *problem) {
+    ct_matmul product = make_product(device, problem, NULL);
+    const route *chosen;
+    (void)choose(&product, false, &chosen); /* what stops a self-check now will stop the run too */
+    return chosen->name;
+}

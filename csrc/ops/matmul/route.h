@@ -1,0 +1,107 @@
+/* What a matmul route is, and the steps that routes share. Private to compute/matmul*.c.
+ *
+ * Scratch memory stays within three times the operands: once for the sums of the pieces of k, and
+ * twice for a route's own copies. */
+#pragma once
+
+#include "ops/matmul/problem.h"
+#include "runtime/kernel.h"
+
+/* An operand is a stack of `count` lines of k elements: the rows of A, or the columns of B. The
+ * stride of an axis of length 1 is made to look dense. This and the next go to kernels as they are.
+ */
+typedef struct {
+    int64_t count, offset, batch_stride, line_stride, depth_stride;
+} ct_lines;
+
+/* A task is one tile of one product, summed over one piece of k that is `span` long. */
+typedef struct {
+    int64_t batch, k;
+    ct_lines a, b;
+    int64_t tile_m, tile_n, span;
+    int64_t tiles_m, tiles_n, pieces, tasks;
+} ct_geometry;
+
+/* A product on its way to the device. Its pointers are borrowed. */
+typedef struct {
+    ct_device *device;
+    ct_dtype dtype;
+    ct_precision precision;
+    ct_geometry geometry;
+    ct_buffer *a, *b, *out;
+    const char *label;
+} ct_matmul;
+
+/* The routes. Each queues its own copy of `product`, and unlocks. */
+ct_status ct_route_direct(ct_matmul product);
+ct_status ct_route_vector(ct_matmul product);
+ct_status ct_route_tiled(ct_matmul product);
+ct_status ct_route_cpu_vector(ct_matmul product);
+ct_status ct_route_packed(ct_matmul product);
+ct_status ct_route_mma(ct_matmul product);
+ct_status ct_route_wgmma(ct_matmul product);
+ct_status ct_route_split(ct_matmul product);
+ct_status ct_route_clblast(ct_matmul product);
+
+/* The work-items in a group of the portable GPU kernels. */
+enum { CT_MATMUL_GROUP = 256 };
+
+/* Whether CLBlast can compute `product` within its index range and our bound on scratch, and
+ * whether it would take its path for large sizes. Both unlock. */
+bool ct_clblast_can_run(const ct_matmul *product);
+bool ct_clblast_is_large(const ct_matmul *product);
+
+/* Whether neighbours in memory lie along k, rather than across lines. */
+static inline bool ct_lines_run_along_depth(const ct_lines *lines) {
+    int64_t along = ct_abs(lines->depth_stride), across = ct_abs(lines->line_stride);
+    return along == 1 || (across != 1 && along <= across);
+}
+
+/* The stride between the runs of neighbours. */
+static inline int64_t ct_lines_pitch(const ct_lines *lines) {
+    return ct_lines_run_along_depth(lines) ? lines->line_stride : lines->depth_stride;
+}
+
+/* Whether `lines` is made of dense runs that follow each other in memory without overlap, and that
+ * start at multiples of `alignment` elements. */
+bool ct_lines_are_pitched(const ct_lines *lines, int64_t k, int64_t alignment);
+
+/* The name that selects `dtype` in matmul/common.cl, and the bytes of a sum there. */
+const char *ct_matmul_format(ct_dtype dtype);
+int ct_matmul_number_size(ct_dtype dtype);
+
+/* The bytes of both operands, counting a matrix that is repeated over the batch once. */
+int64_t ct_matmul_operand_bytes(const ct_matmul *product);
+
+int64_t ct_matmul_count_tiles(const ct_matmul *product, int64_t tile_m, int64_t tile_n);
+
+/* Make the vector of a matrix-vector product its `b`, which leaves the result as it is. */
+void ct_matmul_put_vector_last(ct_matmul *product);
+
+/* Cut the product into tiles and, while there are fewer than `wanted` tasks, k into pieces that are
+ * multiples of 64 and at least `shortest` long. */
+void ct_matmul_divide(ct_matmul *product, int64_t tile_m, int64_t tile_n, int64_t wanted,
+                      int64_t shortest);
+
+typedef struct {
+    ct_kernel *kernel;
+    int64_t groups, group_size;
+    ct_argument extra[3]; /* after PRODUCT_PARAMETERS */
+    int extra_count;
+} ct_matmul_kernel;
+
+/* Launch a divided product, and add up its pieces. Unlocks. */
+ct_status ct_matmul_launch(const ct_matmul *product, const ct_matmul_kernel *kernel);
+
+/* Launch the kernel `name` of matmul/simple.cl over `items`. Unlocks. */
+ct_status ct_matmul_launch_simple(const ct_matmul *product, const char *name, int64_t items,
+                                  ct_launch launch);
+
+/* Copy an operand to pitched runs along k or across lines, and point `lines` and `buffer` at the
+ * copy. The caller releases `*copy`, also on failure. Unlocks. */
+ct_status ct_matmul_repack(const ct_matmul *product, ct_lines *lines, ct_buffer **buffer,
+                           bool along_depth, int64_t alignment, ct_buffer **copy);
+
+/* Set `*exact` to whether `route` agrees with the direct kernel, on operands of `sample`'s geometry
+ * whose product is exact in every dtype. Unlocks. */
+ct_status ct_matmul_self_check(ct_matmul sample, ct_status (*route)(ct_matmul), bool *exact);

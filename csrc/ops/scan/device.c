@@ -1,0 +1,168 @@
+/* Plans a scan for kernels/scan/scan.cl: one launch if each line is one chunk, and otherwise the
+ * chunks' totals, the scan of those, and the result. Nothing waits on another group, so this needs
+ * no promise about how groups are scheduled, and rounds the same way on every run. */
+#include "ops/scan/device.h"
+
+#include "kernels.h"
+#include "runtime/kernel.h"
+
+enum {
+    GROUP = 256,
+    ITEM_BYTES = 64,     /* of elements, for each item of a tile */
+    CPU_STRIP = 256,     /* lines that an item walks side by side */
+    CPU_CHUNK = 1 << 15, /* elements that are worth a core */
+    SHORTEST_CHUNK = 64,
+    ITEMS_PER_UNIT = 2048, /* that keep a GPU busy */
+};
+
+/* The kernels' `Plan`. */
+typedef struct {
+    int64_t outer, length, inner;
+    int64_t chunk, chunks;
+    int64_t offset;
+    int32_t op, reads_bools, are_heads, unused;
+} plan;
+
+typedef struct {
+    ct_device *device;
+    const ct_scan *scan;
+    ct_kernel *kernel;
+    plan plan;
+    size_t global, local;
+} job;
+
+/* Signed sums and products are computed unsigned, where overflow is defined. */
+static const char *element_type(const ct_scan *scan) {
+    bool wraps = scan->op == CT_OP_ADD || scan->op == CT_OP_MULTIPLY;
+    switch (scan->dtype) {
+    case CT_INT32: return wraps ? "uint" : "int";
+    case CT_INT64: return wraps ? "ulong" : "long";
+    case CT_UINT32: return "uint";
+    case CT_UINT64: return "ulong";
+    case CT_FLOAT32: return "float";
+    case CT_FLOAT64: return "double";
+    case CT_COMPLEX64: return "float2";
+    default: return "double2";
+    }
+}
+
+/* Adding 0 would turn -0 into 0. */
+static ct_element identity_of(const ct_scan *scan) {
+    static const ct_number zero = {.kind = CT_KIND_COMPLEX, .real = -0.0, .imag = -0.0};
+    if (scan->op == CT_OP_ADD && ct_dtype_is(scan->dtype, CT_KINDS_INEXACT))
+        return ct_element_from_number(&zero, scan->dtype);
+    return ct_op_identity(scan->op, scan->dtype);
+}
+
+static void cut(plan *plan, int64_t chunk) {
+    plan->chunk = chunk;
+    plan->chunks = ct_divide_up(plan->length, chunk);
+}
+
+/* Choose the kernel, the chunks and the grid. */
+static ct_status prepare(job *job) {
+    const ct_device_info *info = &job->device->info;
+    const ct_scan *scan = job->scan;
+    plan *plan = &job->plan;
+    int per_item = ITEM_BYTES / ct_dtype_size(scan->dtype);
+    bool is_cpu = info->cpu_kernels || info->max_group_size < GROUP;
+    bool is_tiled = !is_cpu && scan->inner == 1 && !scan->segments && scan->length > per_item / 2;
+
+    job->local = is_cpu ? 1 : GROUP;
+    if (is_tiled) {
+        int64_t tile = (int64_t)GROUP * per_item;
+        cut(plan, ct_min(ct_power_of_two_up(scan->length), tile));
+        job->global = GROUP * ct_divide_up(scan->outer * plan->chunks, tile / plan->chunk);
+    } else if (is_cpu) {
+        /* Chunks are read twice, which pays only if whole lines would leave cores idle. */
+        int64_t strips = scan->outer * ct_divide_up(scan->inner, CPU_STRIP);
+        int64_t chunk = CPU_CHUNK / ct_min(scan->inner, CPU_STRIP);
+        cut(plan, strips < info->compute_units ? chunk : scan->length);
+        job->global = ct_min(strips * plan->chunks, 16 * (int64_t)info->compute_units);
+    } else {
+        int64_t lines = scan->outer * scan->inner;
+        int64_t busy = (int64_t)ITEMS_PER_UNIT * info->compute_units;
+        int64_t even_share = ct_divide_up(scan->length, ct_divide_up(busy, lines));
+        cut(plan, ct_max(even_share, SHORTEST_CHUNK));
+        job->global = ct_round_up(ct_min(lines * plan->chunks, 16 * busy), GROUP);
+    }
+    return ct_kernel_get(job->device, &job->kernel, is_tiled ? "scan_tiles" : "scan_lines",
+                         ct_cl_scan_scan,
+                         "#define V %s\n#define COMPLEX %d\n#define ADD %d\n#define MULTIPLY %d\n"
+                         "#define MAXIMUM %d\n#define STRIP %d\n#define GROUP %d\n"
+                         "#define PER_ITEM %d\n",
+                         element_type(scan), ct_dtype_is(scan->dtype, CT_KIND_COMPLEX), CT_OP_ADD,
+                         CT_OP_MULTIPLY, CT_OP_MAXIMUM, is_cpu ? CPU_STRIP : 1, GROUP, per_item);
+}
+
+static ct_status launch(const job *job, ct_buffer *carries, ct_buffer *out, ct_buffer *totals,
+                        ct_buffer *heads) {
+    const ct_scan *scan = job->scan;
+    ct_element identity = identity_of(scan);
+    int size = ct_dtype_size(scan->dtype);
+    int64_t count = scan->outer * scan->length * scan->inner;
+    ct_argument arguments[] = {
+        CT_ARGUMENT_BUFFER(scan->input),   CT_ARGUMENT_BUFFER(scan->segments),
+        CT_ARGUMENT_BUFFER(carries),       CT_ARGUMENT_BUFFER(out),
+        CT_ARGUMENT_BUFFER(totals),        CT_ARGUMENT_BUFFER(heads),
+        {.data = &identity, .size = size}, CT_ARGUMENT(job->plan),
+    };
+    return ct_kernel_launch(
+        job->device, job->kernel,
+        &(ct_launch){
+            .arguments = arguments,
+            .argument_count = CT_COUNT(arguments),
+            .global = {job->global},
+            .local = {job->local},
+            .label = out ? "scan" : "scan totals",
+            .bytes = count * (ct_dtype_size(scan->input_dtype) + (out ? size : 0)),
+            .operations = count,
+        });
+}
+
+/* Each level is at least SHORTEST_CHUNK times shorter than the last, which bounds the recursion. */
+// NOLINTNEXTLINE(misc-no-recursion)
+static ct_status run_level(ct_device *device, const ct_scan *scan, bool are_heads, ct_buffer *out) {
+    job job = {
+        .device = device,
+        .scan = scan,
+        .plan = {.outer = scan->outer,
+                 .length = scan->length,
+                 .inner = scan->inner,
+                 .offset = scan->offset,
+                 .op = scan->op,
+                 .reads_bools = scan->input_dtype == CT_BOOL,
+                 .are_heads = are_heads},
+    };
+    CT_TRY(prepare(&job));
+    if (job.plan.chunks == 1)
+        return launch(&job, NULL, out, NULL, NULL);
+
+    ct_scan totals = {.op = scan->op,
+                      .dtype = scan->dtype,
+                      .input_dtype = scan->dtype,
+                      .outer = scan->outer,
+                      .length = job.plan.chunks,
+                      .inner = scan->inner};
+    int64_t bytes = totals.outer * totals.length * totals.inner * ct_dtype_size(scan->dtype);
+    ct_buffer *carries = NULL;
+    ct_status status = ct_buffer_allocate(device, bytes, &totals.input);
+    if (status == CT_OK)
+        status = ct_buffer_allocate(device, bytes, &carries);
+    if (status == CT_OK && scan->segments)
+        status = ct_buffer_allocate(device, totals.length * 8, &totals.segments);
+    if (status == CT_OK)
+        status = launch(&job, NULL, NULL, totals.input, totals.segments);
+    if (status == CT_OK)
+        status = run_level(device, &totals, true, carries);
+    if (status == CT_OK)
+        status = launch(&job, carries, out, NULL, NULL);
+    ct_buffer_release(totals.input);
+    ct_buffer_release(totals.segments);
+    ct_buffer_release(carries);
+    return status;
+}
+
+ct_status ct_scan_run(ct_device *device, const ct_scan *scan, ct_buffer *out) {
+    return run_level(device, scan, false, out);
+}

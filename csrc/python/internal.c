@@ -1,0 +1,244 @@
+/* The core's other operations, from which the Python modules compose the array language.
+ *
+ * Strides and offsets count elements. None of these is public. */
+#include "python/binding.h"
+
+#include "tensor/gather.h"
+#include "tensor/sequence.h"
+
+typedef struct {
+    ct_device *device;
+    ct_dtype dtype;
+    ct_layout layout;
+} blueprint;
+
+static ct_status to_blueprint(PyObject *shape, PyObject *dtype, PyObject *device, PyObject *order,
+                              blueprint *out) {
+    ct_layout *layout = &out->layout;
+    ct_order walk = CT_ORDER_C;
+    CT_TRY(ct_py_to_integers(shape, layout->shape, &layout->ndim));
+    CT_TRY(ct_shape_check(layout, 1));
+    CT_TRY(ct_py_to_order(order, false, &walk));
+    int axes[CT_MAX_AXES];
+    for (int i = 0; i < layout->ndim; i++)
+        axes[i] = walk == CT_ORDER_C ? i : layout->ndim - 1 - i;
+    ct_layout_pack_in_order(layout, axes);
+    CT_TRY(ct_py_to_device(device, &out->device));
+    return ct_py_to_dtype(dtype, out->device, &out->dtype);
+}
+
+static PyObject *empty(PyObject *self, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames) {
+    static ct_py_signature signature = {"empty", 1,
+                                        .parameters = {"shape", "dtype", "device", "order"}};
+    PyObject *shape, *dtype, *device, *order;
+    CT_PY_TRY(ct_py_parse(&signature, self, args, nargs, kwnames, &shape, &dtype, &device, &order));
+    blueprint plan;
+    CT_PY_TRY(to_blueprint(shape, dtype ? dtype : Py_None, device, order, &plan));
+    ct_tensor out;
+    return ct_py_wrap(ct_tensor_empty(plan.device, plan.dtype, &plan.layout, &out), &out);
+}
+
+static PyObject *full(PyObject *self, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames) {
+    static ct_py_signature signature = {
+        "full", 2, .parameters = {"shape", "value", "dtype", "device", "order"}};
+    PyObject *shape, *value, *dtype, *device, *order;
+    CT_PY_TRY(ct_py_parse(&signature, self, args, nargs, kwnames, &shape, &value, &dtype, &device,
+                          &order));
+    blueprint plan;
+    ct_py_operands source;
+    CT_PY_TRY(to_blueprint(shape, dtype, device, order, &plan));
+    CT_PY_TRY(ct_py_to_source(value, plan.dtype, plan.device, &source));
+    ct_tensor out;
+    ct_status status = source.inputs[0].tensor
+                           ? CT_FAIL(CT_ERR_TYPE, "full: the value must be a scalar")
+                           : ct_py_fill(source.inputs, plan.dtype, &plan.layout, plan.device, &out);
+    ct_py_operands_clear(&source);
+    return ct_py_wrap(status, &out);
+}
+
+static PyObject *iota(PyObject *self, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames) {
+    static ct_py_signature signature = {"iota", 1, .parameters = {"length", "device"}};
+    PyObject *length, *device;
+    CT_PY_TRY(ct_py_parse(&signature, self, args, nargs, kwnames, &length, &device));
+    int64_t count;
+    ct_device *home;
+    CT_PY_TRY(ct_py_to_integer(length, &count));
+    CT_PY_TRY(ct_py_to_device(device, &home));
+    ct_tensor out;
+    return ct_py_wrap(ct_tensor_iota(home, count, &out), &out);
+}
+
+static PyObject *strides_of(PyObject *Py_UNUSED(module), PyObject *x) {
+    const ct_tensor *tensor;
+    CT_PY_TRY(ct_py_expect_tensor(x, &tensor));
+    return ct_py_integers(tensor->layout.strides, tensor->layout.ndim, 1);
+}
+
+static PyObject *holds_tensors(PyObject *Py_UNUSED(module), PyObject *data) {
+    ct_device *device;
+    PyObject *first_tensor;
+    CT_PY_TRY(ct_py_to_device(Py_None, &device));
+    CT_PY_TRY(ct_py_survey(data, device, &first_tensor));
+    bool found = first_tensor != NULL;
+    Py_XDECREF(first_tensor);
+    return PyBool_FromLong(found);
+}
+
+static PyObject *host_array(PyObject *module, PyObject *data) {
+    PyObject *surveyed = holds_tensors(module, data);
+    if (!surveyed)
+        return NULL;
+    Py_DECREF(surveyed);
+    return PyArray_FROM_OF(data, NPY_ARRAY_ENSUREARRAY);
+}
+
+static PyObject *restride(PyObject *self, PyObject *const *args, Py_ssize_t nargs,
+                          PyObject *kwnames) {
+    static ct_py_signature signature = {"restride", 3,
+                                        .parameters = {"x", "shape", "strides", "offset"}};
+    PyObject *x, *shape, *strides, *offset;
+    CT_PY_TRY(ct_py_parse(&signature, self, args, nargs, kwnames, &x, &shape, &strides, &offset));
+    const ct_tensor *tensor;
+    ct_layout layout;
+    CT_PY_TRY(ct_py_expect_tensor(x, &tensor));
+    CT_PY_TRY(ct_py_to_layout(shape, strides, offset, &layout));
+    ct_tensor out;
+    return ct_py_wrap(ct_tensor_restride(tensor, &layout, &out), &out);
+}
+
+static PyObject *gather(PyObject *self, PyObject *const *args, Py_ssize_t nargs,
+                        PyObject *kwnames) {
+    static ct_py_signature signature = {"gather", 2, .parameters = {"x", "offsets"}};
+    PyObject *x, *offsets;
+    CT_PY_TRY(ct_py_parse(&signature, self, args, nargs, kwnames, &x, &offsets));
+    const ct_tensor *tensor, *places;
+    CT_PY_TRY(ct_py_expect_tensor(x, &tensor));
+    CT_PY_TRY(ct_py_expect_tensor(offsets, &places));
+    ct_tensor out;
+    return ct_py_wrap(ct_tensor_gather(tensor, places, &out), &out);
+}
+
+static PyObject *note_bounds(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *x;
+    long long lowest, highest;
+    if (!PyArg_ParseTuple(args, "O!LL", ct_py.tensor_type, &x, &lowest, &highest))
+        return NULL;
+    ct_tensor_note_bounds(ct_py_unwrap(x), lowest, highest);
+    Py_RETURN_NONE;
+}
+
+static PyObject *is_known_within(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *x;
+    long long lowest, highest;
+    if (!PyArg_ParseTuple(args, "O!LL", ct_py.tensor_type, &x, &lowest, &highest))
+        return NULL;
+    return PyBool_FromLong(ct_tensor_is_known_within(ct_py_unwrap(x), lowest, highest));
+}
+
+/* The modes of a scatter: those of `ct_scatter_mode`, with the last spelled out by its op. */
+static const char *const modes[] = {"unique",  "last",    "add", "multiply",
+                                    "maximum", "minimum", NULL};
+static const ct_op combiners[] = {CT_OP_ADD, CT_OP_MULTIPLY, CT_OP_MAXIMUM, CT_OP_MINIMUM};
+
+static PyObject *scatter(PyObject *self, PyObject *const *args, Py_ssize_t nargs,
+                         PyObject *kwnames) {
+    static ct_py_signature signature = {"scatter", 4,
+                                        .parameters = {"x", "offsets", "values", "mode"}};
+    PyObject *x, *offsets, *values, *mode;
+    CT_PY_TRY(ct_py_parse(&signature, self, args, nargs, kwnames, &x, &offsets, &values, &mode));
+    const ct_tensor *target, *places;
+    int choice;
+    ct_tensor source;
+    CT_PY_TRY(ct_py_expect_tensor(x, &target));
+    CT_PY_TRY(ct_py_expect_tensor(offsets, &places));
+    CT_PY_TRY(ct_py_to_choice(mode, "mode", modes, &choice));
+    CT_PY_TRY(ct_py_to_tensor(values, target->dtype, ct_tensor_device(target), &source));
+    ct_status status =
+        ct_tensor_scatter(target, places, &source, ct_min(choice, CT_SCATTER_COMBINE),
+                          combiners[ct_max(choice - CT_SCATTER_COMBINE, 0)]);
+    ct_tensor_clear(&source);
+    return ct_py_return(status, Py_None);
+}
+
+static PyObject *scan(PyObject *self, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames) {
+    static ct_py_signature signature = {"scan", 4, .parameters = {"op", "x", "axis", "dtype"}};
+    PyObject *op, *x, *axis, *dtype;
+    CT_PY_TRY(ct_py_parse(&signature, self, args, nargs, kwnames, &op, &x, &axis, &dtype));
+    const ct_tensor *tensor;
+    int choice;
+    int64_t along;
+    ct_dtype result;
+    CT_PY_TRY(ct_py_to_choice(op, "op", modes + CT_SCATTER_COMBINE, &choice));
+    CT_PY_TRY(ct_py_expect_tensor(x, &tensor));
+    CT_PY_TRY(ct_py_to_integer(axis, &along));
+    CT_PY_TRY(ct_py_to_dtype(dtype, ct_tensor_device(tensor), &result));
+    ct_tensor out;
+    return ct_py_wrap(ct_tensor_scan(combiners[choice], tensor, along, result, &out), &out);
+}
+
+static PyObject *sort(PyObject *self, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames) {
+    static ct_py_signature signature = {
+        "sort", 5, .parameters = {"x", "axis", "descending", "values", "indices"}};
+    PyObject *x, *axis, *descending, *values, *indices;
+    CT_PY_TRY(ct_py_parse(&signature, self, args, nargs, kwnames, &x, &axis, &descending, &values,
+                          &indices));
+    const ct_tensor *tensor;
+    int64_t along;
+    bool reversed = false, wants_values = false, wants_indices = false;
+    CT_PY_TRY(ct_py_expect_tensor(x, &tensor));
+    CT_PY_TRY(ct_py_to_integer(axis, &along));
+    CT_PY_TRY(ct_py_to_flag(descending, &reversed));
+    CT_PY_TRY(ct_py_to_flag(values, &wants_values));
+    CT_PY_TRY(ct_py_to_flag(indices, &wants_indices));
+    ct_tensor out[2] = {0};
+    CT_PY_TRY(ct_tensor_sort(tensor, along, reversed, wants_values ? &out[0] : NULL,
+                             wants_indices ? &out[1] : NULL));
+    return ct_py_wrap_all(out, 2);
+}
+
+static int initialize(PyObject *module) {
+    return PyModule_AddIntConstant(module, "NOWHERE", CT_OFFSET_NOWHERE);
+}
+
+static PyMethodDef internal[] = {
+    CT_PY_FUNCTION("empty", empty,
+                   "empty($module, /, shape, dtype=None, device=None, order='C')\n--\n\n"
+                   "A tensor whose elements are not set."),
+    CT_PY_FUNCTION("full", full,
+                   "full($module, /, shape, value, dtype=None, device=None, order='C')\n--\n\n"
+                   "A tensor of one scalar, which takes no memory until it must."),
+    CT_PY_FUNCTION("iota", iota,
+                   "iota($module, /, length, device=None)\n--\n\n"
+                   "0, 1, 2, ... as int64, which takes no memory until it must."),
+    {"strides_of", strides_of, METH_O, "strides_of($module, x, /)\n--\n\nThe strides in elements."},
+    {"holds_tensors", holds_tensors, METH_O,
+     "holds_tensors($module, data, /)\n--\n\nWhether `data` is a nest of sequences with a tensor "
+     "in it."},
+    {"host_array", host_array, METH_O,
+     "host_array($module, data, /)\n--\n\n"
+     "`numpy.asarray`, but an endless nest of lists is refused at once."},
+    CT_PY_FUNCTION("restride", restride,
+                   "restride($module, /, x, shape, strides, offset=0)\n--\n\n"
+                   "Any view of `x`'s storage; `offset` counts from `x`'s first element."),
+    CT_PY_FUNCTION("gather", gather,
+                   "gather($module, /, x, offsets)\n--\n\n"
+                   "The elements at these offsets from `x`'s first; 0 for NOWHERE."),
+    {"note_bounds", note_bounds, METH_VARARGS,
+     "note_bounds($module, x, lowest, highest, /)\n--\n\n"
+     "Remember, until `x` is written, that its elements are within these limits."},
+    {"is_known_within", is_known_within, METH_VARARGS,
+     "is_known_within($module, x, lowest, highest, /)\n--\n\n"
+     "Whether `note_bounds` has shown `x`'s elements to be within these limits."},
+    CT_PY_FUNCTION("scatter", scatter,
+                   "scatter($module, /, x, offsets, values, mode)\n--\n\n"
+                   "Write `values` at these offsets; `mode` says what a repeated one gets."),
+    CT_PY_FUNCTION("scan", scan,
+                   "scan($module, /, op, x, axis, dtype)\n--\n\n"
+                   "The running 'add', 'multiply', 'maximum' or 'minimum' along `axis`."),
+    CT_PY_FUNCTION("sort", sort,
+                   "sort($module, /, x, axis, descending, values, indices)\n--\n\n"
+                   "The values and the indices of a stable sort, each None unless asked for."),
+    {0},
+};
+
+const ct_py_part ct_py_internal_part = {.internal = internal, .initialize = initialize};

@@ -1,0 +1,29 @@
+/* Built programs and their kernels, kept in a context. Private to the runtime. */
+#pragma once
+
+#include "runtime/kernel.h"
+#include "runtime/opencl.h"
+
+/* What an argument was last set to; all zeros before that. */
+typedef struct {
+    uint64_t buffer; /* its serial, or CT_NULL_BUFFER */
+    void *data;
+    size_t size;
+} ct_bound_argument;
+
+#define CT_NULL_BUFFER UINT64_MAX
+
+struct ct_kernel {
+    cl_kernel handle;
+    int max_group_size, argument_count;
+    bool from_user;
+    ct_bound_argument *bound;
+    void *parameters; /* of a user's kernel, once they have been read */
+};
+
+/* The kernel `name` of `source` after `defines`. Unlocks, unless the context has the program. */
+ct_status ct_kernel_cache_get(ct_device *device, const char *name, const char *defines,
+                              const char *source, bool from_user, ct_kernel **out);
+
+/* Destroy a record of a context's map of programs. */
+void ct_kernel_cache_destroy(void *record);

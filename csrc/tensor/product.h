@@ -1,7 +1,0 @@
-/* Matrix products, with NumPy's rules for vectors and batches. */
-#pragma once
-
-#include "compute/matmul.h"
-#include "tensor/tensor.h"
-
-ct_status ct_tensor_matmul(const ct_tensor *a, const ct_tensor *b, ct_tensor *out);

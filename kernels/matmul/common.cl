@@ -1,0 +1,167 @@
+/* What every matrix product kernel shares: its arguments, its arithmetic, and how the work is cut.
+ *
+ * FORMAT_<dtype> says what an `element` in memory is. Sums are kept as a `number`, which for
+ * integers is unsigned, as wrapping makes no difference between the signs. */
+
+/* Unlike elementwise arithmetic, a product has no rounding of NumPy's to match. */
+#pragma OPENCL FP_CONTRACT ON
+
+#define INLINE static inline __attribute__((always_inline))
+#define GLUE_(a, b) a##b
+#define GLUE(a, b) GLUE_(a, b)
+
+#if defined(FORMAT_bool) || defined(FORMAT_uint8)
+#define ELEMENT uchar
+#define NUMBER ushort
+#elif defined(FORMAT_uint16)
+#define ELEMENT ushort
+#define NUMBER uint
+#elif defined(FORMAT_uint32)
+#define ELEMENT uint
+#elif defined(FORMAT_uint64)
+#define ELEMENT ulong
+#elif defined(FORMAT_float16) || defined(FORMAT_bfloat16)
+#define ELEMENT ushort
+#define NUMBER float
+#elif defined(FORMAT_float32)
+#define ELEMENT float
+#elif defined(FORMAT_float64)
+#define ELEMENT double
+#elif defined(FORMAT_complex64)
+#define ELEMENT float2
+#elif defined(FORMAT_complex128)
+#define ELEMENT double2
+#endif
+
+#ifndef NUMBER
+#define NUMBER ELEMENT
+#endif
+
+typedef ELEMENT element;
+typedef NUMBER number;
+
+INLINE number widen(element x) {
+#if defined(FORMAT_bool)
+    return x != 0;
+#elif defined(FORMAT_float16) && PTX
+    float wide;
+    __asm__("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(x));
+    return wide;
+#elif defined(FORMAT_float16)
+    return vload_half(0, (const half *)&x);
+#elif defined(FORMAT_bfloat16) && PTX
+    float wide; /* given a shift, the compiler moves it up to the load, and waits there */
+    __asm__("{.reg .b16 zero; mov.b16 zero, 0; mov.b32 %0, {zero, %1};}" : "=f"(wide) : "h"(x));
+    return wide;
+#elif defined(FORMAT_bfloat16)
+    return as_float((uint)x << 16);
+#else
+    return x;
+#endif
+}
+
+INLINE element narrow(number x) {
+#if defined(FORMAT_float16) && PTX
+    ushort bits;
+    __asm__("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+    return bits;
+#elif defined(FORMAT_float16)
+    ushort bits;
+    vstore_half_rte(x, 0, (half *)&bits);
+    return bits;
+#elif defined(FORMAT_bfloat16)
+    uint bits = as_uint(x);
+    return isnan(x) ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+#else
+    return (element)x;
+#endif
+}
+
+/* Macros, so that they serve vectors of numbers too. */
+#if defined(FORMAT_bool)
+#define ADD(a, b) ((a) | (b))
+#define MULTIPLY_ADD(a, b, sum) (((a) & (b)) | (sum))
+#elif defined(FORMAT_complex64) || defined(FORMAT_complex128)
+#define ADD(a, b) ((a) + (b))
+#define MULTIPLY_ADD(a, b, sum) ((number)(-(a).y, (a).y) * (b).yx + ((a).xx * (b) + (sum)))
+#else
+#define ADD(a, b) ((a) + (b))
+#define MULTIPLY_ADD(a, b, sum) ((a) * (b) + (sum))
+#endif
+
+/* An operand is a stack of `count` lines of k elements: the rows of A, or the columns of B. This
+ * and the next are ct_lines and ct_geometry of csrc/ops/matmul/route.h. */
+typedef struct {
+    long count, offset, batch_stride, line_stride, depth_stride;
+} lines;
+
+typedef struct {
+    long batch, k;
+    lines a, b;
+    long tile_m, tile_n, span;
+    long tiles_m, tiles_n, pieces, tasks;
+} geometry;
+
+/* `out` takes elements, or numbers if k is cut into pieces. */
+#define PRODUCT_PARAMETERS                                                                  \
+    const geometry g, global const element *restrict a, global const element *restrict b, \
+        global void *restrict out
+
+/* One tile of one product, summed over `depth` steps of k from `start`. */
+typedef struct {
+    long batch, row, column, start, depth;
+    long a, b, out; /* where its first elements are */
+} task;
+
+#define FOR_EACH_TASK(index) \
+    for (long index = get_group_id(0); index < g.tasks; index += get_num_groups(0))
+
+/* Tiles go column by column through bands of rows, so that those in flight share operands. */
+#define BAND 16
+
+/* Division is slow, and most products have one matrix, one piece or one band. */
+INLINE long quotient(long a, long b) { return a < b ? 0 : (ulong)a / (ulong)b; }
+
+INLINE task locate(const geometry g, long index) {
+    long tiles = g.tiles_m * g.tiles_n;
+    long layer = quotient(index, tiles), tile = index - layer * tiles;
+    long piece = quotient(layer, g.batch);
+    long band = quotient(tile, BAND * g.tiles_n) * BAND, in_band = tile - band * g.tiles_n;
+    long height = min(g.tiles_m - band, (long)BAND), across = quotient(in_band, height);
+
+    task t;
+    t.batch = layer - piece * g.batch;
+    t.row = (band + in_band - across * height) * g.tile_m;
+    t.column = across * g.tile_n;
+    t.start = piece * g.span;
+    t.depth = min(g.span, g.k - t.start);
+    t.a = g.a.offset + t.batch * g.a.batch_stride + t.row * g.a.line_stride +
+          t.start * g.a.depth_stride;
+    t.b = g.b.offset + t.batch * g.b.batch_stride + t.column * g.b.line_stride +
+          t.start * g.b.depth_stride;
+    t.out = (layer * g.a.count + t.row) * g.b.count + t.column;
+    return t;
+}
+
+INLINE void store(const geometry g, global void *out, long index, number sum) {
+    if (g.pieces > 1)
+        ((global number *)out)[index] = sum;
+    else
+        ((global element *)out)[index] = narrow(sum);
+}
+
+/* `pointer + step`, for an unrolled loop. Left to itself, NVIDIA's compiler keeps every multiple
+ * of the step in registers. */
+INLINE global const element *step_pointer(global const element *pointer, long step) {
+    pointer += step;
+#if PTX
+    __asm__ volatile("" : "+l"(pointer));
+#endif
+    return pointer;
+}
+
+/* Whether neighbours in memory lie along k, rather than across lines. */
+INLINE bool runs_along_depth(const lines x) {
+    ulong along = abs(x.depth_stride), across = abs(x.line_stride);
+    return along == 1 || (across != 1 && along <= across);
+}

@@ -1,0 +1,99 @@
+/* What the kernels for NVIDIA's tensor cores share.
+ *
+ * A warp holds sums in fragments of 16 x 8. Lane 4r + c has four of each: columns 2c and 2c + 1 of
+ * row r, then the same of row r + 8. A_DEEP and B_DEEP say whether each operand runs along k. */
+#include "matmul/common.cl"
+
+#if defined(FORMAT_float16)
+#define INPUT "f16"
+#elif defined(FORMAT_bfloat16)
+#define INPUT "bf16"
+#endif
+
+#define ASM __asm__ volatile
+#define SHARED_ADDRESS(pointer) ((uint)(size_t)(pointer))
+
+typedef GLUE(NUMBER, 2) pair;
+
+#ifdef INPUT
+INLINE uint narrow_pair(float first, float second) {
+    uint both;
+    __asm__("cvt.rn." INPUT "x2.f32 %0, %1, %2;" : "=r"(both) : "f"(second), "f"(first));
+    return both;
+}
+
+/* Half of the transposition of a 4 x 4 matrix that has a row in each of four lanes. */
+INLINE void trade(uint *low, uint *high, int distance) {
+    bool upper = get_local_id(0) & distance;
+    uint traded = upper ? *low : *high;
+    ASM("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+r"(traded) : "r"(distance));
+    *low = upper ? traded : *low;
+    *high = upper ? *high : traded;
+}
+#endif
+
+/* Store `count` fragments, a multiple of four, that lie side by side from `row` and `column` of the
+ * task's tile. The whole warp calls this. */
+INLINE void store_fragments(const geometry g, const task t, global void *out, int row, int column,
+                            const number *sums, int count) {
+    int lane = get_local_id(0) % 32;
+    long n = g.b.count, first = t.out + (row + lane / 4) * n + column;
+    long rows_left = g.a.count - t.row - row - lane / 4;
+    int columns_left = min(n - t.column, g.tile_n) - column;
+    bool wide = g.pieces > 1 || sizeof(element) == sizeof(number);
+
+#ifdef INPUT
+    /* Pairs of 16 bits would fill half a sector: gather eight neighbours in each lane. */
+    if (!wide && n % 8 == 0) {
+#pragma unroll
+        for (int i = 0; i < count / 2; i++) {
+            int lower = i % 2, across = i / 2 * 32 + lane % 4 * 8;
+            const number *from = sums + i / 2 * 16 + lower * 2;
+            uint w[4];
+#pragma unroll
+            for (int j = 0; j < 4; j++)
+                w[j] = narrow_pair(from[4 * j], from[4 * j + 1]);
+            trade(&w[0], &w[1], 1);
+            trade(&w[2], &w[3], 1);
+            trade(&w[0], &w[2], 2);
+            trade(&w[1], &w[3], 2);
+            if (lower * 8 < rows_left && across < columns_left)
+                *(global uint4 *)((global element *)out + first + lower * 8 * n + across) =
+                    (uint4)(w[0], w[1], w[2], w[3]);
+        }
+        return;
+    }
+#endif
+
+    first += lane % 4 * 2;
+    columns_left -= lane % 4 * 2;
+#pragma unroll
+    for (int lower = 0; lower < 2; lower++) {
+        global number *to = (global number *)out + first + lower * 8 * n;
+        const number *from = sums + lower * 2;
+        int limit = lower * 8 < rows_left ? columns_left : 0;
+        if (wide && n % 2 == 0) {
+#pragma unroll
+            for (int i = 0; i < count; i++)
+                if (8 * i < limit)
+                    *(global pair *)(to + 8 * i) = (pair)(from[4 * i], from[4 * i + 1]);
+        } else if (wide) {
+#pragma unroll
+            for (int i = 0; i < 2 * count; i++)
+                if (i / 2 * 8 + i % 2 < limit)
+                    to[i / 2 * 8 + i % 2] = from[i / 2 * 4 + i % 2];
+        } else {
+#ifdef INPUT
+            global element *narrow_to = (global element *)out + first + lower * 8 * n;
+#pragma unroll
+            for (int i = 0; i < count; i++) {
+                uint both = narrow_pair(from[4 * i], from[4 * i + 1]);
+                if (8 * i < limit)
+                    narrow_to[8 * i] = both;
+                if (8 * i + 1 < limit)
+                    narrow_to[8 * i + 1] = both >> 16;
+            }
+#endif
+        }
+    }
+}
