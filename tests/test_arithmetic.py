@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import cltensor as ct
-from support import assert_close, assert_equal, assert_same_bits, dtypes, special_values
+from support import assert_close, assert_equal, assert_same_bits, counting, dtypes, special_values
 
 ROOT = Path(__file__).parents[1]
 ROWS = re.findall(r"X\(\w+, (\w+), \d, (\w+), (.+), \d+\)", (ROOT / "csrc/base/op.h").read_text())
@@ -50,7 +50,7 @@ def test_every_row_has_its_arithmetic():
         for kind in COMPUTES[name]:
             file = "random" if rule == "BITS" else FILES[kind]
             definition = rf"^(IN|OUT)LINE \w+ (FN\({name}\)|{name}_u64)\("
-            assert re.search(definition, source(f"{file}.cl"), re.MULTILINE), (name, file)
+            assert re.search(definition, source(f"math/{file}.cl"), re.MULTILINE), (name, file)
 
 
 # ---- Integers
@@ -69,10 +69,29 @@ def test_integer_special_values(name, kernel_shape):
         assert_equal(apply(name, *operands), expected, dtype)
 
 
-def test_a_negative_integer_exponent_truncates():
-    for dtype in dtypes("i"):
-        bases, exponents = np.array([[1, -1, -1, 0, 2, -3], [-5, -3, -128, -1, -1, -2]], dtype)
-        assert apply("pow", bases, exponents).tolist() == [1, -1, 1, 0, 0, 0]
+@pytest.mark.parametrize("dtype", dtypes("i"))
+def test_a_negative_integer_exponent_is_refused(dtype):
+    exponents = ct.asarray([2, -3, 1], dtype)
+    bases = ct.asarray([1, 2, 3], dtype)
+    for code in ["10 ** e", "b ** e", "ct.pow(b, e, dtype='int64')", "b **= e", "b ** e[1]"]:
+        with pytest.raises(ValueError, match="negative integer powers"):
+            exec(code, {"ct": ct, "b": bases, "e": exponents})
+    assert bases.tolist() == [1, 2, 3]
+    assert (bases[::2] ** exponents[::2]).tolist() == [1, 3]
+    assert ct.pow(bases, exponents, where=exponents > 0).tolist() == [1, 0, 3]
+    assert (bases[:0, None] ** exponents).shape == (0, 3)
+    assert (2.0**exponents).tolist() == [4, 0.125, 2]
+
+
+def test_exponents_are_checked_again_only_after_a_write():
+    exponents = ct.arange(5) + 0
+    ct.realize(2**exponents)
+    with counting() as change:
+        3**exponents
+    assert change.bytes_to_host == 0
+    exponents[2] = -1
+    with pytest.raises(ValueError, match="negative integer powers"):
+        2**exponents
 
 
 # ---- Reals

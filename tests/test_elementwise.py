@@ -83,7 +83,8 @@ def every_function(x, y):
     for name in FUNCTIONS:
         function = UFUNCS[name]
         try:
-            result = function(*(x, y)[: function.nin])
+            exponent = y & 63 if name == "pow" and y.dtype.kind == "i" else y
+            result = function(*(x, exponent)[: function.nin])
         except TypeError:
             continue
         if result.dtype in (x.dtype, np.dtype(bool)):

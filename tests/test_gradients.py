@@ -300,8 +300,6 @@ def changed_at(op, x):
     ("name", "function"),
     [
         ("normal", lambda x: _core.normal(x * 0.01)),
-        ("complex", lambda x: abs(_core.complex(x, x))),
-        ("astype|cast|complex", lambda x: abs(x.astype("complex64"))),
         ("view", lambda x: x.astype("float32").view("float16")),
         ("maximum.at", lambda x: changed_at(ct.maximum, x)),
         ("minimum.at", lambda x: changed_at(ct.minimum, x)),

@@ -18,15 +18,15 @@ CASES = [
     ("gpu", "partial reduce", "b = a.max(0)", (16_390, 2), "int8"),
     ("cpu", "reduce", "b, c = a.sum(0), a.argmax(1)", (21, 37), "int32"),
     ("gpu", "reduce", "b, c = a.sum(0), a.argmax(1)", (21, 37), "int32"),
-    ("cpu", "sort_move", "b = xp.sort(a)", (65_600,), "uint8"),
-    ("cpu", "scan totals", "b = a.cumsum(dtype='int32')", (66_000,), "int32"),
+    ("cpu", "sort: move", "b = xp.sort(a)", (65_600,), "uint8"),
+    ("cpu", "scan: totals", "b = a.cumsum(dtype='int32')", (66_000,), "int32"),
     ("gpu", "matmul: sum", "b = a @ a.T", (20, 520), "int32"),
 ]
 
 
 @pytest.mark.parametrize(("kernels", "label", "code", "shape", "dtype"), CASES, ids=str)
 def test_a_template_is_reached(kernels, label, code, shape, dtype):
-    if label == "scan totals" and os.cpu_count() == 1:
+    if label == "scan: totals" and os.cpu_count() == 1:
         pytest.skip("a single core scans in one pass")
     with shared_device(kernels=kernels, jit="always", matmul="portable"), ct.profile() as profile:
         assert_runs_like_numpy(code, a=sample(shape, dtype))

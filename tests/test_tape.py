@@ -41,8 +41,8 @@ def test_a_frozen_leaf_gets_no_gradient():
     assert (x.grad.tolist(), y.grad) == ([2], None)
 
 
-@pytest.mark.parametrize("dtype", ["bool", "int32", "complex64"])
-def test_only_real_floats_can_be_leaves(dtype):
+@pytest.mark.parametrize("dtype", ["bool", "int32"])
+def test_only_floats_can_be_leaves(dtype):
     with pytest.raises(TypeError, match=dtype):
         ct.asarray([1], dtype, requires_grad=True)
 

@@ -2,15 +2,58 @@
 
 #include <stdlib.h>
 
-#include "tensor/gather.h"
+#include "ops/scatter/scatter.h"
 #include "tensor/storage.h"
 #include "tensor/write.h"
 
-ct_status ct_adjoint_ensure(ct_tensor *adjoint, const ct_step *step) {
-    ct_layout flat = {.ndim = 1, .shape = {step->size}};
-    return adjoint->storage ? CT_OK
-                            : ct_tensor_constant(step->device, step->result.dtype, &flat,
-                                                 ct_number_integer(0), adjoint);
+/* A borrowed window on an adjoint. */
+static ct_tensor window_on(ct_storage *adjoint, ct_dtype dtype, const ct_layout *layout) {
+    ct_tensor window;
+    window.storage = adjoint;
+    window.dtype = ct_gradient_dtype(dtype);
+    window.writable = true;
+    window.detached = false;
+    ct_layout_copy(&window.layout, layout);
+    return window;
+}
+
+void ct_adjoint_clear(ct_storage **adjoint) {
+    ct_tensor owner;
+    owner.storage = *adjoint;
+    owner.detached = false;
+    ct_tensor_clear(&owner);
+    *adjoint = NULL;
+}
+
+static ct_status start_from_zero(ct_storage **adjoint, const ct_link *result, ct_device *device) {
+    if (*adjoint)
+        return CT_OK;
+    ct_tensor zeros;
+    CT_TRY(ct_tensor_constant(device, ct_gradient_dtype(result->dtype),
+                              &(ct_layout){.ndim = 1, .shape = {ct_link_size(result)}},
+                              ct_number_integer(0), &zeros));
+    *adjoint = zeros.storage;
+    return CT_OK;
+}
+
+ct_status ct_adjoint_window(ct_storage **adjoint, const ct_link *result, ct_device *device,
+                            ct_tensor *out) {
+    ct_layout layout;
+    out->storage = NULL;
+    CT_TRY(start_from_zero(adjoint, result, device));
+    ct_link_layout(result, &layout);
+    ct_tensor borrowed = window_on(*adjoint, result->dtype, &layout);
+    ct_tensor_alias(&borrowed, out);
+    return CT_OK;
+}
+
+ct_link ct_link_to(const ct_tensor *tensor) {
+    return (ct_link){.history = tensor->storage->history,
+                     .dtype = tensor->dtype,
+                     .ndim = tensor->layout.ndim,
+                     .offset = tensor->layout.offset,
+                     .shape = (int64_t *)tensor->layout.shape,
+                     .strides = (int64_t *)tensor->layout.strides};
 }
 
 /* Sum `gradient` over the axes along which the window repeats an element, and drop them from it. */
@@ -36,70 +79,102 @@ static ct_status undo_broadcast(const ct_tensor *gradient, ct_layout *window, ct
     return CT_OK;
 }
 
-static ct_status add_whole(ct_tensor *adjoint, const ct_step *step, const ct_layout *window,
+static ct_status add_whole(ct_storage **adjoint, const ct_tensor *window,
                            const ct_tensor *gradient) {
-    ct_tensor sum = {0}, result = {0};
-    ct_status status = CT_OK;
-    if (adjoint->storage) {
-        ct_layout_copy(&adjoint->layout, window);
-        status = ct_tensor_apply(CT_OP_ADD,
-                                 (ct_input[]){ct_input_tensor(adjoint), ct_input_tensor(gradient)},
-                                 NULL, &sum);
-    }
-    if (status == CT_OK)
-        status =
-            ct_tensor_copy_as(sum.storage ? &sum : gradient, step->result.dtype, window, &result);
+    ct_tensor sum = {0}, result;
+    ct_input terms[] = {ct_input_tensor(window), ct_input_tensor(gradient)};
+    if (*adjoint)
+        CT_TRY(ct_tensor_apply(CT_OP_ADD, terms, NULL, &sum));
+    ct_status status =
+        ct_tensor_copy_as(*adjoint ? &sum : gradient, window->dtype, &window->layout, &result);
     ct_tensor_clear(&sum);
-    ct_tensor_replace(adjoint, &result);
-    return status;
+    CT_TRY(status);
+    ct_adjoint_clear(adjoint);
+    *adjoint = result.storage;
+    return CT_OK;
 }
 
-static ct_status add_part(ct_tensor *adjoint, const ct_step *step, const ct_layout *window,
-                          const ct_tensor *gradient) {
-    ct_tensor part;
-    ct_status status = CT_OK;
-    CT_TRY(ct_adjoint_ensure(adjoint, step));
-    if (ct_layout_may_repeat(window)) {
-        CT_TRY(ct_tensor_offsets(step->device, window, &part));
-        status = ct_tensor_scatter(adjoint, &part, gradient, CT_SCATTER_COMBINE, CT_OP_ADD);
-    } else {
-        ct_tensor_window(adjoint, window, &part);
-        status = ct_tensor_apply_into(
-            CT_OP_ADD, (ct_input[]){ct_input_tensor(&part), ct_input_tensor(gradient)}, &part);
+static ct_status add_part(const ct_tensor *window, const ct_tensor *gradient) {
+    if (!ct_layout_may_repeat(&window->layout)) {
+        ct_input terms[] = {ct_input_tensor(window), ct_input_tensor(gradient)};
+        return ct_tensor_apply_into(CT_OP_ADD, terms, window);
     }
-    ct_tensor_clear(&part);
+    ct_tensor offsets, all = window_on(window->storage, window->dtype, &(ct_layout){0});
+    CT_TRY(ct_tensor_offsets(ct_tensor_device(window), &window->layout, &offsets));
+    ct_status status = ct_tensor_scatter(&all, &offsets, gradient, CT_SCATTER_COMBINE, CT_OP_ADD);
+    ct_tensor_clear(&offsets);
     return status;
 }
 
-ct_status ct_adjoint_add(ct_tensor *adjoint, const ct_step *step, const ct_layout *layout,
-                         const ct_tensor *gradient) {
-    if (!ct_layout_size(&gradient->layout))
+/* Bring `gradient` to `device`, and drop any imaginary part that `dtype` has no use for. */
+static ct_status conform(ct_tensor *gradient, ct_device *device, ct_dtype dtype) {
+    ct_tensor other = {0};
+    if (ct_dtype_is(gradient->dtype, CT_KIND_COMPLEX) && !ct_dtype_is(dtype, CT_KIND_COMPLEX)) {
+        CT_TRY(ct_tensor_cast(gradient, ct_dtype_real(gradient->dtype), CT_ORDER_KEEP, &other));
+        ct_tensor_replace(gradient, &other);
+    }
+    if (ct_tensor_device(gradient) != device) {
+        CT_TRY(ct_tensor_transfer(gradient, device, &other));
+        ct_tensor_replace(gradient, &other);
+    }
+    return CT_OK;
+}
+
+static ct_status add_in_window(ct_storage **adjoint, const ct_link *link, ct_layout *layout,
+                               ct_tensor *gradient) {
+    ct_device *device = link->history->device;
+    const ct_link *result = &link->history->results[link->result];
+    CT_TRY(conform(gradient, device, link->dtype));
+    bool is_whole = ct_layout_size(layout) * ct_dtype_size(link->dtype) ==
+                        ct_link_size(result) * ct_dtype_size(result->dtype) &&
+                    ct_layout_is_dense(layout);
+    if (!is_whole)
+        CT_TRY(start_from_zero(adjoint, result, device));
+    ct_tensor window = window_on(*adjoint, link->dtype, layout);
+    return is_whole ? add_whole(adjoint, &window, gradient) : add_part(&window, gradient);
+}
+
+ct_status ct_adjoint_add(ct_storage **adjoint, const ct_link *link, const ct_gradient *gradient) {
+    const ct_step *step = link->history;
+    if (step->result_count == 1 && !ct_step_allows_view(step, link->dtype))
+        return CT_FAIL(CT_ERR_RUNTIME, "view has no gradient rule, from %s to %s",
+                       ct_dtype_name(step->results->dtype), ct_dtype_name(link->dtype));
+    if (!gradient->values.storage || !ct_layout_size(&gradient->values.layout))
         return CT_OK;
-    ct_layout window;
-    ct_tensor summed, moved = {0};
-    ct_layout_copy(&window, layout);
-    CT_TRY(undo_broadcast(gradient, &window, &summed));
-    ct_status status = CT_OK;
-    if (ct_tensor_device(&summed) != step->device) {
-        status = ct_tensor_transfer(&summed, step->device, &moved);
-        ct_tensor_replace(&summed, &moved);
+
+    ct_layout layout;
+    ct_link_layout(link, &layout);
+    if (gradient->offsets.storage) {
+        CT_TRY(start_from_zero(adjoint, &step->results[link->result], step->device));
+        ct_tensor all = window_on(*adjoint, link->dtype, &layout);
+        return ct_tensor_scatter(&all, &gradient->offsets, &gradient->values, CT_SCATTER_COMBINE,
+                                 CT_OP_ADD);
     }
-    bool whole = ct_layout_size(&window) == step->size && ct_layout_is_dense(&window);
-    if (status == CT_OK)
-        status = (whole ? add_whole : add_part)(adjoint, step, &window, &summed);
+    ct_tensor summed;
+    CT_TRY(undo_broadcast(&gradient->values, &layout, &summed));
+    ct_status status = add_in_window(adjoint, link, &layout, &summed);
     ct_tensor_clear(&summed);
     return status;
 }
 
-ct_status ct_step_set_gradient(ct_step *step, ct_tensor *adjoint) {
-    ct_tensor *kept = adjoint->storage ? malloc(sizeof *kept) : NULL, *old = step->gradient;
-    if (adjoint->storage && !kept) {
-        ct_tensor_clear(adjoint);
+ct_status ct_adjoint_round(ct_storage **adjoint, const ct_step *step, ct_tensor *out) {
+    ct_tensor wide;
+    CT_TRY(ct_adjoint_window(adjoint, step->results, step->device, &wide));
+    ct_status status = ct_tensor_copy_as(&wide, step->results->dtype, &wide.layout, out);
+    ct_tensor_clear(&wide);
+    ct_adjoint_clear(adjoint);
+    return status;
+}
+
+ct_status ct_step_set_gradient(ct_step *step, ct_tensor *gradient) {
+    ct_tensor *kept = gradient->storage ? malloc(sizeof *kept) : NULL, *old = step->gradient;
+    if (gradient->storage && !kept) {
+        ct_tensor_clear(gradient);
         return CT_FAIL_HOST_MEMORY();
     }
     if (kept) {
-        *kept = *adjoint;
-        ct_link_layout(&step->result, &kept->layout);
+        *kept = *gradient;
+        gradient->storage = NULL;
     }
     step->gradient = kept;
     if (old)

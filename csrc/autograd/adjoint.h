@@ -1,19 +1,26 @@
-/* Adjoints: the gradient of a step's whole storage, gathered from the links that see it.
+/* Adjoints: the gradient of a whole storage, gathered from the links that see it.
  *
- * An adjoint is a tensor with a storage of its own, element for element like the step's. Its shape
- * is that of whichever window last filled it; it is empty until something flows. */
+ * An adjoint is a storage of its own, element for element like a step's result, in the dtype of its
+ * gradients. It is NULL until something is added to it. */
 #pragma once
 
-#include "tensor/tape.h"
+#include "tensor/rule.h"
 
-/* Zeros, if nothing has flowed. */
-ct_status ct_adjoint_ensure(ct_tensor *adjoint, const ct_step *step);
-
-/* Add `gradient`, which has the shape of the window `layout` or a broadcast of it, in any real
- * dtype and on any device. */
-ct_status ct_adjoint_add(ct_tensor *adjoint, const ct_step *step, const ct_layout *layout,
-                         const ct_tensor *gradient);
-
-/* Make `adjoint`, which this takes over, the step's accumulated gradient; an empty one forgets it.
+/* A window on `*adjoint`, which is that of `result`, like that result's own. Zeros if it is NULL.
  */
-ct_status ct_step_set_gradient(ct_step *step, ct_tensor *adjoint);
+ct_status ct_adjoint_window(ct_storage **adjoint, const ct_link *result, ct_device *device,
+                            ct_tensor *out);
+
+/* Add to the adjoint of the result that `link` sees. The gradient may be on any device. */
+ct_status ct_adjoint_add(ct_storage **adjoint, const ct_link *link, const ct_gradient *gradient);
+
+void ct_adjoint_clear(ct_storage **adjoint);
+
+/* `tensor`, which has a history, as a link. It borrows the tensor's shape and strides. */
+ct_link ct_link_to(const ct_tensor *tensor);
+
+/* The adjoint, which this clears, as a gradient in the step's own dtype. */
+ct_status ct_adjoint_round(ct_storage **adjoint, const ct_step *step, ct_tensor *out);
+
+/* Make `gradient`, which this takes over, the step's `.grad`; an empty one forgets that. */
+ct_status ct_step_set_gradient(ct_step *step, ct_tensor *gradient);

@@ -25,3 +25,7 @@ ct_status ct_autograd_backward(const ct_tensor *output, const ct_tensor *seed,
 /* Fill `gradients` with one tensor for each input, on the tape if that is recording. */
 ct_status ct_autograd_grad(const ct_tensor *output, const ct_tensor *seed,
                            const ct_tensor *const *inputs, int count, ct_tensor *gradients);
+
+/* Whether `output` depends on a leaf by some way that does not lead through `inputs`. */
+ct_status ct_autograd_find_other_leaf(const ct_tensor *output, const ct_tensor *const *inputs,
+                                      int count, bool *found);

@@ -5,32 +5,26 @@
 
 #include "autograd/adjoint.h"
 #include "autograd/autograd.h"
-#include "autograd/rules.h"
+
 #include "base/hooks.h"
 #include "tensor/storage.h"
 
-/* An adjoint in little space, as a tape may be long: its layout is set whenever it is used. */
 typedef struct {
     ct_step *step;
-    ct_storage *adjoint;
-    bool wanted; /* its gradient is asked for */
-    bool needed; /* it is wanted, or leads to one that is */
+    ct_storage **adjoints; /* one for each of its results */
+    bool wanted;           /* its gradient is asked for */
+    bool needed;           /* it is wanted, or leads to one that is */
 } node;
 
 typedef struct {
     ct_step *output; /* retained, which keeps all the others */
     node *nodes;     /* oldest first */
     size_t count, capacity;
+    ct_storage **adjoints; /* those of all the nodes */
+    size_t adjoint_count;
+    ct_tensor *g; /* this and the next have room for any one of the steps */
+    ct_gradient *gradients;
 } pass;
-
-static void take_adjoint(node *n, ct_tensor *out) {
-    out->storage = n->adjoint;
-    out->dtype = n->step->result.dtype;
-    out->writable = true;
-    out->detached = false;
-    ct_link_layout(&n->step->result, &out->layout);
-    n->adjoint = NULL;
-}
 
 static ct_status append(pass *p, ct_step *step, uint64_t stamp) {
     if (!step || step->stamp == stamp)
@@ -57,6 +51,25 @@ static node *find(const pass *p, ct_step *step) {
                 : NULL;
 }
 
+static ct_status make_room(pass *p) {
+    size_t adjoints = 0, results = 1, inputs = 1;
+    for (const node *n = p->nodes; n < p->nodes + p->count; n++) {
+        adjoints += (size_t)n->step->result_count;
+        results = (size_t)ct_max((int64_t)results, n->step->result_count);
+        inputs = (size_t)ct_max((int64_t)inputs, n->step->count);
+    }
+    p->adjoints = calloc(adjoints + 1, sizeof(ct_storage *));
+    p->g = malloc(results * sizeof *p->g);
+    p->gradients = malloc(inputs * sizeof *p->gradients);
+    if (!p->adjoints || !p->g || !p->gradients)
+        return CT_FAIL_HOST_MEMORY();
+    for (node *n = p->nodes; n < p->nodes + p->count; n++) {
+        n->adjoints = p->adjoints + p->adjoint_count;
+        p->adjoint_count += (size_t)n->step->result_count;
+    }
+    return CT_OK;
+}
+
 static ct_status collect(pass *p, const ct_tensor *const *inputs, int count) {
     uint64_t stamp = ct_value_new_stamp();
     CT_TRY(append(p, p->output, stamp));
@@ -71,12 +84,12 @@ static ct_status collect(pass *p, const ct_tensor *const *inputs, int count) {
             input->wanted = true;
     }
     for (node *n = p->nodes; n < p->nodes + p->count; n++) {
-        n->wanted |= !inputs && n->step->kind == CT_STEP_LEAF;
+        n->wanted |= !inputs && ct_step_is_leaf(n->step);
         n->needed = n->wanted;
         for (int i = 0; i < n->step->count; i++)
             n->needed |= n->step->links[i].history && find(p, n->step->links[i].history)->needed;
     }
-    return CT_OK;
+    return make_room(p);
 }
 
 static ct_status check(const ct_tensor *output, const ct_tensor *seed,
@@ -84,10 +97,9 @@ static ct_status check(const ct_tensor *output, const ct_tensor *seed,
     if (!ct_tensor_has_history(output))
         return CT_FAIL(CT_ERR_RUNTIME,
                        "the output does not require gradients: nothing it was computed from does");
-    if (output->dtype != output->storage->history->result.dtype)
-        return CT_FAIL(CT_ERR_RUNTIME, "view has no gradient rule, from %s to %s",
-                       ct_dtype_name(output->storage->history->result.dtype),
-                       ct_dtype_name(output->dtype));
+    if (!seed && ct_dtype_is(output->dtype, CT_KIND_COMPLEX))
+        return CT_FAIL(CT_ERR_RUNTIME,
+                       "a complex output needs a gradient; only a real one has a default");
     if (!seed && ct_layout_size(&output->layout) != 1)
         return CT_FAIL(
             CT_ERR_RUNTIME,
@@ -98,40 +110,76 @@ static ct_status check(const ct_tensor *output, const ct_tensor *seed,
                        ct_shape_text(&seed->layout).text, ct_shape_text(&output->layout).text);
     for (int i = 0; inputs && i < count; i++)
         if (!ct_tensor_has_history(inputs[i]) ||
-            inputs[i]->dtype != inputs[i]->storage->history->result.dtype)
+            !ct_step_allows_view(inputs[i]->storage->history, inputs[i]->dtype))
             return CT_FAIL(CT_ERR_RUNTIME, "input %d does not require gradients", i);
     return seed ? ct_tensor_check_use("backward", seed, ct_tensor_device(output)) : CT_OK;
 }
 
 static ct_status plant_seed(pass *p, const ct_tensor *output, const ct_tensor *seed) {
-    ct_tensor gradient, adjoint = {0};
-    CT_TRY(seed ? ct_tensor_cast(seed, output->dtype, CT_ORDER_KEEP, &gradient)
-                : ct_tensor_constant(p->output->device, output->dtype, &output->layout,
-                                     ct_number_integer(1), &gradient));
-    ct_status status = ct_adjoint_add(&adjoint, p->output, &output->layout, &gradient);
-    find(p, p->output)->adjoint = adjoint.storage;
-    ct_tensor_clear(&gradient);
+    ct_gradient *gradient = p->gradients;
+    ct_dtype dtype = ct_gradient_dtype(output->dtype);
+    ct_link link = ct_link_to(output);
+    gradient->offsets.storage = NULL;
+    CT_TRY(seed ? ct_tensor_cast(seed, dtype, CT_ORDER_KEEP, &gradient->values)
+                : ct_tensor_constant(p->output->device, dtype, &output->layout,
+                                     ct_number_integer(1), &gradient->values));
+    link.history = p->output;
+    ct_status status = ct_adjoint_add(find(p, p->output)->adjoints, &link, gradient);
+    ct_tensor_clear(&gradient->values);
     return status;
 }
 
-/* Pass a node's adjoint on to its links. A wanted node keeps a copy of it. */
+/* Hand a node's adjoint over as `g`. A wanted node keeps it, and hands over a copy. */
+static ct_status take_adjoint(node *n, int result, ct_tensor *g) {
+    CT_TRY(ct_adjoint_window(&n->adjoints[result], &n->step->results[result], n->step->device, g));
+    if (n->wanted)
+        return ct_tensor_separate(g);
+    ct_adjoint_clear(&n->adjoints[result]);
+    return CT_OK;
+}
+
+static ct_status apply_rule(const pass *p, node *n) {
+    ct_backward backward;
+    backward.step = n->step;
+    backward.g = p->g;
+    backward.gradients = p->gradients;
+    backward.used = 0;
+    ct_status status = CT_OK;
+    for (int i = 0; i < n->step->result_count; i++) {
+        p->g[i].storage = NULL;
+        if (status == CT_OK)
+            status = take_adjoint(n, i, &p->g[i]);
+    }
+    if (status == CT_OK)
+        status = n->step->rule ? n->step->rule->apply(&backward)
+                               : CT_FAIL(CT_ERR_RUNTIME, "%s has no gradient rule", n->step->name);
+    while (backward.used)
+        ct_tensor_clear(&backward.temporaries[--backward.used]);
+    for (int i = 0; i < n->step->result_count; i++)
+        ct_tensor_clear(&p->g[i]);
+    return status;
+}
+
+/* Pass a node's adjoints on to its links. */
 static ct_status propagate(const pass *p, node *n) {
-    ct_tensor adjoint, other = {0};
-    take_adjoint(n, &adjoint);
-    ct_status status = ct_adjoint_ensure(&adjoint, n->step);
-    if (status == CT_OK && n->wanted) {
-        status = ct_tensor_copy_as(&adjoint, adjoint.dtype, &adjoint.layout, &other);
-        n->adjoint = other.storage;
+    const ct_step *step = n->step;
+    bool any_wanted = false;
+    for (int i = 0; i < step->count; i++) {
+        const node *source = find(p, step->links[i].history);
+        p->gradients[i].wanted = source && source->needed;
+        p->gradients[i].values.storage = p->gradients[i].offsets.storage = NULL;
+        any_wanted |= p->gradients[i].wanted;
     }
-    for (int i = n->step->count - 1; i >= 0 && status == CT_OK; i--) {
-        node *source = find(p, n->step->links[i].history);
-        if (!source || !source->needed || (n->step->kind == CT_STEP_WRITE && i == 2))
-            continue;
-        take_adjoint(source, &other);
-        status = ct_rule_apply(n->step, i, &adjoint, &other);
-        source->adjoint = other.storage;
+    ct_status status = any_wanted ? apply_rule(p, n) : CT_OK;
+    for (int i = step->count - 1; i >= 0; i--) {
+        const ct_link *link = &step->links[i];
+        ct_gradient *gradient = &p->gradients[i];
+        if (status == CT_OK && gradient->wanted)
+            status =
+                ct_adjoint_add(find(p, link->history)->adjoints + link->result, link, gradient);
+        ct_tensor_clear(&gradient->values);
+        ct_tensor_clear(&gradient->offsets);
     }
-    ct_tensor_clear(&adjoint);
     return status;
 }
 
@@ -149,41 +197,69 @@ static ct_status run(pass *p, const ct_tensor *output, const ct_tensor *seed,
 }
 
 static void finish(pass *p) {
-    for (size_t n = 0; n < p->count; n++)
-        ct_tensor_clear(&(ct_tensor){.storage = p->nodes[n].adjoint});
+    for (size_t i = 0; i < p->adjoint_count; i++)
+        ct_adjoint_clear(&p->adjoints[i]);
+    free(p->adjoints);
+    free(p->g);
+    free(p->gradients);
     free(p->nodes);
     ct_step_release(p->output);
 }
 
-/* Make the node's adjoint the sum of itself and the gradient accumulated so far, and compute it:
- * left pending, it would keep the whole pass's intermediates alive. */
-static ct_status add_accumulated(node *n) {
-    ct_tensor adjoint, old = {0};
-    take_adjoint(n, &adjoint);
-    ct_status status = CT_OK;
-    if (n->step->gradient) {
-        ct_tensor_alias(n->step->gradient, &old);
-        status = ct_adjoint_add(&adjoint, n->step, &old.layout, &old);
-    }
-    if (status == CT_OK)
-        status = ct_tensor_realize(&(const ct_tensor *){&adjoint}, 1);
-    ct_tensor_clear(&old);
-    n->adjoint = adjoint.storage;
-    return status;
+/* What becomes of a wanted node's `.grad`. */
+typedef struct {
+    node *node;
+    uint64_t serial; /* of its adjoint's value */
+    ct_tensor sum;
+} total;
+
+static int compare_totals(const void *a, const void *b) {
+    uint64_t first = ((const total *)a)->serial, second = ((const total *)b)->serial;
+    return (first > second) - (first < second);
 }
 
-/* Every sum is computed before any is kept, so that a failure changes no `.grad`. */
-static ct_status accumulate(const pass *p) {
-    for (size_t n = p->count; n-- > 0;)
-        CT_TRY(p->nodes[n].wanted ? add_accumulated(&p->nodes[n]) : CT_OK);
-    for (size_t n = 0; n < p->count; n++) {
-        if (!p->nodes[n].wanted)
-            continue;
-        ct_tensor adjoint;
-        take_adjoint(&p->nodes[n], &adjoint);
-        CT_TRY(ct_step_set_gradient(p->nodes[n].step, &adjoint));
+/* The sum is computed now: left pending, it would keep the whole pass's intermediates alive. */
+static ct_status add_accumulated(const pass *p, total *t) {
+    ct_step *step = t->node->step;
+    if (step->gradient) {
+        ct_link link = *step->results;
+        link.history = step;
+        ct_tensor_alias(step->gradient, &p->gradients->values);
+        p->gradients->offsets.storage = NULL;
+        ct_status status = ct_adjoint_add(t->node->adjoints, &link, p->gradients);
+        ct_tensor_clear(&p->gradients->values);
+        CT_TRY(status);
     }
-    return CT_OK;
+    CT_TRY(ct_adjoint_round(t->node->adjoints, step, &t->sum));
+    return ct_tensor_realize(&(const ct_tensor *){&t->sum}, 1);
+}
+
+/* Every sum is computed before any is kept, so that a failure changes no `.grad`. They go in the
+ * order in which they were recorded, which frees each intermediate soonest. */
+static ct_status accumulate(const pass *p) {
+    size_t count = 0;
+    for (const node *n = p->nodes; n < p->nodes + p->count; n++)
+        count += n->wanted;
+    total *totals = calloc(count + 1, sizeof *totals), *next = totals;
+    if (!totals)
+        return CT_FAIL_HOST_MEMORY();
+    for (node *n = p->nodes; n < p->nodes + p->count; n++)
+        if (n->wanted) {
+            next->node = n;
+            next++->serial = *n->adjoints ? (*n->adjoints)->value->serial : 0;
+        }
+    qsort(totals, count, sizeof *totals, compare_totals);
+
+    ct_status status = CT_OK;
+    for (size_t i = 0; i < count && status == CT_OK; i++)
+        status = add_accumulated(p, &totals[i]);
+    for (size_t i = 0; i < count; i++) {
+        if (status == CT_OK)
+            status = ct_step_set_gradient(totals[i].node->step, &totals[i].sum);
+        ct_tensor_clear(&totals[i].sum);
+    }
+    free(totals);
+    return status;
 }
 
 static bool is_taken_by_another(const pass *p, const void *thread) {
@@ -230,10 +306,11 @@ ct_status ct_autograd_backward(const ct_tensor *output, const ct_tensor *seed,
 
 static ct_status gradient_of(const pass *p, const ct_tensor *input, ct_tensor *out) {
     const node *n = find(p, input->storage->history);
-    if (!n || !n->adjoint)
+    if (!n || !*n->adjoints)
         return ct_tensor_constant(ct_tensor_device(input), input->dtype, &input->layout,
                                   ct_number_integer(0), out);
-    ct_tensor window = {.storage = n->adjoint, .dtype = input->dtype, .layout = input->layout};
+    ct_tensor window = {
+        .storage = *n->adjoints, .dtype = ct_gradient_dtype(input->dtype), .layout = input->layout};
     return ct_tensor_cast(&window, input->dtype, CT_ORDER_KEEP, out);
 }
 
@@ -250,5 +327,24 @@ ct_status ct_autograd_grad(const ct_tensor *output, const ct_tensor *seed,
         ct_tensor_clear(&gradients[i]);
     finish(&p);
 
+    return status;
+}
+
+ct_status ct_autograd_find_other_leaf(const ct_tensor *output, const ct_tensor *const *inputs,
+                                      int count, bool *found) {
+    pass p = {0};
+    uint64_t stamp = ct_value_new_stamp();
+    for (int i = 0; i < count; i++)
+        if (inputs[i]->storage->history)
+            inputs[i]->storage->history->stamp = stamp;
+    ct_status status =
+        ct_tensor_has_history(output) ? append(&p, output->storage->history, stamp) : CT_OK;
+    *found = false;
+    for (size_t n = 0; n < p.count && !*found; n++) {
+        *found = ct_step_is_leaf(p.nodes[n].step);
+        for (int i = 0; i < p.nodes[n].step->count && status == CT_OK; i++)
+            status = append(&p, p.nodes[n].step->links[i].history, stamp);
+    }
+    finish(&p);
     return status;
 }

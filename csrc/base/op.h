@@ -20,7 +20,7 @@ typedef enum {
     CT_RULE_SELECT,    /* the first operand becomes bool, and the others take their common dtype */
     CT_RULE_PAIR,      /* a real dtype of at least 32 bits; the result is complex */
     CT_RULE_BITS,      /* every operand becomes uint64 */
-} ct_rule;
+} ct_dtype_rule;
 
 /* Constant, name, operands, rule, the kinds it computes in, and rough cost in additions. */
 #define CT_OPS(X)                                                                 \
@@ -108,7 +108,7 @@ typedef enum { CT_OPS(CT_OP_CONSTANT) CT_OP_COUNT } ct_op;
 typedef struct {
     const char *name;
     int arity;
-    ct_rule rule;
+    ct_dtype_rule rule;
     int computes;
     int cost;
 } ct_op_info;

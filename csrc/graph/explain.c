@@ -20,6 +20,12 @@ static void write_value(explainer *e, const ct_value *value, ct_dtype dtype, int
     e->bytes += bytes;
 }
 
+static void write_output(explainer *e, ct_value *value) {
+    ct_text_append(e->text, "  writes");
+    write_value(e, value, value->dtype, ct_value_bytes(value));
+    value->assumed = e->assumed;
+}
+
 static void write_accesses(explainer *e, const ct_plan *plan) {
     const ct_inliner *inliner = &plan->inliner;
     const ct_program *program = &inliner->program;
@@ -32,12 +38,8 @@ static void write_accesses(explainer *e, const ct_plan *plan) {
         write_value(e, gathers ? visit->value->operands[1].value : visit->value, visit->dtype,
                     ct_program_traffic(program, &program->instructions[visit->instruction]));
     }
-    for (int i = 0; i < plan->output_count; i++) {
-        ct_value *value = plan->outputs[i].value;
-        ct_text_append(e->text, "  writes");
-        write_value(e, value, value->dtype, ct_value_bytes(value));
-        value->assumed = e->assumed;
-    }
+    for (int i = 0; i < plan->output_count; i++)
+        write_output(e, plan->outputs[i].value);
 }
 
 static __attribute__((noinline)) ct_value *write_kernel(explainer *e, ct_value *value,
@@ -64,29 +66,44 @@ static __attribute__((noinline)) ct_value *write_kernel(explainer *e, ct_value *
     return NULL;
 }
 
-static void write_product(explainer *e, ct_value *value) {
-    ct_matmul_problem product = value->detail->product;
-    const char *route = ct_matmul_route(value->device, &product);
-    ct_text_printf(e->text,
-                   "kernel %d, matmul by route %s: %" PRId64 " of (%" PRId64 ", %" PRId64
-                   ") @ (%" PRId64 ", %" PRId64 ")\n",
-                   ++e->kernels, route, product.batch, product.m, product.k, product.k, product.n);
-    for (int i = 0; i < value->operand_count; i++) {
-        int64_t batch = (i ? product.b : product.a).batch_stride ? product.batch : 1;
+/* The bytes of an array, counting an element that it repeats once. */
+static int64_t distinct_bytes(const ct_array *array) {
+    int64_t bytes = ct_dtype_size(array->dtype);
+    for (int i = 0; i < array->layout.ndim; i++)
+        bytes *= array->layout.strides[i] ? array->layout.shape[i] : 1;
+    return bytes;
+}
+
+static void explain_all(explainer *e, ct_value **values, int count);
+
+static void write_call(explainer *e, ct_value *value) {
+    ct_pending_call *pending = value->detail->pending;
+    const ct_call *call = &pending->call;
+    ct_value *operands[CT_MAX_INPUTS], *sorted[CT_MAX_INPUTS];
+    pending->references++;
+    for (int i = 0; i < call->input_count; i++)
+        sorted[i] = operands[i] = ct_value_retain(value->operands[i].value);
+    explain_all(e, sorted, call->input_count);
+
+    ct_text_printf(e->text, "kernel %d, %s ", ++e->kernels, call->primitive->name);
+    call->primitive->describe(call, e->text);
+    ct_text_append(e->text, "\n");
+    for (int i = 0; i < call->input_count; i++) {
         ct_text_append(e->text, "  reads ");
-        write_value(e, value->operands[i].value, value->dtype,
-                    batch * (i ? product.n : product.m) * product.k * ct_dtype_size(value->dtype));
+        write_value(e, operands[i], call->inputs[i].dtype, distinct_bytes(&call->inputs[i]));
+        ct_value_release(operands[i]);
     }
-    ct_text_append(e->text, "  writes");
-    write_value(e, value, value->dtype, ct_value_bytes(value));
-    value->assumed = e->assumed;
+    for (int i = 0; i < call->result_count; i++)
+        if (pending->results[i])
+            write_output(e, pending->results[i]);
+    ct_pending_call_release(pending);
 }
 
 static void explain(explainer *e, ct_value *value, ct_value *const *companions, int count) {
     while (!value->buffer && value->assumed != e->assumed) {
         ct_value *blocker = NULL;
-        if (value->kind == CT_VALUE_MATMUL)
-            write_product(e, value);
+        if (value->kind == CT_VALUE_CALL)
+            write_call(e, value);
         else
             blocker = write_kernel(e, value, companions, count);
         if (blocker) {
@@ -96,15 +113,19 @@ static void explain(explainer *e, ct_value *value, ct_value *const *companions, 
     }
 }
 
-ct_status ct_graph_explain(ct_value **values, int count, bool with_source, ct_text *text) {
-    explainer e = {.text = text, .with_source = with_source, .assumed = ct_value_new_stamp()};
+static void explain_all(explainer *e, ct_value **values, int count) {
     ct_graph_sort(values, count);
     for (int i = 0; i < count; i++)
         values[i]->wanted++;
     for (int i = 0; i < count; i++) {
-        explain(&e, values[i], values + i + 1, count - i - 1);
+        explain(e, values[i], values + i + 1, count - i - 1);
         values[i]->wanted--;
     }
+}
+
+ct_status ct_graph_explain(ct_value **values, int count, bool with_source, ct_text *text) {
+    explainer e = {.text = text, .with_source = with_source, .assumed = ct_value_new_stamp()};
+    explain_all(&e, values, count);
     ct_text_printf(text, "%d kernel%s, %" PRId64 " bytes moved", e.kernels,
                    e.kernels == 1 ? "" : "s", e.bytes);
     return ct_text_status(text);

@@ -1,5 +1,5 @@
 /* The rules. A pending operand is inlined unless:
- *   - it is a product, is read as another dtype, or is the source of a gather;
+ *   - it is a primitive's result, is read as another dtype, or is the source of a gather;
  *   - only a part of it is read, as other parts would then be computed again and again;
  *   - a reshape cuts across its own operands' strides;
  *   - it is broadcast, and costly;

@@ -43,7 +43,7 @@ static bool is_partial(const ct_value *value) {
 
 static bool can_accompany(const ct_plan *plan, const ct_value *root, const ct_value *other) {
     return !ct_inliner_is_ready(&plan->inliner, other) && other->device == root->device &&
-           other->kind != CT_VALUE_MATMUL && !is_partial(root) && !is_partial(other) &&
+           other->kind != CT_VALUE_CALL && !is_partial(root) && !is_partial(other) &&
            other->kept == root->kept && !is_output(plan, other) &&
            !memcmp(other->shape, root->shape, (size_t)root->kept * sizeof *root->shape);
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "fusion/fused.h"
+#include "graph/call.h"
 #include "graph/pressure.h"
 
 ct_status ct_graph_launch(ct_device *device, ct_plan *plan, bool *launched) {
@@ -40,29 +41,20 @@ ct_status ct_graph_launch(ct_device *device, ct_plan *plan, bool *launched) {
     return CT_OK;
 }
 
-static ct_status run_product(ct_value *value) {
-    ct_matmul_problem product = value->detail->product;
-    ct_buffer *out = NULL;
-    CT_TRY(ct_buffer_allocate(value->device, ct_value_bytes(value), &out));
-    product.a.buffer = ct_buffer_retain(value->operands[0].value->buffer);
-    product.b.buffer = ct_buffer_retain(value->operands[1].value->buffer);
-    ct_status status = ct_matmul_run(value->device, &product, out);
-    ct_buffer_release(product.a.buffer);
-    ct_buffer_release(product.b.buffer);
-    /* Another thread may have got there first. */
-    if (status == CT_OK && !value->buffer)
-        ct_value_resolve(value, out);
-    else
-        ct_buffer_release(out);
-    return status;
+/* The operands are realized together, so that they may share a kernel. */
+static ct_status run_call(ct_value *value) {
+    ct_value *operands[CT_MAX_INPUTS];
+    for (int i = 0; i < value->operand_count; i++)
+        operands[i] = value->operands[i].value;
+    CT_TRY(ct_graph_realize(operands, value->operand_count));
+    return value->buffer ? CT_OK : ct_graph_run_call(value);
 }
 
 /* Take one step towards realizing `value`, or name a value that must come first. Kept apart from
  * its recursive caller, as a plan is large. */
 static __attribute__((noinline)) ct_status advance(ct_value *value, ct_value *const *companions,
                                                    int count, ct_value **blocker) {
-    if (value->kind == CT_VALUE_MATMUL)
-        return run_product(value);
+
     ct_plan plan;
     bool launched = false;
     *blocker = ct_plan_value(&plan, value, companions, count, CT_ASSUME_NOTHING);
@@ -73,7 +65,9 @@ static ct_status force(ct_value *value, ct_value *const *companions, int count) 
     bool relieved = false;
     while (!value->buffer) {
         ct_value *blocker = NULL;
-        ct_status status = advance(value, companions, count, &blocker);
+        ct_status status = value->kind == CT_VALUE_CALL
+                               ? run_call(value)
+                               : advance(value, companions, count, &blocker);
         if (status == CT_ERR_OUT_OF_MEMORY && !relieved) {
             relieved = true;
             status = ct_pressure_relieve(value->device);

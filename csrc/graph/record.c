@@ -7,7 +7,9 @@ static void recount(ct_value *value, uint64_t stamp, int *ops, int *inputs) {
     if (!value || value->stamp == stamp)
         return;
     value->stamp = stamp;
-    *inputs += value->buffer || value->kind == CT_VALUE_IOTA;
+    *inputs += value->buffer || value->kind == CT_VALUE_IOTA || value->kind == CT_VALUE_CALL;
+    if (value->kind == CT_VALUE_CALL)
+        return;
     *ops += !value->buffer && !ct_value_is_free(value);
     for (int i = 0; i < value->operand_count; i++)
         recount(value->operands[i].value, stamp, ops, inputs);
@@ -19,7 +21,7 @@ static bool is_too_heavy(const ct_value *value) {
 
 /* Sums over the operands count shared work twice, so a value is recounted before anything is
  * realized on its account. */
-static ct_status weigh(ct_value *value) {
+ct_status ct_graph_admit(ct_value *value) {
     bool reads_shared = false;
     value->ops = !ct_value_is_free(value);
     value->inputs = value->kind == CT_VALUE_IOTA;
@@ -28,10 +30,15 @@ static ct_status weigh(ct_value *value) {
         if (operand) {
             value->ops += operand->ops;
             value->inputs += operand->inputs;
+            value->calls = (int)ct_max(value->calls, operand->calls);
             reads_shared |= operand->shared;
         }
     }
-    if (reads_shared)
+    if (value->kind == CT_VALUE_CALL) {
+        value->ops = value->inputs = 1;
+        value->calls++;
+    }
+    if (reads_shared || value->calls > 16)
         return ct_graph_realize(&value, 1);
     while (is_too_heavy(value)) {
         value->ops = value->inputs = 0;
@@ -45,7 +52,7 @@ static ct_status weigh(ct_value *value) {
 }
 
 static ct_status admit(ct_value **value) {
-    ct_status status = weigh(*value);
+    ct_status status = ct_graph_admit(*value);
     if (status != CT_OK) {
         ct_value_release(*value);
         *value = NULL;
@@ -115,25 +122,4 @@ ct_status ct_graph_reduce(ct_device *device, const ct_recipe *recipe, ct_axes ax
             order[ndim++] = walk[i];
     ct_layout_pack_in_order(result, walk);
     return reduce_in_order(device, recipe, order, kept, ndim, contiguous, 0, out);
-}
-
-ct_status ct_graph_matmul(const ct_matmul_problem *product, ct_value *a, ct_value *b,
-                          ct_value **out) {
-    ct_operand sources[2];
-    ct_value *operands[] = {a, b};
-    for (int i = 0; i < 2; i++) {
-        sources[i].value = ct_value_retain(operands[i]);
-        sources[i].dtype = sources[i].cast = product->dtype;
-        sources[i].at.offset = 0;
-    }
-    ct_recipe recipe = {CT_VALUE_MATMUL, 0, product->dtype, NULL, sources, 2};
-    ct_status status = ct_graph_realize(operands, 2);
-    if (status == CT_OK)
-        status = ct_value_create(a->device, &recipe, NULL, 0, out);
-    ct_value_release(a);
-    ct_value_release(b);
-    CT_TRY(status);
-    (*out)->size = product->batch * product->m * product->n;
-    (*out)->detail->product = *product;
-    return admit(out);
 }

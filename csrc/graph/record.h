@@ -4,7 +4,7 @@
 
 #include "graph/value.h"
 
-/* Any kind of recipe but a reduction or a product. */
+/* Any kind of recipe but a reduction or a call. */
 ct_status ct_graph_record(ct_device *device, const ct_recipe *recipe, ct_value **out);
 
 /* A reduction over `axes`. The recipe's layout gives the source's shape and strides; `result` gets
@@ -12,6 +12,5 @@ ct_status ct_graph_record(ct_device *device, const ct_recipe *recipe, ct_value *
 ct_status ct_graph_reduce(ct_device *device, const ct_recipe *recipe, ct_axes axes,
                           ct_layout *result, ct_value **out);
 
-/* `product` of `a` and `b`, which are realized now, as it cannot fuse with them. */
-ct_status ct_graph_matmul(const ct_matmul_problem *product, ct_value *a, ct_value *b,
-                          ct_value **out);
+/* Realize whatever must be, now that the new `value` exists. */
+ct_status ct_graph_admit(ct_value *value);

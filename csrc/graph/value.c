@@ -27,7 +27,16 @@ static void detach(ct_edge *operand) {
     ct_value_release(value);
 }
 
+void ct_pending_call_release(ct_pending_call *pending) {
+    if (!--pending->references)
+        free(pending);
+}
+
 static void drop_recipe(ct_value *value) {
+    if (value->kind == CT_VALUE_CALL) {
+        value->detail->pending->results[value->op] = NULL;
+        ct_pending_call_release(value->detail->pending);
+    }
     *(value->previous ? &value->previous->next : &value->device->pending) = value->next;
     if (value->next)
         value->next->previous = value->previous;
@@ -51,7 +60,7 @@ void ct_value_release(ct_value *value) {
 
 void ct_value_resolve(ct_value *value, ct_buffer *buffer) {
     value->buffer = buffer;
-    value->ops = 0;
+    value->ops = value->calls = 0;
     value->inputs = 1;
     drop_recipe(value);
 }

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "fusion/program.h"
-#include "ops/matmul/problem.h"
+#include "graph/primitive.h"
 
 enum { CT_MAX_PENDING_OPS = 64, CT_MAX_PENDING_INPUTS = 16 };
 
@@ -17,10 +17,19 @@ typedef enum {
     CT_VALUE_CUSTOM, /* the user's function with the id `op` */
     CT_VALUE_GATHER, /* operand 1's elements at the offsets in operand 0 */
     CT_VALUE_REDUCE, /* operand 0 by `op` over the last axes */
-    CT_VALUE_MATMUL, /* of two realized operands */
+    CT_VALUE_CALL,   /* result number `op` of a primitive */
 } ct_value_kind;
 
 typedef struct ct_value ct_value;
+
+/* What the pending results of one call share. Each of them holds a reference. */
+typedef struct {
+    int references;
+    ct_value *results[CT_MAX_RESULTS]; /* borrowed; NULL once realized or dropped */
+    ct_call call;
+} ct_pending_call;
+
+void ct_pending_call_release(ct_pending_call *pending);
 
 /* One input of a recipe: a value, read as `dtype` and then cast, or else a scalar. */
 typedef struct ct_edge {
@@ -54,9 +63,10 @@ struct ct_value {
     ct_edge *operands;
     union {
         ct_strategy strategy;
-        ct_matmul_problem product;
+        ct_pending_call *pending;
     } * detail;
 
+    int calls;       /* an upper bound on the pending calls in any chain beneath */
     int ops, inputs; /* upper bounds on the pending ops and the buffers beneath */
     bool computed;   /* some kernel computed it, and did not store it */
     bool saved;      /* a gradient rule will read it */

@@ -104,7 +104,7 @@ static PyObject *zero_grad(PyObject *self, PyObject *Py_UNUSED(nothing)) {
 static PyObject *detach(PyObject *self, PyObject *Py_UNUSED(nothing)) {
     ct_tensor out;
     ct_tensor_alias(ct_py_unwrap(self), &out);
-    out.detached = true;
+    ct_tensor_detach(&out);
     return (ct_py_is_scalar(self) ? ct_py_wrap_result : ct_py_wrap)(CT_OK, &out);
 }
 

@@ -43,7 +43,8 @@ typedef struct {
 extern const ct_py_part ct_py_asarray_part, ct_py_autograd_part, ct_py_device_part,
     ct_py_dlpack_part, ct_py_dtype_part, ct_py_error_part, ct_py_execution_part, ct_py_export_part,
     ct_py_foreign_part, ct_py_index_part, ct_py_operator_part, ct_py_internal_part,
-    ct_py_reduce_part, ct_py_settings_part, ct_py_shape_part, ct_py_tensor_part, ct_py_ufunc_part;
+    ct_py_reduce_part, ct_py_settings_part, ct_py_primitive_part, ct_py_custom_gradient_part,
+    ct_py_shape_part, ct_py_tensor_part, ct_py_ufunc_part;
 
 /* Add `object` to the module and to its `__all__`. Fails, with -1, if `object` is NULL. */
 int ct_py_publish(PyObject *module, const char *name, PyObject *object);
@@ -265,3 +266,11 @@ PyObject *ct_py_download(const ct_tensor *tensor);
 
 /* `op` on as many `objects` as it takes, into the Tensor `target` unless that is NULL. */
 PyObject *ct_py_apply(ct_op op, PyObject *const *objects, PyObject *target);
+
+/* Whether `object` is one of our elementwise functions, and if so which. */
+bool ct_py_is_ufunc(PyObject *object, ct_op *op);
+
+/* ---- custom_gradient.c */
+
+/* Free the Python rules of the steps that have been freed. May run any code. */
+void ct_py_free_retired_rules(void);

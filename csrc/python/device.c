@@ -3,7 +3,6 @@
 
 #include <structmember.h>
 
-#include "ops/matmul/problem.h"
 #include "runtime/clblast.h"
 
 typedef struct {
@@ -142,17 +141,6 @@ static PyObject *handles(PyObject *self, PyObject *Py_UNUSED(nothing)) {
                          PyLong_FromVoidPtr(queue), "device", PyLong_FromVoidPtr(id));
 }
 
-static PyObject *matmul_route(PyObject *self, PyObject *args) {
-    PyObject *dtype;
-    long long n;
-    if (!PyArg_ParseTuple(args, "OL", &dtype, &n))
-        return NULL;
-    ct_matrices square = {.row_stride = n, .column_stride = 1};
-    ct_matmul_problem problem = {.batch = 1, .m = n, .n = n, .k = n, .a = square, .b = square};
-    CT_PY_TRY(ct_py_to_dtype(dtype, unwrap(self), &problem.dtype));
-    return PyUnicode_FromString(ct_matmul_route(unwrap(self), &problem));
-}
-
 static PyObject *represent(PyObject *self) {
     const ct_device *device = unwrap(self);
     ct_device *const *first;
@@ -247,7 +235,7 @@ static PyMethodDef methods[] = {
     {"__exit__", leave, METH_VARARGS,
      "__exit__($self, kind, error, traceback, /)\n--\n\nGo back to the previous device."},
     {"_handles", handles, METH_NOARGS, NULL},
-    {"_matmul_route", matmul_route, METH_VARARGS, NULL},
+
     {0},
 };
 

@@ -3,8 +3,7 @@
  * Strides and offsets count elements. None of these is public. */
 #include "python/binding.h"
 
-#include "tensor/gather.h"
-#include "tensor/sequence.h"
+#include "ops/scatter/scatter.h"
 
 typedef struct {
     ct_device *device;
@@ -160,42 +159,6 @@ static PyObject *scatter(PyObject *self, PyObject *const *args, Py_ssize_t nargs
     return ct_py_return(status, Py_None);
 }
 
-static PyObject *scan(PyObject *self, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames) {
-    static ct_py_signature signature = {"scan", 4, .parameters = {"op", "x", "axis", "dtype"}};
-    PyObject *op, *x, *axis, *dtype;
-    CT_PY_TRY(ct_py_parse(&signature, self, args, nargs, kwnames, &op, &x, &axis, &dtype));
-    const ct_tensor *tensor;
-    int choice;
-    int64_t along;
-    ct_dtype result;
-    CT_PY_TRY(ct_py_to_choice(op, "op", modes + CT_SCATTER_COMBINE, &choice));
-    CT_PY_TRY(ct_py_expect_tensor(x, &tensor));
-    CT_PY_TRY(ct_py_to_integer(axis, &along));
-    CT_PY_TRY(ct_py_to_dtype(dtype, ct_tensor_device(tensor), &result));
-    ct_tensor out;
-    return ct_py_wrap(ct_tensor_scan(combiners[choice], tensor, along, result, &out), &out);
-}
-
-static PyObject *sort(PyObject *self, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames) {
-    static ct_py_signature signature = {
-        "sort", 5, .parameters = {"x", "axis", "descending", "values", "indices"}};
-    PyObject *x, *axis, *descending, *values, *indices;
-    CT_PY_TRY(ct_py_parse(&signature, self, args, nargs, kwnames, &x, &axis, &descending, &values,
-                          &indices));
-    const ct_tensor *tensor;
-    int64_t along;
-    bool reversed = false, wants_values = false, wants_indices = false;
-    CT_PY_TRY(ct_py_expect_tensor(x, &tensor));
-    CT_PY_TRY(ct_py_to_integer(axis, &along));
-    CT_PY_TRY(ct_py_to_flag(descending, &reversed));
-    CT_PY_TRY(ct_py_to_flag(values, &wants_values));
-    CT_PY_TRY(ct_py_to_flag(indices, &wants_indices));
-    ct_tensor out[2] = {0};
-    CT_PY_TRY(ct_tensor_sort(tensor, along, reversed, wants_values ? &out[0] : NULL,
-                             wants_indices ? &out[1] : NULL));
-    return ct_py_wrap_all(out, 2);
-}
-
 static int initialize(PyObject *module) {
     return PyModule_AddIntConstant(module, "NOWHERE", CT_OFFSET_NOWHERE);
 }
@@ -232,12 +195,6 @@ static PyMethodDef internal[] = {
     CT_PY_FUNCTION("scatter", scatter,
                    "scatter($module, /, x, offsets, values, mode)\n--\n\n"
                    "Write `values` at these offsets; `mode` says what a repeated one gets."),
-    CT_PY_FUNCTION("scan", scan,
-                   "scan($module, /, op, x, axis, dtype)\n--\n\n"
-                   "The running 'add', 'multiply', 'maximum' or 'minimum' along `axis`."),
-    CT_PY_FUNCTION("sort", sort,
-                   "sort($module, /, x, axis, descending, values, indices)\n--\n\n"
-                   "The values and the indices of a stable sort, each None unless asked for."),
     {0},
 };
 

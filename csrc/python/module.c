@@ -7,11 +7,11 @@
 ct_py_state ct_py;
 
 static const ct_py_part *const parts[] = {
-    &ct_py_error_part,    &ct_py_dtype_part,     &ct_py_device_part, &ct_py_tensor_part,
-    &ct_py_asarray_part,  &ct_py_export_part,    &ct_py_index_part,  &ct_py_shape_part,
-    &ct_py_ufunc_part,    &ct_py_operator_part,  &ct_py_reduce_part, &ct_py_autograd_part,
-    &ct_py_internal_part, &ct_py_execution_part, &ct_py_dlpack_part, &ct_py_foreign_part,
-    &ct_py_settings_part,
+    &ct_py_error_part,    &ct_py_dtype_part,     &ct_py_device_part,          &ct_py_tensor_part,
+    &ct_py_asarray_part,  &ct_py_export_part,    &ct_py_index_part,           &ct_py_shape_part,
+    &ct_py_ufunc_part,    &ct_py_operator_part,  &ct_py_reduce_part,          &ct_py_autograd_part,
+    &ct_py_internal_part, &ct_py_execution_part, &ct_py_dlpack_part,          &ct_py_foreign_part,
+    &ct_py_settings_part, &ct_py_primitive_part, &ct_py_custom_gradient_part,
 };
 
 static void *release_gil(void) {

@@ -2,6 +2,7 @@
 #include "python/binding.h"
 
 #include "tensor/reduce.h"
+#include "tensor/tape.h"
 
 typedef struct {
     PyObject *x, *axis, *dtype, *out, *keepdims, *ddof, *correction, *initial, *where;
@@ -116,14 +117,13 @@ static ct_status parse(ct_reduction reduction, PyObject *self, PyObject *const *
 
 static PyObject *or_none(PyObject *object) { return object ? object : Py_None; }
 
-/* With `initial` or `where`, the reduction is composed in Python. */
-static PyObject *reduce_masked(ct_reduction reduction, const arguments *given) {
+/* With `initial` or `where`, or for a product's gradient. Steals `x`, which may be NULL. */
+static PyObject *reduce_in_python(ct_reduction reduction, PyObject *x, const arguments *given) {
     double correction;
-    ct_tensor tensor;
-    CT_PY_TRY(to_correction(given, &correction));
-    PyObject *x = ct_py_wrap(ct_py_to_tensor(given->x, CT_DTYPE_AUTO, NULL, &tensor), &tensor);
-    if (!x)
+    if (!x || ct_py_return_code(to_correction(given, &correction)) < 0) {
+        Py_XDECREF(x);
         return NULL;
+    }
     PyObject *result = PyObject_CallMethod(
         x, "_reduce_masked", "sOOOOdOO", signatures[reduction].name, or_none(given->axis),
         or_none(choose_dtype(reduction, ct_py_unwrap(x), given)), or_none(given->out),
@@ -139,9 +139,10 @@ static PyObject *reduce(ct_reduction reduction, PyObject *self, PyObject *const 
     ct_tensor tensor, result;
     CT_PY_TRY(parse(reduction, self, args, nargs, kwnames, &given));
     CT_PY_TRY(ct_py_to_target(given.out, &given.out));
-    if (given.initial || (given.where && given.where != Py_True))
-        return reduce_masked(reduction, &given);
     CT_PY_TRY(ct_py_to_tensor(given.x, CT_DTYPE_AUTO, NULL, &tensor));
+    if (given.initial || (given.where && given.where != Py_True) ||
+        (reduction == CT_REDUCE_PROD && ct_tape_tracks(&tensor)))
+        return reduce_in_python(reduction, ct_py_wrap(CT_OK, &tensor), &given);
     ct_status status = reduce_tensor(reduction, &tensor, &given, &result);
     ct_tensor_clear(&tensor);
     return ct_py_deliver(status, signatures[reduction].name, &result, given.out);

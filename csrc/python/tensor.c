@@ -61,6 +61,7 @@ static void deallocate(PyObject *object) {
     else
         PyObject_Free(self);
     Py_DECREF(ct_py.tensor_type);
+    ct_py_free_retired_rules();
 }
 
 ct_status ct_py_expect_tensor(PyObject *object, const ct_tensor **out) {

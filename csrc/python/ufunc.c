@@ -3,6 +3,9 @@
 
 #include <structmember.h>
 
+#include "tensor/gather.h"
+#include "tensor/promotion.h"
+
 typedef struct {
     PyObject ob_base;
     vectorcallfunc call;
@@ -10,8 +13,24 @@ typedef struct {
     ct_py_signature signature;
 } ufunc_object;
 
+/* NumPy refuses an integer to a negative power. That takes a look at the exponents, and the outcome
+ * is kept until they are written, as for indices. */
+static ct_status check_exponent(const ct_input *inputs, const ct_device *device) {
+    const ct_tensor *exponent = inputs[1].tensor;
+    if (!exponent || !ct_dtype_is(exponent->dtype, CT_KIND_SIGNED) ||
+        !ct_dtype_is(ct_inputs_promote(inputs, 2, device), CT_KINDS_INTEGER) ||
+        (inputs[0].tensor && !ct_layout_size(&inputs[0].tensor->layout)))
+        return CT_OK;
+    bool within = false;
+    CT_TRY(ct_tensor_is_within(exponent, 0, INT64_MAX, &within));
+    return within ? CT_OK
+                  : CT_FAIL(CT_ERR_VALUE, "integers to negative integer powers are not allowed");
+}
+
 static PyObject *apply_inputs(ct_op op, const ct_input *inputs, ct_device *device,
                               PyObject *target) {
+    if (op == CT_OP_POW)
+        CT_PY_TRY(check_exponent(inputs, device));
     if (target)
         return ct_py_return(ct_tensor_apply_into(op, inputs, ct_py_unwrap(target)), target);
     ct_tensor out;
@@ -61,6 +80,8 @@ static ct_status apply_as(ct_op op, const ct_py_operands *operands, PyObject *wa
         status = cast_input(op, &operands->inputs[i], dtype, cast.device, &cast.uploads[i]);
         cast.inputs[i] = ct_input_tensor(&cast.uploads[cast.upload_count++]);
     }
+    if (status == CT_OK && op == CT_OP_POW)
+        status = check_exponent(cast.inputs, cast.device);
     if (status == CT_OK)
         status = ct_tensor_apply(op, cast.inputs, cast.device, out);
     ct_py_operands_clear(&cast);
@@ -103,6 +124,13 @@ static PyObject *call(PyObject *callable, PyObject *const *args, size_t nargsf, 
     if (status == CT_OK && target)
         status = broadcast_in_place(&result, &ct_py_unwrap(target)->layout);
     return ct_py_deliver(status, info->name, &result, target);
+}
+
+bool ct_py_is_ufunc(PyObject *object, ct_op *op) {
+    if (PyVectorcall_Function(object) != call)
+        return false;
+    *op = ((ufunc_object *)object)->op;
+    return true;
 }
 
 static const ct_op_info *info_of(PyObject *self) { return &ct_ops[((ufunc_object *)self)->op]; }

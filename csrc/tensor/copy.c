@@ -1,6 +1,6 @@
 /* Copies and casts. A copy that changes nothing shares its source's value, which is immutable. */
+#include "tensor/rule.h"
 #include "tensor/storage.h"
-#include "tensor/tape.h"
 
 ct_status ct_tensor_copy_as(const ct_tensor *tensor, ct_dtype dtype, const ct_layout *layout,
                             ct_tensor *out) {
@@ -14,11 +14,8 @@ ct_status ct_tensor_copy_as(const ct_tensor *tensor, ct_dtype dtype, const ct_la
         CT_TRY(ct_tensor_record(value->device,
                                 &(ct_recipe){CT_VALUE_COPY, 0, dtype, layout, &source, 1}, out));
     }
-    return ct_tape_record(&(ct_step_spec){.kind = CT_STEP_COPY,
-                                          .name = "astype",
-                                          .count = 1,
-                                          .inputs = &(ct_input){.tensor = tensor}},
-                          out);
+    ct_input input = ct_input_tensor(tensor);
+    return ct_tape_record(&(ct_step_spec){&ct_copy_rule, "astype", &input, .count = 1}, out, 1);
 }
 
 ct_status ct_tensor_cast(const ct_tensor *tensor, ct_dtype dtype, ct_order order, ct_tensor *out) {

@@ -1,11 +1,13 @@
-/* The derivative of every elementwise op. It is here, below autograd, because the tape reads it
- * too: it saves only the values that a formula mentions. */
+/* The gradient rule of the elementwise ops. */
 #pragma once
 
 #include "base/op.h"
+#include "tensor/rule.h"
 
-/* The variables: the gradient of the result, the result, and the operands. */
-#define CT_DERIVATIVE_NAMES "gyabc"
+/* The attributes of a step that has this rule. */
+typedef struct {
+    ct_op op;
+    ct_dtype dtype; /* that it computed in */
+} ct_elementwise_step;
 
-/* The formula for the gradient of an operand; NULL if there is no rule. */
-const char *ct_derivative(ct_op op, int operand);
+extern const ct_gradient_rule ct_elementwise_rule;

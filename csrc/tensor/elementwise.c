@@ -1,9 +1,9 @@
 #include "tensor/elementwise.h"
 
+#include "tensor/derivative.h"
 #include "tensor/formula.h"
 #include "tensor/promotion.h"
 #include "tensor/storage.h"
-#include "tensor/tape.h"
 
 /* The inputs of one call, once they are known to go together. */
 typedef struct {
@@ -65,14 +65,10 @@ static ct_status record(call *c, ct_recipe recipe, ct_dtype dtype, ct_tensor *ou
     recipe.sources = sources;
     recipe.source_count = c->count;
     CT_TRY(ct_tensor_record(c->device, &recipe, out));
-    ct_step_kind kind = recipe.kind == CT_VALUE_APPLY ? CT_STEP_APPLY : CT_STEP_OPAQUE;
-    return ct_tape_record(&(ct_step_spec){.kind = kind,
-                                          .name = c->name,
-                                          .op = recipe.op,
-                                          .dtype = dtype,
-                                          .inputs = c->inputs,
-                                          .count = c->count},
-                          out);
+    ct_elementwise_step step = {recipe.op, dtype};
+    const ct_gradient_rule *rule = recipe.kind == CT_VALUE_APPLY ? &ct_elementwise_rule : NULL;
+    return ct_tape_record(&(ct_step_spec){rule, c->name, c->inputs, c->count, &step, sizeof step},
+                          out, 1);
 }
 
 static ct_status record_op(call *c, ct_op op, ct_dtype dtype, ct_tensor *out) {
@@ -138,7 +134,7 @@ static ct_status compare_integers(call *c, ct_op op, ct_dtype dtype, ct_tensor *
     ct_tensor as_unsigned;
     CT_TRY(record_op(c, op, CT_UINT64, &as_unsigned));
     ct_status status =
-        ct_formula_evaluate(compare_known(op, low) ? "r | s < 0" : "r & s >= 0", "rs",
+        ct_formula_evaluate(compare_known(op, low) ? "r | (s < 0)" : "r & (s >= 0)", "rs",
                             (ct_input[]){ct_input_tensor(&as_unsigned), inputs[low]}, out);
     ct_tensor_clear(&as_unsigned);
     return status;
@@ -192,7 +188,7 @@ static ct_status apply(ct_op op, const ct_input *inputs, ct_device *device, bool
     out->storage = NULL;
     CT_TRY(check_inputs(&c));
     CT_TRY(ct_inputs_resolve(op, inputs, c.device, &dtype));
-    ct_rule rule = ct_ops[op].rule;
+    ct_dtype_rule rule = ct_ops[op].rule;
     if (rule == CT_RULE_COMPARE && kind_of(&inputs[0]) & CT_KINDS_EXACT &&
         kind_of(&inputs[1]) & CT_KINDS_EXACT)
         return compare_integers(&c, op, dtype, out);

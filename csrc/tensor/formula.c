@@ -1,5 +1,6 @@
 #include "tensor/formula.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "tensor/storage.h"
@@ -9,17 +10,19 @@ static const struct {
     int precedence;
     ct_op op;
 } operators[] = {
-    {"|", 1, CT_OP_LOGICAL_OR}, {"&", 2, CT_OP_LOGICAL_AND}, {"==", 3, CT_OP_EQUAL},
-    {"!=", 3, CT_OP_NOT_EQUAL}, {"<=", 3, CT_OP_LESS_EQUAL}, {">=", 3, CT_OP_GREATER_EQUAL},
-    {"<", 3, CT_OP_LESS},       {">", 3, CT_OP_GREATER},     {"+", 4, CT_OP_ADD},
-    {"-", 4, CT_OP_SUBTRACT},   {"*", 5, CT_OP_MULTIPLY},    {"/", 5, CT_OP_DIVIDE},
+    {"==", 1, CT_OP_EQUAL},         {"!=", 1, CT_OP_NOT_EQUAL},  {"<=", 1, CT_OP_LESS_EQUAL},
+    {">=", 1, CT_OP_GREATER_EQUAL}, {"<", 1, CT_OP_LESS},        {">", 1, CT_OP_GREATER},
+    {"|", 2, CT_OP_LOGICAL_OR},     {"&", 3, CT_OP_LOGICAL_AND}, {"+", 4, CT_OP_ADD},
+    {"-", 4, CT_OP_SUBTRACT},       {"*", 5, CT_OP_MULTIPLY},    {"/", 5, CT_OP_DIVIDE},
 };
 
 static const struct {
     const char *name;
     double value;
-} constants[] = {
-    {"ln2", 0.6931471805599453}, {"ln10", 2.302585092994046}, {"sqrt_pi", 1.772453850905516}};
+} constants[] = {{"inf", INFINITY},
+                 {"ln2", 0.6931471805599453},
+                 {"ln10", 2.302585092994046},
+                 {"sqrt_pi", 1.772453850905516}};
 
 enum { MAX_OPS = 16 };
 
@@ -27,6 +30,8 @@ enum { MAX_OPS = 16 };
 typedef struct {
     const char *next, *names;
     const ct_input *values;
+    char local_name; /* of the variable that the formula itself defines, if any */
+    ct_input local;
     ct_status status;
     int used;
     ct_tensor results[MAX_OPS];
@@ -57,7 +62,7 @@ static ct_input parse_word(parser *p) {
     size_t length = word_length(word);
     p->next += length;
     if (length == 1)
-        return p->values[strchr(p->names, *word) - p->names];
+        return *word == p->local_name ? p->local : p->values[strchr(p->names, *word) - p->names];
     for (size_t i = 0; i < CT_COUNT(constants); i++)
         if (is_word(word, length, constants[i].name))
             return ct_input_number(ct_number_real(constants[i].value));
@@ -119,6 +124,13 @@ ct_status ct_formula_evaluate(const char *formula, const char *names, const ct_i
     p.status = CT_OK;
     p.used = 0;
     out->storage = NULL;
+    p.local_name = '\0';
+    if (strchr(formula, ';')) {
+        p.next = strchr(formula, '=') + 1;
+        p.local = parse(&p, 0);
+        p.local_name = *formula;
+        p.next++;
+    }
     ct_input result = parse(&p, 0);
     const ct_tensor *first = values[0].tensor;
     if (p.status == CT_OK && result.tensor)

@@ -1,8 +1,9 @@
 /* Elementwise formulas as text, so that composite ops and derivatives read as mathematics.
  *
- * A formula has one-letter variables, whole numbers, the constants ln2, ln10 and sqrt_pi, calls of
- * the op table's names, unary minus, and these operators, loosest first: |, &, comparisons, + and
- * -, * and /. The text is always the library's own, never a user's. */
+ * A formula reads as it would in Python. It has one-letter variables, whole numbers, the constants
+ * inf, ln2, ln10 and sqrt_pi, calls of the op table's names, unary minus, and these operators,
+ * loosest first: comparisons, |, &, + and -, * and /. It may begin by naming one part, as in
+ * "e = exp(x); e / (1 + e)". The text is always the library's own, never a user's. */
 #pragma once
 
 #include "tensor/elementwise.h"

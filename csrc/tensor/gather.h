@@ -1,10 +1,9 @@
-/* Reading and writing at computed places: what index arrays are built on.
+/* Reading at computed places: what index arrays are built on.
  *
  * `offsets` is an integer tensor that counts elements from the tensor's first one, along its
  * strides. An offset outside the storage, such as CT_OFFSET_NOWHERE, reads 0 and writes nothing. */
 #pragma once
 
-#include "base/op.h"
 #include "tensor/tensor.h"
 
 #define CT_OFFSET_NOWHERE (-((int64_t)1 << 62))
@@ -17,12 +16,10 @@ ct_status ct_tensor_gather(const ct_tensor *tensor, const ct_tensor *offsets, ct
 void ct_tensor_note_bounds(const ct_tensor *indices, int64_t lowest, int64_t highest);
 bool ct_tensor_is_known_within(const ct_tensor *indices, int64_t lowest, int64_t highest);
 
-typedef enum {
-    CT_SCATTER_UNIQUE,  /* the caller knows that no offset repeats with different values */
-    CT_SCATTER_LAST,    /* the last in row-major order wins */
-    CT_SCATTER_COMBINE, /* all are combined with what is there, by `op` */
-} ct_scatter_mode;
+/* Whether every element of an integer tensor is within the limits. Waits, unless that is known. */
+ct_status ct_tensor_is_within(const ct_tensor *integers, int64_t lowest, int64_t highest,
+                              bool *out);
 
-/* `values` is cast to the target's dtype and broadcast to the offsets' shape. */
-ct_status ct_tensor_scatter(const ct_tensor *target, const ct_tensor *offsets,
-                            const ct_tensor *values, ct_scatter_mode mode, ct_op op);
+/* A window on all of `tensor`'s storage, and the offsets as int64 into that. */
+ct_status ct_tensor_locate(const ct_tensor *tensor, const ct_tensor *offsets, ct_tensor *all,
+                           ct_tensor *places);

@@ -7,9 +7,9 @@
 /* Check that `source`, which may be NULL, can be written to `target`. */
 ct_status ct_overwrite_check(const ct_tensor *target, const ct_tensor *source);
 
-/* The step, or NULL if none is called for, that `entry` makes of a write to `target`. Its first
+/* The step, or NULL if none is called for, that `spec` makes of a write to `target`. Its first
  * input is filled in here, with the storage as it is; the second is what is written. */
-ct_status ct_overwrite_step(const ct_tensor *target, ct_step_spec entry, const ct_input *rest,
+ct_status ct_overwrite_step(const ct_tensor *target, ct_step_spec spec, const ct_input *rest,
                             ct_step **out);
 
 /* Make `step` the storage's history if the write succeeded; in any case take over the reference. */

@@ -4,8 +4,8 @@
 #include "graph/explain.h"
 #include "graph/realize.h"
 #include "runtime/transfer.h"
+#include "tensor/rule.h"
 #include "tensor/storage.h"
-#include "tensor/tape.h"
 
 /* Hand the tensors' values, held meanwhile, to `explain` if there is a text and else to `realize`.
  */
@@ -55,7 +55,7 @@ static ct_status read_out(const ct_tensor *tensor, bool usable, ct_order order, 
     }
     ct_tensor source, copy;
     ct_tensor_alias(tensor, &source);
-    source.detached = true;
+    ct_tensor_detach(&source);
     ct_status status = ct_tensor_cast(&source, source.dtype, order, &copy);
     ct_tensor_clear(&source);
     CT_TRY(status);
@@ -122,9 +122,6 @@ ct_status ct_tensor_transfer(const ct_tensor *tensor, ct_device *device, ct_tens
     ct_status status = ct_tensor_upload(device, tensor->dtype, &host.layout, host.data, out);
     ct_snapshot_release(&host);
     CT_TRY(status);
-    return ct_tape_record(&(ct_step_spec){.kind = CT_STEP_COPY,
-                                          .name = "to_device",
-                                          .count = 1,
-                                          .inputs = &(ct_input){.tensor = tensor}},
-                          out);
+    ct_input input = ct_input_tensor(tensor);
+    return ct_tape_record(&(ct_step_spec){&ct_copy_rule, "to_device", &input, .count = 1}, out, 1);
 }

@@ -6,8 +6,9 @@
 
 #include "graph/record.h"
 #include "tensor/formula.h"
+#include "tensor/rule.h"
 #include "tensor/storage.h"
-#include "tensor/tape.h"
+#include "tensor/view.h"
 
 #define NAME(constant, name) #name,
 static const char *const names[] = {CT_REDUCTIONS(NAME)};
@@ -19,6 +20,35 @@ static int64_t reduced_length(const ct_layout *layout, ct_axes axes) {
         length *= ct_axes_has(axes, i) ? layout->shape[i] : 1;
     return length;
 }
+
+static ct_status differentiate_sum(ct_backward *backward) {
+    ct_layout layout;
+    ct_link_layout(backward->step->links, &layout);
+    return ct_tensor_broadcast(backward->g, &layout, &backward->gradients->values);
+}
+
+static bool saves_everything(const ct_step *step, int input) {
+    (void)step, (void)input;
+    return true;
+}
+
+/* The elements that tie for a maximum or a minimum share its gradient. */
+static ct_status differentiate_extreme(ct_backward *backward) {
+    const ct_axes *axes = backward->step->attributes;
+    ct_tensor *mask = ct_backward_temporary(backward), *count = ct_backward_temporary(backward);
+    ct_input xy[2] = {{0}};
+    CT_TRY(ct_backward_input(backward, 0, &xy[0].tensor));
+    CT_TRY(ct_backward_result(backward, 0, &xy[1].tensor));
+    CT_TRY(ct_formula_evaluate("(x == y) | (x != x)", "xy", xy, mask));
+    CT_TRY(ct_tensor_fold(CT_OP_ADD, mask, *axes, ct_dtype_real(backward->g->dtype), count));
+    ct_input gmn[] = {ct_input_tensor(backward->g), ct_input_tensor(mask), ct_input_tensor(count)};
+    return ct_formula_evaluate("where(m, g / n, 0)", "gmn", gmn, &backward->gradients->values);
+}
+
+/* A product's rule is made of scans, and so is written in Python. */
+static const ct_gradient_rule sum_rule = {.apply = differentiate_sum};
+static const ct_gradient_rule extreme_rule = {.saves = saves_everything,
+                                              .apply = differentiate_extreme};
 
 ct_status ct_tensor_fold(ct_op op, const ct_tensor *tensor, ct_axes axes, ct_dtype dtype,
                          ct_tensor *out) {
@@ -47,13 +77,12 @@ ct_status ct_tensor_fold(ct_op op, const ct_tensor *tensor, ct_axes axes, ct_dty
         CT_TRY(ct_tensor_constant(device, dtype, &layout, ct_number_integer(op == CT_OP_MULTIPLY),
                                   out));
     }
-    return ct_tape_record(&(ct_step_spec){.kind = CT_STEP_REDUCE,
-                                          .name = "a reduction",
-                                          .op = op,
-                                          .axes = axes,
-                                          .count = 1,
-                                          .inputs = &(ct_input){.tensor = tensor}},
-                          out);
+    ct_input input = ct_input_tensor(tensor);
+    const ct_gradient_rule *rule = op == CT_OP_ADD        ? &sum_rule
+                                   : op == CT_OP_MULTIPLY ? NULL
+                                                          : &extreme_rule;
+    return ct_tape_record(&(ct_step_spec){rule, "a reduction", &input, 1, &axes, sizeof axes}, out,
+                          1);
 }
 
 /* Cast `tensor` in place, unless it has that dtype; clear it on failure. */
@@ -116,7 +145,9 @@ static ct_status moments(ct_reduction reduction, const ct_tensor *tensor,
     CT_TRY(rewrite(out, is_complex ? "square(real(t)) + square(imag(t))" : "square(t)",
                    ct_input_tensor(tensor)));
     CT_TRY(fold_own(CT_OP_ADD, out, options->axes));
-    CT_TRY(rewrite(out, reduction == CT_REDUCE_VAR ? "t / x" : "sqrt(t / x)",
+    /* The root of a variance of 0 gets the gradient 0, as `abs` does. */
+    const char *root = ct_tape_tracks(out) ? "v = t / x; sqrt(where(v == 0, 0, v))" : "sqrt(t / x)";
+    CT_TRY(rewrite(out, reduction == CT_REDUCE_VAR ? "t / x" : root,
                    ct_input_number(ct_number_real(fmax(length - options->correction, 0)))));
     return convert(out, options->dtype == CT_DTYPE_AUTO ? ct_dtype_real(dtype) : dtype);
 }
@@ -136,7 +167,7 @@ static ct_status positions(const ct_tensor *tensor, ct_axes axes, ct_tensor *out
 static ct_status locate(ct_op op, const ct_tensor *tensor, ct_axes axes, ct_tensor *out) {
     ct_tensor constant, extreme = {0}, position = {0};
     ct_tensor_alias(tensor, &constant);
-    constant.detached = true;
+    ct_tensor_detach(&constant);
     ct_status status = ct_tensor_fold(op, &constant, axes, constant.dtype, &extreme);
     if (status == CT_OK)
         status = positions(tensor, axes, &position);
@@ -144,7 +175,7 @@ static ct_status locate(ct_op op, const ct_tensor *tensor, ct_axes axes, ct_tens
                          ct_input_tensor(&position),
                          ct_input_number(ct_number_integer(reduced_length(&tensor->layout, axes)))};
     if (status == CT_OK)
-        status = ct_formula_evaluate("where(x == m | x != x, i, n)", "xmin", values, out);
+        status = ct_formula_evaluate("where((x == m) | (x != x), i, n)", "xmin", values, out);
     ct_tensor_clear(&constant);
     ct_tensor_clear(&extreme);
     ct_tensor_clear(&position);

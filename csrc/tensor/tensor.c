@@ -17,7 +17,8 @@ ct_status ct_tensor_wrap(ct_value *value, ct_dtype dtype, const ct_layout *layou
         ct_value_release(value);
         return CT_FAIL_HOST_MEMORY();
     }
-    *out->storage = (ct_storage){.references = 1, .device = value->device, .value = value};
+    *out->storage =
+        (ct_storage){.references = 1, .attached = 1, .device = value->device, .value = value};
     out->dtype = dtype;
     out->writable = true;
     out->detached = false;
@@ -28,6 +29,7 @@ ct_status ct_tensor_wrap(ct_value *value, ct_dtype dtype, const ct_layout *layou
 void ct_tensor_window(const ct_tensor *tensor, const ct_layout *layout, ct_tensor *out) {
     out->storage = tensor->storage;
     out->storage->references++;
+    out->storage->attached += !tensor->detached;
     out->dtype = tensor->dtype;
     out->writable = tensor->writable;
     out->detached = tensor->detached;
@@ -52,13 +54,21 @@ ct_status ct_tensor_separate(ct_tensor *tensor) {
     return status;
 }
 
+void ct_tensor_detach(ct_tensor *tensor) {
+    ct_storage *storage = tensor->storage;
+    if (!tensor->detached && !--storage->attached && storage->history)
+        ct_storage_set_history(storage, NULL);
+    tensor->detached = true;
+}
+
 void ct_tensor_clear(ct_tensor *tensor) {
     ct_storage *storage = tensor->storage;
-    tensor->storage = NULL;
-    if (!storage || --storage->references)
+    if (!storage)
         return;
-    ct_tape_abandon_gradient(storage);
-    ct_step_release(storage->history);
+    ct_tensor_detach(tensor);
+    tensor->storage = NULL;
+    if (--storage->references)
+        return;
     ct_value_release(storage->value);
     free(storage->label);
     free(storage);

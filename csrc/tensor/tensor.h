@@ -18,6 +18,7 @@ typedef struct {
 
 typedef struct {
     int64_t references;
+    int64_t attached;        /* those references that are not detached */
     ct_device *device;       /* kept alive by the value */
     struct ct_value *value;  /* what it holds now */
     struct ct_step *history; /* how that depends on the tensors that require gradients, or NULL */
@@ -39,8 +40,26 @@ static inline ct_device *ct_tensor_device(const ct_tensor *tensor) {
     return tensor->storage->device;
 }
 
+/* A tensor, borrowed; or else a number, which is weak unless it comes with a dtype. */
+typedef struct {
+    const ct_tensor *tensor;
+    ct_number number;
+    ct_dtype dtype;
+} ct_input;
+
+static inline ct_input ct_input_tensor(const ct_tensor *tensor) {
+    return (ct_input){.tensor = tensor};
+}
+static inline ct_input ct_input_number(ct_number number) {
+    return (ct_input){.number = number, .dtype = CT_DTYPE_AUTO};
+}
+
 /* Another window on the same elements. */
 void ct_tensor_alias(const ct_tensor *tensor, ct_tensor *out);
+
+/* Let no gradient flow through this window. A storage forgets its history with the last window
+ * that is not detached. */
+void ct_tensor_detach(ct_tensor *tensor);
 
 /* Move `tensor` to a storage of its own, with the same elements and history, unless its buffer is
  * lent out. Never unlocks. Clears it on failure. */
@@ -71,6 +90,11 @@ ct_status ct_tensor_iota(ct_device *device, int64_t length, ct_tensor *out);
 /* A copy of the host array `data`, which is dense with `layout`'s strides. */
 ct_status ct_tensor_upload(ct_device *device, ct_dtype dtype, const ct_layout *layout,
                            const void *data, ct_tensor *out);
+
+typedef enum { CT_ORDER_KEEP, CT_ORDER_C, CT_ORDER_F } ct_order;
+
+/* A copy as `dtype`, which may be the tensor's own. It shares memory until either is written. */
+ct_status ct_tensor_cast(const ct_tensor *tensor, ct_dtype dtype, ct_order order, ct_tensor *out);
 
 /* ---- Computing and reading. */
 

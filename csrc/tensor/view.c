@@ -8,7 +8,8 @@
 /* A view made while the tape is off stays off it. */
 static ct_status make_view(const ct_tensor *tensor, const ct_layout *layout, ct_tensor *out) {
     ct_tensor_window(tensor, layout, out);
-    out->detached |= tensor->storage->history && !ct_hooks.is_recording();
+    if (tensor->storage->history && !ct_hooks.is_recording())
+        ct_tensor_detach(out);
     return CT_OK;
 }
 

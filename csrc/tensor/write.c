@@ -4,8 +4,29 @@
 
 #include "graph/mutate.h"
 #include "tensor/overwrite.h"
+#include "tensor/rule.h"
 #include "tensor/storage.h"
 #include "tensor/view.h"
+
+/* A write's inputs are the whole storage before it, the source, and the window that it wrote. The
+ * source gets the gradient in that window, and the storage the rest. That is zeroed in place, so a
+ * run of writes takes time in proportion to what they wrote. */
+static ct_status differentiate_write(ct_backward *backward) {
+    ct_gradient *before = &backward->gradients[0], *source = &backward->gradients[1];
+    ct_tensor *written = ct_backward_temporary(backward);
+    ct_layout window;
+    ct_link_layout(&backward->step->links[2], &window);
+    ct_tensor_window(backward->g, &window, written);
+    if (source->wanted)
+        CT_TRY(ct_tensor_cast(written, written->dtype, CT_ORDER_KEEP, &source->values));
+    if (!before->wanted)
+        return CT_OK;
+    ct_input zero = ct_input_number(ct_number_integer(0));
+    ct_tensor_alias(backward->g, &before->values);
+    return ct_tensor_assign(written, &zero);
+}
+
+static const ct_gradient_rule write_rule = {.apply = differentiate_write};
 
 static ct_status write_whole(const ct_tensor *target, const ct_tensor *source) {
     ct_storage *storage = target->storage;
@@ -42,7 +63,7 @@ static ct_status overwrite(const ct_tensor *target, ct_tensor *source) {
     if (status == CT_OK && ct_layout_size(&target->layout)) {
         ct_input rest[] = {ct_input_tensor(source), ct_input_tensor(target)};
         status = ct_overwrite_step(
-            target, (ct_step_spec){.kind = CT_STEP_WRITE, .name = "assignment"}, rest, &step);
+            target, (ct_step_spec){.rule = &write_rule, .name = "assignment"}, rest, &step);
         if (status == CT_OK)
             status = ct_tensor_is_whole(target) && !target->storage->value->shared
                          ? write_whole(target, source)
@@ -132,8 +153,7 @@ ct_status ct_tensor_buffer(const ct_tensor *tensor, bool writing, ct_buffer **ou
 ct_status ct_tensor_note_written(const ct_tensor *tensor) {
     ct_step *step = NULL;
     ct_status status =
-        ct_overwrite_step(tensor, (ct_step_spec){.kind = CT_STEP_OPAQUE, .name = "Kernel"},
-                          (ct_input[2]){{0}}, &step);
+        ct_overwrite_step(tensor, (ct_step_spec){.name = "Kernel"}, (ct_input[2]){{0}}, &step);
     return ct_overwrite_finish(tensor, step, status);
 }
 

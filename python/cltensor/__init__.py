@@ -11,6 +11,7 @@ from ._core import *
 from ._creation import *
 from ._cumulative import *
 from ._custom import *
+from ._custom_gradient import *
 from ._dispatch import *
 from ._dlpack import *
 from ._dtype_functions import *

@@ -19,7 +19,9 @@ def _matmul_routes(device: ct.Device) -> str:
     routes: dict[str, list[str]] = {}
     # A route proves itself before it is named, and CLBlast's complex kernels take long to compile.
     for dtype in (dtype for dtype in device.dtypes if dtype.kind != "c"):
-        routes.setdefault(device._matmul_route(dtype, _MATMUL_SIZE), []).append(dtype.name)
+        square = ct.zeros((_MATMUL_SIZE, _MATMUL_SIZE), dtype, device=device)
+        route = ct.explain(square @ square).partition("by route ")[2].partition(":")[0]
+        routes.setdefault(route, []).append(dtype.name)
     return "\n".join(f"{route}: {', '.join(names)}" for route, names in routes.items())
 
 

@@ -20,6 +20,7 @@ from ._operands import (
     sliced,
     with_axis,
 )
+from ._scans import scan
 from ._typing import ArrayLike, Axes, DTypeLike
 
 __all__ = [
@@ -39,7 +40,8 @@ def accumulated(op: str, x: Tensor, axis: int, dtype: DTypeLike | None) -> Tenso
     """A scan by `op`. As in a reduction, sums and products of integers take 64 bits."""
     if dtype is None:
         dtype = _TOTAL_DTYPES.get(x.dtype.kind, x.dtype) if op in ("add", "multiply") else x.dtype
-    return _core.scan(op, x, axis, dtype)
+        return scan(op, x, axis, dtype)
+    return scan(op, x, axis, _core.full((), 0, dtype, x.device).dtype)
 
 
 @method

@@ -7,6 +7,7 @@ import numpy as np
 
 from . import _core
 from ._core import Tensor
+from ._custom_gradient import is_tracked
 from ._methods import method
 from ._operands import (
     axis_tuple,
@@ -19,6 +20,7 @@ from ._operands import (
     squared_magnitude,
     widened,
 )
+from ._scans import with_product_gradient
 from ._typing import ArrayLike, Axes, DTypeLike
 
 __all__: list[str] = []  # it only attaches a method
@@ -84,6 +86,9 @@ def folded(
     if neutral is None and initial is not None and not x.size:
         shape = x.any(axis, keepdims=keepdims).shape
         result = _core.full(shape, farthest(name, x), x.dtype, x.device)
+    elif name == "prod" and is_tracked(x):
+        result = reduce(x.detach(), axis, dtype, keepdims=keepdims)
+        result = with_product_gradient(result, x, axis_tuple(axis, x.ndim) if x.ndim else ())
     elif name in ("sum", "prod"):
         result = reduce(x, axis, dtype, keepdims=keepdims)
     else:
@@ -105,6 +110,11 @@ def variance_of(x: Tensor, present: Tensor, axis: Axes, keepdims: bool, ddof: fl
     return mean_of(squared_magnitude(centred), present, axis, keepdims, ddof)
 
 
+def deviation_of(variance: Tensor) -> Tensor:
+    """The root of a variance. Where that is 0 it gets the gradient 0, as `abs` does."""
+    return _core.sqrt(_core.where(variance == 0, 0, variance) if is_tracked(variance) else variance)
+
+
 @method
 def _reduce_masked(
     x: Tensor,
@@ -117,7 +127,7 @@ def _reduce_masked(
     initial: ArrayLike | None,
     where: ArrayLike,
 ) -> Tensor:
-    """What the reductions in C call when they are given `initial` or `where`."""
+    """What the reductions in C call when given `initial` or `where`, and for a tracked product."""
     if name in _FOLDS:
         return delivered(folded(name, x, axis, dtype, keepdims, initial, where), out)
     present, axes = _chosen(name, where, x), axis_tuple(axis, x.ndim)
@@ -126,6 +136,6 @@ def _reduce_masked(
         result = mean_of(widened(x), present, axes, keepdims)
     else:
         result = variance_of(widened(x), present, axes, keepdims, ddof)
-        result = _core.sqrt(result) if name == "std" else result
+        result = deviation_of(result) if name == "std" else result
     wanted = x.dtype if name == "mean" or dtype is not None else real_dtype(x)
     return delivered(result.astype(wanted, copy=False), out)

@@ -9,7 +9,7 @@ import numpy as np
 from . import _core
 from ._core import Tensor
 from ._cumulative import cumprod, cumsum
-from ._masking import farthest, mean_of, variance_of
+from ._masking import deviation_of, farthest, mean_of, variance_of
 from ._operands import is_inexact, real_dtype, widened
 from ._typing import ArrayLike, Axes, DTypeLike
 
@@ -158,5 +158,5 @@ def nanstd(
     """The standard deviation of the elements that are not NaN."""
     if not is_inexact(x := _samples("nanstd", x, dtype)):
         return x.std(axis, dtype, ddof=ddof, keepdims=keepdims)
-    deviation = _core.sqrt(_variance(x, axis, ddof, keepdims))
+    deviation = deviation_of(_variance(x, axis, ddof, keepdims))
     return deviation.astype(real_dtype(x) if dtype is None else x.dtype, copy=False)

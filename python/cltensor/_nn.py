@@ -101,7 +101,10 @@ def logsumexp(x: ArrayLike, /, axis: Axes = None, *, keepdims: bool = False) -> 
         return log(x.sum(axis, keepdims=keepdims)).astype(dtype, copy=False)
     peak = x.detach().max(axis, keepdims=True)
     peak = where(isfinite(peak), peak, 0)
-    result = (log(exp(x - peak).sum(axis, keepdims=True)) + peak).astype(dtype, copy=False)
+    total = exp(x - peak).sum(axis, keepdims=True)
+    if x.requires_grad:
+        total = where(total == 0, 0, total)  # so that a row of -inf gets the gradient 0
+    result = (log(total) + peak).astype(dtype, copy=False)
     return result if keepdims else squeeze(result, axis)
 
 

@@ -11,6 +11,7 @@ from . import _core
 from ._core import Device, Tensor
 from ._dtypes import int32, int64
 from ._operands import operand
+from ._scans import scan
 from ._typing import HostArray, Shape
 
 
@@ -75,7 +76,7 @@ class Compaction:
 
     def __init__(self, mask: Tensor, count: int | None = None) -> None:
         """Count the true elements, which waits for the device unless `count` is given."""
-        ranks = _core.scan("add", mask.reshape(-1), 0, int32 if mask.size < 2**31 else int64)
+        ranks = scan("add", mask.reshape(-1), 0, int32 if mask.size < 2**31 else int64)
         if count is None:
             count = int(ranks[-1, ...]) if mask.size else 0
         self.mask, self.count = mask, count
@@ -159,6 +160,5 @@ def without_overwritten(offsets: Tensor) -> Tensor:
 
 def sorted_with_order(vector: Tensor) -> tuple[Tensor, Tensor]:
     """A stable sort, and where each of its elements came from."""
-    values, order = _core.sort(vector, 0, False, True, True)
-    assert values is not None and order is not None
-    return values, order
+    values, order = _core.call("sort", (vector.detach(),), False, 0)
+    return (pick(vector, order) if vector.requires_grad else values), order

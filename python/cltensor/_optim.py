@@ -10,9 +10,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from . import _core
 from ._core import Tensor, realize, sqrt
 from ._modes import no_grad
-from ._operands import widened
+from ._operands import conjugated, widened
 
 _State = tuple[Tensor, ...]
 
@@ -122,7 +123,9 @@ class Adam(_Optimizer):
 
     def _descent(self, gradient: Tensor, state: _State, step: int) -> tuple[Tensor, _State]:
         first, second = self._betas
-        mean, square = (1 - first) * gradient, (1 - second) * gradient * gradient
+        mean = (1 - first) * gradient
+        square = (1 - second) * conjugated(gradient) * gradient
+        square = _core.real(square) if gradient.dtype.kind == "c" else square
         if state:
             mean, square = first * state[0] + mean, second * state[1] + square
         # Both bias corrections are folded into scalars.

@@ -22,6 +22,7 @@ from ._operands import (
     sliced,
     with_axis,
 )
+from ._scans import scan
 from ._shapes import broadcast_arrays, with_ndim
 from ._sorting import searchsorted
 from ._typing import ArrayLike, Axes, HostArray, Shape, ShapeLike
@@ -77,7 +78,7 @@ def repeat(x: ArrayLike, /, repeats: ArrayLike, axis: SupportsIndex | None = Non
     if counts.size <= 1:
         ones = (1,) * x.ndim
         return _repeated(x, ones, replaced(ones, axis, least))
-    ends = _core.scan("add", operand(counts, x.device), 0, _dtypes.int64)
+    ends = scan("add", operand(counts, x.device), 0, _dtypes.int64)
     return pick(x, searchsorted(ends, _core.iota(int(counts.sum()), x.device), "right"), axis)
 
 

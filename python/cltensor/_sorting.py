@@ -5,6 +5,7 @@ from typing import Literal, SupportsIndex
 
 from . import _core
 from ._core import Tensor
+from ._custom_gradient import is_tracked
 from ._dtypes import float64, int64
 from ._methods import method
 from ._offsets import offsets_along
@@ -30,6 +31,15 @@ __all__ = ["argpartition", "argsort", "digitize", "lexsort", "partition", "searc
 _KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
 
 
+def _sorted(x: Tensor, axis: SupportsIndex, descending: bool, result: int) -> Tensor:
+    """The values, or with `result` 1 the indices, of a stable sort along `axis`."""
+    order = list(range(x.ndim))
+    axis = axis_index(axis, x.ndim)
+    order[axis], order[-1] = order[-1], order[axis]
+    rows = _core.permute_dims(x.detach(), order)
+    return _core.permute_dims(_core.call("sort", (rows,), bool(descending), 0)[result], order)
+
+
 def sort(
     x: ArrayLike,
     /,
@@ -42,9 +52,10 @@ def sort(
     """A sorted copy along `axis`, or flattened if that is None."""
     require_choice("sort", "kind", kind, _KINDS)
     x = _core.reshape(x, -1) if axis is None else _core.asarray(x)
-    values, _ = _core.sort(x, -1 if axis is None else axis, descending, True, False)
-    assert values is not None
-    return values
+    axis = axis_index(-1 if axis is None else axis, x.ndim)
+    if is_tracked(x):
+        return _core.gather(x, offsets_along(x, {axis: _sorted(x, axis, descending, 1)}))
+    return _sorted(x, axis, descending, 0)
 
 
 @method("sort")
@@ -67,9 +78,7 @@ def argsort(
 ) -> Tensor:
     """The indices that sort `x` along `axis`, with equal elements in their first order."""
     require_choice("argsort", "kind", kind, _KINDS)
-    _, order = _core.sort(*with_axis(x, axis), descending, False, True)
-    assert order is not None
-    return order
+    return _sorted(*with_axis(x, axis), descending, 1)
 
 
 def _require_ranks(name: str, x: Tensor, axis: int, ranks: ShapeLike) -> None:

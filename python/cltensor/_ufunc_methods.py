@@ -3,14 +3,18 @@
 from collections.abc import Iterable
 from typing import Any, SupportsIndex
 
+import numpy as np
+
 from . import _core
 from ._core import Tensor, ufunc
 from ._cumulative import accumulated
+from ._custom_gradient import is_tracked
 from ._indexing import Selection, assigned_value
 from ._masking import folded, mask_for
 from ._methods import method
 from ._operands import (
     axis_index,
+    beside,
     operands,
     promoted,
     require_cast,
@@ -47,11 +51,15 @@ def _call_where(
     inputs: tuple[ArrayLike, ...],
 ) -> Tensor:
     """A call with `where=`. Elsewhere `out` keeps its elements, and a new result has zeros."""
+    mask = mask_for(function.__name__, where, beside(where, *inputs, out))
+    # The elements left out must pass no NaN to a gradient, and cannot be negative powers.
+    inputs = tuple(_core.where(mask, x, x.detach()) if is_tracked(x) else x for x in inputs)
+    if function is _core.pow and isinstance(inputs[1], Tensor | np.ndarray):
+        inputs = inputs[0], _core.where(mask, inputs[1], False)
     if out is None:
         result = function(*inputs, dtype=dtype)
     else:
         result = function(*inputs, dtype=dtype, out=_core.full(out.shape, 0, out.dtype, out.device))
-    mask = mask_for(function.__name__, where, result)
     return _core.where(mask, result, False if out is None else out, out=out)
 
 

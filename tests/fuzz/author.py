@@ -297,7 +297,7 @@ class FreeAuthor(Author):
             slack = f"unless_tame({operands})"
         if name == "copysign":
             requires += f" and not has_nan({second})"
-        if name == "pow":  # NumPy refuses negative integer powers by value, which a lazy op cannot.
+        if name == "pow":
             requires += f" and {not is_complex} and np.all({second} >= 0)"
             # NumPy's `pow` and `**` differ for float16 and for bools; these are the ones we follow.
             name = "**" if x.itemsize <= 2 and x.dtype != bool else name

@@ -49,7 +49,8 @@ static int tensor_cores(const ct_matmul *p) {
 }
 
 static bool is_forced_to_clblast(const ct_matmul *p) {
-    return p->device->info.matmul == CT_MATMUL_CLBLAST && is_blas_dtype(p) && ct_clblast_can_run(p);
+    return p->device->info.matmul == CT_MATMUL_CLBLAST && is_blas_dtype(p) && p->geometry.k &&
+           ct_clblast_can_run(p);
 }
 
 /* Next to no work in all, or matrices that would leave any tile nearly empty. */
@@ -162,62 +163,62 @@ static ct_lines dense_lines(const ct_lines *model, int64_t count, int64_t k) {
 }
 
 /* A product in the same memory orders, of several tiles each way, the last of them partial. */
-static ct_matmul make_sample(const ct_matmul *product, int64_t batch, int64_t side) {
-    ct_matmul sample = *product;
+static ct_matmul make_sample(const ct_matmul *matmul, int64_t batch, int64_t side) {
+    ct_matmul sample = *matmul;
     int64_t k = side + 192;
     sample.label = "matmul: self-check";
     sample.geometry = (ct_geometry){.batch = batch,
                                     .k = k,
-                                    .a = dense_lines(&product->geometry.a, side, k),
-                                    .b = dense_lines(&product->geometry.b, side + 64, k)};
+                                    .a = dense_lines(&matmul->geometry.a, side, k),
+                                    .b = dense_lines(&matmul->geometry.b, side + 64, k)};
     return sample;
 }
 
-static void warn_of_failure(const ct_matmul *product, const route *failed, const char *reason) {
+static void warn_of_failure(const ct_matmul *matmul, const route *failed, const char *reason) {
     char message[1024];
     snprintf(message, sizeof message,
              "matmul's %s route failed its self-check for %s on %s, so a slower one takes over: %s",
-             failed->name, ct_dtype_name(product->dtype), product->device->info.name, reason);
+             failed->name, ct_dtype_name(matmul->dtype), matmul->device->info.name, reason);
     ct_hooks.warn(message);
 }
 
-/* Bring `known` up to date for `product`. Fails only for reasons that are not the route's fault. */
-static ct_status run_self_check(const ct_matmul *product, const route *candidate, outcome *known) {
-    bool large = candidate->check == CHECK_CLBLAST && ct_clblast_is_large(product);
-    if (known->passed[product->dtype][large])
+/* Bring `known` up to date for `matmul`. Fails only for reasons that are not the route's fault. */
+static ct_status run_self_check(const ct_matmul *matmul, const route *candidate, outcome *known) {
+    bool large = candidate->check == CHECK_CLBLAST && ct_clblast_is_large(matmul);
+    if (known->passed[matmul->dtype][large])
         return CT_OK;
-    ct_matmul sample = make_sample(product, 2, 136);
+    ct_matmul sample = make_sample(matmul, 2, 136);
     for (int64_t side = 137; large && !ct_clblast_is_large(&sample); side += side / 4)
-        sample = make_sample(product, 1, side);
+        sample = make_sample(matmul, 1, side);
 
     bool exact = false;
     ct_status status = ct_matmul_self_check(sample, candidate->run, &exact);
     if (status != CT_OK && status != CT_ERR_DEVICE)
         return status;
-    known->passed[product->dtype][large] = exact;
+    known->passed[matmul->dtype][large] = exact;
     if (!exact && !known->failed) {
         known->failed = true;
-        warn_of_failure(product, candidate, status ? ct_error_message() : "its result was wrong");
+        warn_of_failure(matmul, candidate, status ? ct_error_message() : "its result was wrong");
     }
     return CT_OK;
 }
 
 /* On failure `*chosen` is the route that could not be checked. CLBlast's self-check takes many
  * seconds of compiling, which only a product that is `to_run` repays. */
-static ct_status choose(const ct_matmul *product, bool to_run, const route **chosen) {
+static ct_status choose(const ct_matmul *matmul, bool to_run, const route **chosen) {
     for (*chosen = routes;; ++*chosen) {
-        if (!(*chosen)->suits(product))
+        if (!(*chosen)->suits(matmul))
             continue;
         if ((*chosen)->check == CHECK_NONE)
             return CT_OK;
-        const int *index = &product->device->info.index;
+        const int *index = &matmul->device->info.index;
         outcome *known =
             ct_map_insert(&outcomes, index, sizeof *index, CHECK_COUNT * sizeof *known);
         if (!known)
             return CT_FAIL_HOST_MEMORY();
         known += (*chosen)->check;
         if (!known->failed && (to_run || (*chosen)->check != CHECK_CLBLAST))
-            CT_TRY(run_self_check(product, *chosen, known));
+            CT_TRY(run_self_check(matmul, *chosen, known));
         if (!known->failed)
             return CT_OK;
     }
@@ -225,47 +226,19 @@ static ct_status choose(const ct_matmul *product, bool to_run, const route **cho
 
 /* ---- Running them ---- */
 
-static ct_lines make_lines(const ct_matmul_problem *problem, const ct_matrices *matrices,
-                           int64_t count, int64_t line_stride, int64_t depth_stride) {
-    if (problem->k == 1)
-        depth_stride = count == 1 ? 1 : count * ct_abs(line_stride);
-    if (count == 1)
-        line_stride = problem->k * ct_abs(depth_stride);
-    return (ct_lines){count, matrices->offset, problem->batch == 1 ? 0 : matrices->batch_stride,
-                      line_stride, depth_stride};
-}
-
-static ct_matmul make_product(ct_device *device, const ct_matmul_problem *problem, ct_buffer *out) {
-    const ct_matrices *a = &problem->a, *b = &problem->b;
-    return (ct_matmul){
-        .device = device,
-        .dtype = problem->dtype,
-        .precision = problem->precision,
-        .geometry = {.batch = problem->batch,
-                     .k = problem->k,
-                     .a = make_lines(problem, a, problem->m, a->row_stride, a->column_stride),
-                     .b = make_lines(problem, b, problem->n, b->column_stride, b->row_stride)},
-        .a = a->buffer,
-        .b = b->buffer,
-        .out = out,
-    };
-}
-
-ct_status ct_matmul_run(ct_device *device, const ct_matmul_problem *problem, ct_buffer *out) {
-    ct_matmul product = make_product(device, problem, out);
-    if (device->info.matmul == CT_MATMUL_CLBLAST && is_blas_dtype(&product) &&
+ct_status ct_matmul_run(ct_matmul matmul) {
+    if (matmul.device->info.matmul == CT_MATMUL_CLBLAST && is_blas_dtype(&matmul) &&
         !ct_clblast_is_available())
         return CT_FAIL(CT_ERR_DEVICE, "CLTENSOR_MATMUL is 'clblast', but CLBlast was not found: "
                                       "install it (libclblast1 on Debian), or unset the variable");
     const route *chosen;
-    CT_TRY(choose(&product, true, &chosen));
-    product.label = chosen->label;
-    return chosen->run(product);
+    CT_TRY(choose(&matmul, true, &chosen));
+    matmul.label = chosen->label;
+    return chosen->run(matmul);
 }
 
-const char *ct_matmul_route(ct_device *device, const ct_matmul_problem *problem) {
-    ct_matmul product = make_product(device, problem, NULL);
+const char *ct_matmul_route(const ct_matmul *matmul) {
     const route *chosen;
-    (void)choose(&product, false, &chosen); /* what stops a self-check now will stop the run too */
+    (void)choose(matmul, false, &chosen); /* what stops a self-check now will stop the run too */
     return chosen->name;
 }

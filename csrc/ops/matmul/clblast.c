@@ -28,59 +28,58 @@ static ct_clblast_matrix select_matrix(const ct_geometry *g, const ct_lines *lin
     return matrix;
 }
 
-static ct_clblast_gemm select_product(const ct_matmul *product, int64_t index) {
-    const ct_geometry *g = &product->geometry;
+static ct_clblast_gemm select_product(const ct_matmul *matmul, int64_t index) {
+    const ct_geometry *g = &matmul->geometry;
     return (ct_clblast_gemm){
-        .dtype = product->dtype,
+        .dtype = matmul->dtype,
         .m = g->a.count,
         .n = g->b.count,
         .k = g->k,
-        .a = select_matrix(g, &g->a, product->a, index),
-        .b = select_matrix(g, &g->b, product->b, index),
-        .c = {product->out, index * g->a.count * g->b.count, g->b.count, false},
+        .a = select_matrix(g, &g->a, matmul->a, index),
+        .b = select_matrix(g, &g->b, matmul->b, index),
+        .c = {matmul->out, index * g->a.count * g->b.count, g->b.count, false},
     };
 }
 
-bool ct_clblast_can_run(const ct_matmul *product) {
-    const ct_geometry *g = &product->geometry;
-    int64_t m = g->a.count, n = g->b.count, operand_bytes = ct_matmul_operand_bytes(product);
+bool ct_clblast_can_run(const ct_matmul *matmul) {
+    const ct_geometry *g = &matmul->geometry;
+    int64_t m = g->a.count, n = g->b.count, operand_bytes = ct_matmul_operand_bytes(matmul);
     int64_t largest = g->batch * ct_max(m * n, ct_max(m, n) * g->k), padded_bytes;
     if (!ct_clblast_is_available() || largest > INT32_MAX)
         return false;
     /* The last of a batch has offsets, and so needs the most. */
-    ct_clblast_gemm last = select_product(product, g->batch - 1);
-    if (ct_clblast_measure(product->device, &last, &padded_bytes) != CT_OK)
+    ct_clblast_gemm last = select_product(matmul, g->batch - 1);
+    if (ct_clblast_measure(matmul->device, &last, &padded_bytes) != CT_OK)
         return false;
     bool in_place = is_readable(g, &g->a) && is_readable(g, &g->b);
     return padded_bytes <= (in_place ? 3 : 2) * operand_bytes &&
-           padded_bytes / ct_dtype_size(product->dtype) <= INT32_MAX;
+           padded_bytes / ct_dtype_size(matmul->dtype) <= INT32_MAX;
 }
 
-bool ct_clblast_is_large(const ct_matmul *product) {
+bool ct_clblast_is_large(const ct_matmul *matmul) {
     /* Only that path copies, and it always copies a result that has an offset. */
-    ct_clblast_gemm shifted = select_product(product, 0);
+    ct_clblast_gemm shifted = select_product(matmul, 0);
     shifted.c.offset = 1;
     int64_t padded_bytes;
-    return ct_clblast_measure(product->device, &shifted, &padded_bytes) == CT_OK &&
-           padded_bytes > 0;
+    return ct_clblast_measure(matmul->device, &shifted, &padded_bytes) == CT_OK && padded_bytes > 0;
 }
 
-static ct_status make_readable(ct_matmul *product, ct_lines *lines, ct_buffer **buffer,
+static ct_status make_readable(ct_matmul *matmul, ct_lines *lines, ct_buffer **buffer,
                                ct_buffer **copy) {
-    if (is_readable(&product->geometry, lines))
+    if (is_readable(&matmul->geometry, lines))
         return CT_OK;
-    return ct_matmul_repack(product, lines, buffer, ct_lines_run_along_depth(lines), 1, copy);
+    return ct_matmul_repack(matmul, lines, buffer, ct_lines_run_along_depth(lines), 1, copy);
 }
 
-ct_status ct_route_clblast(ct_matmul product) {
-    ct_geometry *g = &product.geometry;
+ct_status ct_route_clblast(ct_matmul matmul) {
+    ct_geometry *g = &matmul.geometry;
     ct_buffer *copy_a = NULL, *copy_b = NULL;
-    ct_status status = make_readable(&product, &g->a, &product.a, &copy_a);
+    ct_status status = make_readable(&matmul, &g->a, &matmul.a, &copy_a);
     if (status == CT_OK)
-        status = make_readable(&product, &g->b, &product.b, &copy_b);
+        status = make_readable(&matmul, &g->b, &matmul.b, &copy_b);
     for (int64_t index = 0; status == CT_OK && index < g->batch; index++) {
-        ct_clblast_gemm one = select_product(&product, index);
-        status = ct_clblast_multiply(product.device, &one);
+        ct_clblast_gemm one = select_product(&matmul, index);
+        status = ct_clblast_multiply(matmul.device, &one);
     }
     ct_buffer_release(copy_a);
     ct_buffer_release(copy_b);

@@ -1,11 +1,15 @@
+/* Brings two tensors to what the matmul primitive takes: stacks of matrices of one dtype, whose
+ * batch axes one stride can walk. */
 #include "ops/matmul/matmul.h"
 
 #include <inttypes.h>
 
-#include "graph/record.h"
+#include "base/hooks.h"
+#include "ops/matmul/primitive.h"
+#include "ops/table.h"
+#include "tensor/call.h"
 #include "tensor/promotion.h"
 #include "tensor/storage.h"
-#include "tensor/tape.h"
 
 /* A vector as one row, or as one column. */
 static void as_matrices(const ct_tensor *tensor, bool row, ct_tensor *out) {
@@ -22,86 +26,41 @@ static int64_t length_from_end(const ct_tensor *tensor, int position) {
     return tensor->layout.shape[tensor->layout.ndim - position];
 }
 
-static void batch_of(const ct_layout *layout, ct_layout *out) {
-    assert(layout->ndim >= 2);
-    ct_layout_copy(out, layout);
-    out->ndim -= 2;
-}
-
-/* False if the batch axes, once broadcast, take more than one stride to walk. */
-static bool describe(const ct_tensor *stack, const ct_layout *batch, ct_matrices *out) {
-    ct_layout own, walk;
-    const int64_t *strides = stack->layout.strides + stack->layout.ndim - 2;
-    batch_of(&stack->layout, &own);
-    ct_layout_copy(&walk, batch);
-    (void)ct_layout_broadcast(&own, batch, walk.strides);
-    ct_layout_simplify(&walk);
-    *out = (ct_matrices){NULL, stack->layout.offset, walk.ndim ? walk.strides[0] : 0, strides[0],
-                         strides[1]};
-    return walk.ndim <= 1;
-}
-
-/* `stack`, or a copy of it, in `dtype` and with one batch stride. */
-static ct_status prepare(const ct_tensor *stack, ct_dtype dtype, const ct_layout *batch,
-                         ct_matrices *matrices, ct_tensor *out) {
-    if (stack->dtype == dtype)
+/* `stack`, or a copy of it, in `dtype` and with one stride for the batch of `result`. */
+static ct_status prepare(const ct_tensor *stack, ct_dtype dtype, const ct_layout *result,
+                         ct_tensor *out) {
+    int64_t batch_stride = 0;
+    if (ct_matmul_batch_stride(&stack->layout, result, &batch_stride) && stack->dtype == dtype) {
         ct_tensor_alias(stack, out);
-    else
-        CT_TRY(ct_tensor_cast(stack, dtype, CT_ORDER_KEEP, out));
-    out->detached = true;
-    if (describe(out, batch, matrices))
         return CT_OK;
+    }
+    CT_TRY(ct_tensor_cast(stack, dtype, CT_ORDER_KEEP, out));
+    if (ct_matmul_batch_stride(&out->layout, result, &batch_stride))
+        return CT_OK;
+    ct_tensor_clear(out);
+
     ct_layout layout;
-    ct_tensor copy = {0};
-    ct_layout_copy(&layout, batch);
+    ct_matmul_batch(result, &layout);
     ct_layout_append(&layout, length_from_end(stack, 2), 0);
     ct_layout_append(&layout, length_from_end(stack, 1), 0);
-    ct_status status = ct_tensor_check_new(ct_tensor_device(stack), dtype, &layout);
+    CT_TRY(ct_tensor_check_new(ct_tensor_device(stack), dtype, &layout));
     ct_layout_pack(&layout);
-    if (status == CT_OK)
-        status = ct_tensor_copy_as(out, dtype, &layout, &copy);
-    ct_tensor_replace(out, &copy);
-    if (status == CT_OK)
-        (void)describe(out, batch, matrices);
-    return status;
-}
-
-/* A batch of products with one right-hand matrix is one product with more rows. */
-static void fold_batch(ct_matmul_problem *p) {
-    if (p->batch == 1 || p->b.batch_stride ||
-        (p->m > 1 && p->a.batch_stride != p->m * p->a.row_stride))
-        return;
-    p->a.row_stride = p->m > 1 ? p->a.row_stride : p->a.batch_stride;
-    p->a.batch_stride = 0;
-    p->m *= p->batch;
-    p->batch = 1;
+    return ct_tensor_copy_as(stack, dtype, &layout, out);
 }
 
 static ct_status record(const ct_tensor *a, const ct_tensor *b, ct_dtype dtype,
-                        const ct_layout *layout, ct_tensor *out) {
-    ct_layout batch;
-    batch_of(layout, &batch);
-    ct_matmul_problem product = {.dtype = dtype,
-                                 .precision =
-                                     ct_hooks.allows_tf32() ? CT_PRECISION_TF32 : CT_PRECISION_FULL,
-                                 .batch = ct_layout_size(&batch),
-                                 .m = length_from_end(a, 2),
-                                 .n = length_from_end(b, 1),
-                                 .k = length_from_end(a, 1)};
-    if (!product.k || !ct_layout_size(layout))
-        return ct_tensor_constant(ct_tensor_device(a), dtype, layout, ct_number_integer(0), out);
-    ct_tensor left = {0}, right = {0};
-    ct_value *value = NULL;
-    ct_status status = prepare(a, dtype, &batch, &product.a, &left);
-    if (status == CT_OK)
-        status = prepare(b, dtype, &batch, &product.b, &right);
-    fold_batch(&product);
-    if (status == CT_OK)
-        status = ct_graph_matmul(&product, left.storage->value, right.storage->value, &value);
+                        const ct_layout *result, ct_tensor *out) {
+    ct_tensor left, right;
+    int64_t precision = ct_hooks.allows_tf32() ? CT_PRECISION_TF32 : CT_PRECISION_FULL;
+    CT_TRY(prepare(a, dtype, result, &left));
+    ct_status status = prepare(b, dtype, result, &right);
+    if (status == CT_OK) {
+        status = ct_tensor_call(&ct_matmul_primitive, (const ct_tensor *[]){&left, &right}, 2,
+                                &precision, out, NULL);
+        ct_tensor_clear(&right);
+    }
     ct_tensor_clear(&left);
-    ct_tensor_clear(&right);
-    CT_TRY(status);
-    return ct_tensor_wrap(value, dtype, layout, out);
+    return status;
 }
 
 /* `given` are the operands as the caller wrote them, for messages. */
@@ -113,8 +72,8 @@ static ct_status multiply(const ct_tensor *a, const ct_tensor *b, const ct_tenso
                        "matmul: shapes %s and %s do not align: %" PRId64 " != %" PRId64,
                        ct_shape_text(&given[0]->layout).text, ct_shape_text(&given[1]->layout).text,
                        length_from_end(a, 1), length_from_end(b, 2));
-    batch_of(&a->layout, &layout);
-    batch_of(&b->layout, &other);
+    ct_matmul_batch(&a->layout, &layout);
+    ct_matmul_batch(&b->layout, &other);
     if (!ct_shape_broadcast(&layout, &other))
         return CT_FAIL(
             CT_ERR_VALUE, "matmul: the batches of shapes %s and %s could not be broadcast together",
@@ -124,11 +83,7 @@ static ct_status multiply(const ct_tensor *a, const ct_tensor *b, const ct_tenso
     ct_input inputs[] = {ct_input_tensor(a), ct_input_tensor(b)};
     ct_dtype dtype = ct_inputs_promote(inputs, 2, ct_tensor_device(a));
     CT_TRY(ct_tensor_check_new(ct_tensor_device(a), dtype, &layout));
-    ct_layout_pack(&layout);
-    CT_TRY(record(a, b, dtype, &layout, out));
-    return ct_tape_record(
-        &(ct_step_spec){.kind = CT_STEP_MATMUL, .name = "matmul", .inputs = inputs, .count = 2},
-        out);
+    return record(a, b, dtype, &layout, out);
 }
 
 ct_status ct_tensor_matmul(const ct_tensor *a, const ct_tensor *b, ct_tensor *out) {

@@ -22,66 +22,64 @@ typedef enum {
     WHOLE_CHUNKS, /* aligned, and if deep, ending with a chunk; a copy is padded with zeros */
 } demand;
 
-static ct_status conform(ct_matmul *product, ct_lines *lines, ct_buffer **buffer, demand demand,
+static ct_status conform(ct_matmul *matmul, ct_lines *lines, ct_buffer **buffer, demand demand,
                          ct_buffer **copy) {
-    int64_t k = product->geometry.k, chunk = CHUNK_BYTES / ct_dtype_size(product->dtype);
+    int64_t k = matmul->geometry.k, chunk = CHUNK_BYTES / ct_dtype_size(matmul->dtype);
     bool deep = demand == ALIGNED_DEEP_RUNS || is_deep(lines);
     bool dense = (deep ? lines->depth_stride : lines->line_stride) == 1;
     bool aligned = demand == ANY_RUNS || ct_lines_are_pitched(lines, k, chunk);
     bool whole = demand != WHOLE_CHUNKS || !deep || k % chunk == 0;
     if (dense && aligned && whole)
         return CT_OK;
-    return ct_matmul_repack(product, lines, buffer, deep, chunk, copy);
+    return ct_matmul_repack(matmul, lines, buffer, deep, chunk, copy);
 }
 
 /* Run `launch` on the operands where they meet `demand`, and on copies where they do not. */
-static ct_status run_conformed(ct_matmul product, demand demand, ct_status (*launch)(ct_matmul *)) {
-    ct_geometry *g = &product.geometry;
+static ct_status run_conformed(ct_matmul matmul, demand demand, ct_status (*launch)(ct_matmul *)) {
+    ct_geometry *g = &matmul.geometry;
     ct_buffer *copy_a = NULL, *copy_b = NULL;
-    ct_status status = conform(&product, &g->a, &product.a, demand, &copy_a);
+    ct_status status = conform(&matmul, &g->a, &matmul.a, demand, &copy_a);
     if (status == CT_OK)
-        status = conform(&product, &g->b, &product.b, demand, &copy_b);
+        status = conform(&matmul, &g->b, &matmul.b, demand, &copy_b);
     if (status == CT_OK)
-        status = launch(&product);
+        status = launch(&matmul);
     ct_buffer_release(copy_a);
     ct_buffer_release(copy_b);
     return status;
 }
 
-static ct_status launch_mma(ct_matmul *product) {
-    const ct_geometry *g = &product->geometry;
-    const ct_device_info *info = &product->device->info;
+static ct_status launch_mma(ct_matmul *matmul) {
+    const ct_geometry *g = &matmul->geometry;
+    const ct_device_info *info = &matmul->device->info;
     /* Only on Hopper is a kernel known to get more than 48 KiB of local memory. */
-    bool roomy = info->compute_capability == 90, doubles = product->dtype == CT_FLOAT64;
+    bool roomy = info->compute_capability == 90, doubles = matmul->dtype == CT_FLOAT64;
     bool large = ct_min(g->a.count, g->b.count) >= 128 && (roomy || !doubles) &&
-                 ct_matmul_count_tiles(product, 128, 128) >= info->compute_units;
+                 ct_matmul_count_tiles(matmul, 128, 128) >= info->compute_units;
     int tile = large ? 128 : 64, stages = roomy || !(large || doubles) ? 4 : 2;
     int group = large && doubles ? 256 : 128; /* sums then fill half of the registers */
-    int depth = doubles ? 16 : 64 / ct_dtype_size(product->dtype);
-    ct_matmul_divide(product, tile, tile, (large ? 1 : 2) * (int64_t)info->compute_units,
+    int depth = doubles ? 16 : 64 / ct_dtype_size(matmul->dtype);
+    ct_matmul_divide(matmul, tile, tile, (large ? 1 : 2) * (int64_t)info->compute_units,
                      SHORTEST_PIECE);
 
     ct_matmul_kernel kernel = {.groups = g->tasks, .group_size = group};
-    CT_TRY(ct_kernel_get(product->device, &kernel.kernel, "matmul_mma", ct_cl_matmul_mma,
+    CT_TRY(ct_kernel_get(matmul->device, &kernel.kernel, "matmul_mma", ct_cl_matmul_mma,
                          "#define FORMAT_%s\n#define A_DEEP %d\n#define B_DEEP %d\n"
                          "#define GROUP %d\n"
                          "#define TILE %d\n#define DEPTH %d\n#define STAGES %d\n",
-                         ct_matmul_format(product->dtype), is_deep(&g->a), is_deep(&g->b), group,
+                         ct_matmul_format(matmul->dtype), is_deep(&g->a), is_deep(&g->b), group,
                          tile, depth, stages));
-    return ct_matmul_launch(product, &kernel);
+    return ct_matmul_launch(matmul, &kernel);
 }
 
-ct_status ct_route_mma(ct_matmul product) {
-    return run_conformed(product, WHOLE_CHUNKS, launch_mma);
-}
+ct_status ct_route_mma(ct_matmul matmul) { return run_conformed(matmul, WHOLE_CHUNKS, launch_mma); }
 
 /* The width with which the busiest multiprocessor loads the least, as loads are what limits it. */
-static int choose_tile_n(const ct_matmul *product) {
+static int choose_tile_n(const ct_matmul *matmul) {
     int best = 0;
     int64_t least = INT64_MAX;
     for (int tile_n = 256; tile_n >= 64; tile_n /= 2) {
-        int64_t tiles = ct_matmul_count_tiles(product, HOPPER_TILE_M, tile_n);
-        int64_t rounds = ct_divide_up(tiles, product->device->info.compute_units);
+        int64_t tiles = ct_matmul_count_tiles(matmul, HOPPER_TILE_M, tile_n);
+        int64_t rounds = ct_divide_up(tiles, matmul->device->info.compute_units);
         if (rounds * (HOPPER_TILE_M + tile_n) < least) {
             least = rounds * (HOPPER_TILE_M + tile_n);
             best = tile_n;
@@ -90,31 +88,31 @@ static int choose_tile_n(const ct_matmul *product) {
     return best;
 }
 
-static ct_status launch_wgmma(ct_matmul *product) {
-    const ct_geometry *g = &product->geometry;
-    int64_t units = product->device->info.compute_units;
-    int tile_n = choose_tile_n(product);
-    ct_matmul_divide(product, HOPPER_TILE_M, tile_n, units, 2 * (int64_t)SHORTEST_PIECE);
+static ct_status launch_wgmma(ct_matmul *matmul) {
+    const ct_geometry *g = &matmul->geometry;
+    int64_t units = matmul->device->info.compute_units;
+    int tile_n = choose_tile_n(matmul);
+    ct_matmul_divide(matmul, HOPPER_TILE_M, tile_n, units, 2 * (int64_t)SHORTEST_PIECE);
 
     ct_matmul_kernel kernel = {.groups = ct_min(g->tasks, units), .group_size = HOPPER_GROUP};
-    CT_TRY(ct_kernel_get(product->device, &kernel.kernel, "matmul_wgmma", ct_cl_matmul_wgmma,
+    CT_TRY(ct_kernel_get(matmul->device, &kernel.kernel, "matmul_wgmma", ct_cl_matmul_wgmma,
                          "#define FORMAT_%s\n#define A_DEEP %d\n#define B_DEEP %d\n"
                          "#define TILE_N %d\n#define STAGES %d\n%s",
-                         ct_matmul_format(product->dtype), is_deep(&g->a), is_deep(&g->b), tile_n,
+                         ct_matmul_format(matmul->dtype), is_deep(&g->a), is_deep(&g->b), tile_n,
                          HOPPER_RING_BYTES / (128 * (HOPPER_TILE_M + tile_n)),
-                         product->dtype == CT_FLOAT32 ? "#define TF32\n" : ""));
+                         matmul->dtype == CT_FLOAT32 ? "#define TF32\n" : ""));
     ct_buffer *maps;
-    CT_TRY(ct_buffer_allocate(product->device, kernel.groups * 2 * TENSOR_MAP_BYTES, &maps));
+    CT_TRY(ct_buffer_allocate(matmul->device, kernel.groups * 2 * TENSOR_MAP_BYTES, &maps));
     kernel.extra[kernel.extra_count++] = CT_ARGUMENT_BUFFER(maps);
-    ct_status status = ct_matmul_launch(product, &kernel);
+    ct_status status = ct_matmul_launch(matmul, &kernel);
     ct_buffer_release(maps);
     return status;
 }
 
 /* `wgmma` transposes only 16-bit operands. */
-ct_status ct_route_wgmma(ct_matmul product) {
-    demand demand = product.dtype == CT_FLOAT32 ? ALIGNED_DEEP_RUNS : ALIGNED_RUNS;
-    return run_conformed(product, demand, launch_wgmma);
+ct_status ct_route_wgmma(ct_matmul matmul) {
+    demand demand = matmul.dtype == CT_FLOAT32 ? ALIGNED_DEEP_RUNS : ALIGNED_RUNS;
+    return run_conformed(matmul, demand, launch_wgmma);
 }
 
 static bool is_in_fours(const ct_lines *lines, int64_t k) {
@@ -122,20 +120,18 @@ static bool is_in_fours(const ct_lines *lines, int64_t k) {
     return (lines->offset | lines->batch_stride | ct_lines_pitch(lines) | length) % 4 == 0;
 }
 
-static ct_status launch_split(ct_matmul *product) {
-    const ct_geometry *g = &product->geometry;
-    int64_t units = product->device->info.compute_units;
-    ct_matmul_divide(product, HOPPER_TILE_M, 128, units, SHORTEST_PIECE / 4);
+static ct_status launch_split(ct_matmul *matmul) {
+    const ct_geometry *g = &matmul->geometry;
+    int64_t units = matmul->device->info.compute_units;
+    ct_matmul_divide(matmul, HOPPER_TILE_M, 128, units, SHORTEST_PIECE / 4);
 
     ct_matmul_kernel kernel = {.groups = ct_min(g->tasks, units), .group_size = HOPPER_GROUP};
-    CT_TRY(ct_kernel_get(product->device, &kernel.kernel, "matmul_split", ct_cl_matmul_split,
+    CT_TRY(ct_kernel_get(matmul->device, &kernel.kernel, "matmul_split", ct_cl_matmul_split,
                          "#define FORMAT_float32\n#define A_DEEP %d\n#define B_DEEP %d\n"
                          "#define ALIGNED %d\n",
                          is_deep(&g->a), is_deep(&g->b),
                          is_in_fours(&g->a, g->k) && is_in_fours(&g->b, g->k)));
-    return ct_matmul_launch(product, &kernel);
+    return ct_matmul_launch(matmul, &kernel);
 }
 
-ct_status ct_route_split(ct_matmul product) {
-    return run_conformed(product, ANY_RUNS, launch_split);
-}
+ct_status ct_route_split(ct_matmul matmul) { return run_conformed(matmul, ANY_RUNS, launch_split); }

@@ -19,37 +19,37 @@ enum {
 static int fit_tile(int64_t lines) { return lines <= 16 ? 16 : lines <= 32 ? 32 : 64; }
 
 /* Unrolled loops keep a GPU's loads in flight; on a CPU driver they only take long to compile. */
-static int unrolling(const ct_matmul *product) {
-    return product->device->info.kind == CT_DEVICE_CPU ? 1 : FLIGHT;
+static int unrolling(const ct_matmul *matmul) {
+    return matmul->device->info.kind == CT_DEVICE_CPU ? 1 : FLIGHT;
 }
 
-ct_status ct_route_tiled(ct_matmul product) {
-    const ct_geometry *g = &product.geometry;
-    int64_t units = product.device->info.compute_units;
-    int size = ct_matmul_number_size(product.dtype);
+ct_status ct_route_tiled(ct_matmul matmul) {
+    const ct_geometry *g = &matmul.geometry;
+    int64_t units = matmul.device->info.compute_units;
+    int size = ct_matmul_number_size(matmul.dtype);
     int tile_m = fit_tile(g->a.count), tile_n = fit_tile(g->b.count);
     bool large = size <= 4 && ct_min(g->a.count, g->b.count) >= 128 && g->k >= 64 &&
-                 ct_matmul_count_tiles(&product, 128, 128) >= units;
+                 ct_matmul_count_tiles(&matmul, 128, 128) >= units;
     if (large)
         tile_m = tile_n = 128;
     int depth = g->k <= 32 ? 16 : 64;
     while ((tile_m + tile_n + 8) * depth * (int)ct_max(size, 4) > TILED_LOCAL_BYTES)
         depth /= 2;
-    ct_matmul_divide(&product, tile_m, tile_n, large ? units : 4 * units, 256);
+    ct_matmul_divide(&matmul, tile_m, tile_n, large ? units : 4 * units, 256);
 
     ct_matmul_kernel kernel = {.groups = g->tasks, .group_size = CT_MATMUL_GROUP};
-    CT_TRY(ct_kernel_get(product.device, &kernel.kernel, "matmul_tiled", ct_cl_matmul_tiled,
+    CT_TRY(ct_kernel_get(matmul.device, &kernel.kernel, "matmul_tiled", ct_cl_matmul_tiled,
                          "#define FORMAT_%s\n#define TILE_M %d\n#define TILE_N %d\n"
                          "#define DEPTH %d\n#define UNROLL %d\n",
-                         ct_matmul_format(product.dtype), tile_m, tile_n, depth,
-                         unrolling(&product)));
-    return ct_matmul_launch(&product, &kernel);
+                         ct_matmul_format(matmul.dtype), tile_m, tile_n, depth,
+                         unrolling(&matmul)));
+    return ct_matmul_launch(&matmul, &kernel);
 }
 
 /* The elements that the GPU's vector kernels can load at once. */
-static int chunk_width(const ct_matmul *product, bool dot) {
-    const ct_geometry *g = &product->geometry;
-    int width = CHUNK_BYTES / ct_dtype_size(product->dtype);
+static int chunk_width(const ct_matmul *matmul, bool dot) {
+    const ct_geometry *g = &matmul->geometry;
+    int width = CHUNK_BYTES / ct_dtype_size(matmul->dtype);
     int64_t starts = g->a.offset | g->a.batch_stride | (dot ? g->k : g->a.count);
     if (dot)
         starts |= g->b.offset | g->b.batch_stride | (g->a.count > 1 ? g->a.line_stride : 0);
@@ -59,86 +59,86 @@ static int chunk_width(const ct_matmul *product, bool dot) {
     return dense && starts % width == 0 ? width : 1;
 }
 
-ct_status ct_route_vector(ct_matmul product) {
-    ct_matmul_put_vector_last(&product);
-    const ct_geometry *g = &product.geometry;
-    int64_t units = product.device->info.compute_units;
+ct_status ct_route_vector(ct_matmul matmul) {
+    ct_matmul_put_vector_last(&matmul);
+    const ct_geometry *g = &matmul.geometry;
+    int64_t units = matmul.device->info.compute_units;
     bool dot = ct_lines_run_along_depth(&g->a);
-    int width = chunk_width(&product, dot);
+    int width = chunk_width(&matmul, dot);
 
     /* A line is shared among more items until every compute unit has a group. Across lines and
      * past a short read, cutting k does that better, as it leaves groups long runs of memory. */
-    bool is_short = ct_matmul_operand_bytes(&product) <= SHORT_READ_BYTES;
+    bool is_short = ct_matmul_operand_bytes(&matmul) <= SHORT_READ_BYTES;
     int64_t members, tile;
     if (dot) {
         int64_t chunks = g->k / width, most = ct_min(ct_power_of_two_up(chunks), CT_MATMUL_GROUP);
         members = ct_min(ct_max(ct_power_of_two_up(chunks / LOADS_PER_ITEM), 8), most);
         while (members * FLIGHT < chunks && members < most &&
-               ct_matmul_count_tiles(&product, CT_MATMUL_GROUP / members, 1) < 2 * units)
+               ct_matmul_count_tiles(&matmul, CT_MATMUL_GROUP / members, 1) < 2 * units)
             members *= 2;
         tile = CT_MATMUL_GROUP / members;
     } else {
         int64_t across = ct_min(ct_power_of_two_up(g->a.count / width), 32);
         int64_t narrowest = width > 1 ? 2 : 8;
         while (is_short && across > narrowest &&
-               ct_matmul_count_tiles(&product, across * width, 1) < units)
+               ct_matmul_count_tiles(&matmul, across * width, 1) < units)
             across /= 2;
         members = CT_MATMUL_GROUP / across;
         tile = across * width;
     }
     int64_t shortest = members * (dot ? width : 1) * (is_short ? LOADS_PER_ITEM : FLIGHT);
-    ct_matmul_divide(&product, tile, 1, (width > 1 ? 2 : 4) * units, shortest);
+    ct_matmul_divide(&matmul, tile, 1, (width > 1 ? 2 : 4) * units, shortest);
 
     ct_matmul_kernel kernel = {.groups = g->tasks, .group_size = CT_MATMUL_GROUP};
-    CT_TRY(ct_kernel_get(product.device, &kernel.kernel, dot ? "matmul_dot" : "matmul_sweep",
+    CT_TRY(ct_kernel_get(matmul.device, &kernel.kernel, dot ? "matmul_dot" : "matmul_sweep",
                          ct_cl_matmul_vector,
                          "#define FORMAT_%s\n#define GROUP %d\n#define WIDTH %d\n#define CHUNK %s\n"
                          "#define FLIGHT %d\n",
-                         ct_matmul_format(product.dtype), CT_MATMUL_GROUP, width,
-                         width > 1 ? "uint4" : "ELEMENT", unrolling(&product)));
-    return ct_matmul_launch(&product, &kernel);
+                         ct_matmul_format(matmul.dtype), CT_MATMUL_GROUP, width,
+                         width > 1 ? "uint4" : "ELEMENT", unrolling(&matmul)));
+    return ct_matmul_launch(&matmul, &kernel);
 }
 
 /* A block of sums is two vectors wide, and as tall as the vector registers allow: 32 of them come
  * with 512-bit vectors, and 16 otherwise. */
-static int cpu_lanes(const ct_matmul *product) {
-    int64_t bytes = 4 * ct_max(product->device->info.float_lanes, 4);
-    return (int)ct_min(bytes / ct_matmul_number_size(product->dtype), 16);
+static int cpu_lanes(const ct_matmul *matmul) {
+    int64_t bytes = 4 * ct_max(matmul->device->info.float_lanes, 4);
+    return (int)ct_min(bytes / ct_matmul_number_size(matmul->dtype), 16);
 }
-static int cpu_rows(const ct_matmul *product) {
-    return product->device->info.float_lanes >= 16 ? 12 : 6;
+static int cpu_rows(const ct_matmul *matmul) {
+    return matmul->device->info.float_lanes >= 16 ? 12 : 6;
 }
 
-static ct_status get_cpu_kernel(const ct_matmul *product, const char *name, ct_kernel **out) {
+static ct_status get_cpu_kernel(const ct_matmul *matmul, const char *name, ct_kernel **out) {
     return ct_kernel_get(
-        product->device, out, name, ct_cl_matmul_cpu,
+        matmul->device, out, name, ct_cl_matmul_cpu,
         "#define FORMAT_%s\n#define LANES %d\n#define ROWS %d\n#define SWEEP_LINES %d\n",
-        ct_matmul_format(product->dtype), cpu_lanes(product), cpu_rows(product), SWEEP_LINES);
+        ct_matmul_format(matmul->dtype), cpu_lanes(matmul), cpu_rows(matmul), SWEEP_LINES);
 }
 
-static int64_t count_useful_cores(const ct_matmul *product) {
-    const ct_geometry *g = &product->geometry;
+static int64_t count_useful_cores(const ct_matmul *matmul) {
+    const ct_geometry *g = &matmul->geometry;
     int64_t shares = g->batch * g->a.count * g->b.count / ct_divide_up(CPU_TASK_STEPS, g->k);
-    return ct_max(1, ct_min(shares, product->device->info.compute_units));
+    return ct_max(1, ct_min(shares, matmul->device->info.compute_units));
 }
 
-ct_status ct_route_cpu_vector(ct_matmul product) {
-    ct_matmul_put_vector_last(&product);
-    const ct_geometry *g = &product.geometry;
+ct_status ct_route_cpu_vector(ct_matmul matmul) {
+    ct_matmul_put_vector_last(&matmul);
+    const ct_geometry *g = &matmul.geometry;
     bool dot = ct_lines_run_along_depth(&g->a);
-    int64_t cores = count_useful_cores(&product);
+    int64_t cores = count_useful_cores(&matmul);
     int64_t tiles =
         ct_round_up(ct_divide_up(g->a.count, SWEEP_LINES), ct_divide_up(cores, g->batch));
     int64_t tile = ct_max(ct_round_up(ct_divide_up(g->a.count, tiles), 16), dot ? 16 : 256);
 
     /* A running sum over all of a very long k would lose digits. */
     int64_t pieces = ct_divide_up(g->k, CPU_LONGEST_SUM);
-    int64_t wanted = ct_max(cores, pieces * ct_matmul_count_tiles(&product, tile, 1));
-    ct_matmul_divide(&product, tile, 1, wanted, 1024);
+    int64_t wanted = ct_max(cores, pieces * ct_matmul_count_tiles(&matmul, tile, 1));
+    ct_matmul_divide(&matmul, tile, 1, wanted, 1024);
 
     ct_matmul_kernel kernel = {.groups = g->tasks, .group_size = 1};
-    CT_TRY(get_cpu_kernel(&product, dot ? "matmul_dot" : "matmul_sweep", &kernel.kernel));
-    return ct_matmul_launch(&product, &kernel);
+    CT_TRY(get_cpu_kernel(&matmul, dot ? "matmul_dot" : "matmul_sweep", &kernel.kernel));
+    return ct_matmul_launch(&matmul, &kernel);
 }
 
 /* The numbers that one worker of the packed kernel needs; whole cache lines of them. */
@@ -147,11 +147,11 @@ static int64_t slab_size(const ct_geometry *g, int64_t slice) {
     return ct_round_up((g->tile_m + g->tile_n) * slice + earlier_sums, 64);
 }
 
-ct_status ct_route_packed(ct_matmul product) {
-    const ct_geometry *g = &product.geometry;
-    int64_t size = ct_matmul_number_size(product.dtype), cores = count_useful_cores(&product);
-    int64_t rows = cpu_rows(&product), columns = 2 * (int64_t)cpu_lanes(&product);
-    int64_t budget = 2 * ct_matmul_operand_bytes(&product) / size;
+ct_status ct_route_packed(ct_matmul matmul) {
+    const ct_geometry *g = &matmul.geometry;
+    int64_t size = ct_matmul_number_size(matmul.dtype), cores = count_useful_cores(&matmul);
+    int64_t rows = cpu_rows(&matmul), columns = 2 * (int64_t)cpu_lanes(&matmul);
+    int64_t budget = 2 * ct_matmul_operand_bytes(&matmul) / size;
 
     /* Every tile packs its own operands, so tiles are as large and square as the caches, an even
      * share for each core and the bound on scratch allow. */
@@ -161,7 +161,7 @@ ct_status ct_route_packed(ct_matmul product) {
     for (;;) {
         int64_t tile_m = ct_round_up(ct_divide_up(g->a.count, down), rows);
         int64_t tile_n = ct_round_up(ct_divide_up(g->b.count, across), columns);
-        ct_matmul_divide(&product, tile_m, tile_n, ct_max(tile_m, tile_n) <= 64 ? cores : 1, 1024);
+        ct_matmul_divide(&matmul, tile_m, tile_n, ct_max(tile_m, tile_n) <= 64 ? cores : 1, 1024);
         slice = ct_divide_up(g->span, ct_divide_up(g->span, PACKED_SLICE));
         workers = ct_min(cores, g->tasks);
         while (slice > 64 && workers * slab_size(g, slice) > budget)
@@ -180,12 +180,12 @@ ct_status ct_route_packed(ct_matmul product) {
     ct_matmul_kernel kernel = {.groups = ct_max(1, ct_min(workers, budget / slab)),
                                .group_size = 1};
     ct_buffer *workspace;
-    CT_TRY(get_cpu_kernel(&product, "matmul_packed", &kernel.kernel));
-    CT_TRY(ct_buffer_allocate(product.device, kernel.groups * slab * size, &workspace));
+    CT_TRY(get_cpu_kernel(&matmul, "matmul_packed", &kernel.kernel));
+    CT_TRY(ct_buffer_allocate(matmul.device, kernel.groups * slab * size, &workspace));
     kernel.extra[kernel.extra_count++] = CT_ARGUMENT_BUFFER(workspace);
     kernel.extra[kernel.extra_count++] = CT_ARGUMENT(slab);
     kernel.extra[kernel.extra_count++] = CT_ARGUMENT(slice);
-    ct_status status = ct_matmul_launch(&product, &kernel);
+    ct_status status = ct_matmul_launch(&matmul, &kernel);
     ct_buffer_release(workspace);
     return status;
 }

@@ -41,33 +41,33 @@ static int64_t count_outputs(const ct_geometry *geometry) {
     return geometry->batch * geometry->a.count * geometry->b.count;
 }
 
-int64_t ct_matmul_operand_bytes(const ct_matmul *product) {
-    const ct_geometry *g = &product->geometry;
+int64_t ct_matmul_operand_bytes(const ct_matmul *matmul) {
+    const ct_geometry *g = &matmul->geometry;
     int64_t lines = count_matrices(g, &g->a) * g->a.count + count_matrices(g, &g->b) * g->b.count;
-    return lines * g->k * ct_dtype_size(product->dtype);
+    return lines * g->k * ct_dtype_size(matmul->dtype);
 }
 
-int64_t ct_matmul_count_tiles(const ct_matmul *product, int64_t tile_m, int64_t tile_n) {
-    const ct_geometry *g = &product->geometry;
+int64_t ct_matmul_count_tiles(const ct_matmul *matmul, int64_t tile_m, int64_t tile_n) {
+    const ct_geometry *g = &matmul->geometry;
     return g->batch * ct_divide_up(g->a.count, tile_m) * ct_divide_up(g->b.count, tile_n);
 }
 
-void ct_matmul_put_vector_last(ct_matmul *product) {
-    if (product->geometry.b.count == 1)
+void ct_matmul_put_vector_last(ct_matmul *matmul) {
+    if (matmul->geometry.b.count == 1)
         return;
-    ct_matmul before = *product;
-    product->geometry.a = before.geometry.b;
-    product->geometry.b = before.geometry.a;
-    product->a = before.b;
-    product->b = before.a;
+    ct_matmul before = *matmul;
+    matmul->geometry.a = before.geometry.b;
+    matmul->geometry.b = before.geometry.a;
+    matmul->a = before.b;
+    matmul->b = before.a;
 }
 
-void ct_matmul_divide(ct_matmul *product, int64_t tile_m, int64_t tile_n, int64_t wanted,
+void ct_matmul_divide(ct_matmul *matmul, int64_t tile_m, int64_t tile_n, int64_t wanted,
                       int64_t shortest) {
-    ct_geometry *g = &product->geometry;
-    int64_t tiles = ct_matmul_count_tiles(product, tile_m, tile_n);
-    int64_t piece_bytes = count_outputs(g) * ct_matmul_number_size(product->dtype);
-    int64_t affordable = ct_min(ct_matmul_operand_bytes(product) / piece_bytes, MOST_PIECES);
+    ct_geometry *g = &matmul->geometry;
+    int64_t tiles = ct_matmul_count_tiles(matmul, tile_m, tile_n);
+    int64_t piece_bytes = count_outputs(g) * ct_matmul_number_size(matmul->dtype);
+    int64_t affordable = ct_min(ct_matmul_operand_bytes(matmul) / piece_bytes, MOST_PIECES);
     int64_t pieces = ct_max(1, ct_min(ct_min(wanted / tiles, g->k / shortest), affordable));
     g->tile_m = tile_m;
     g->tile_n = tile_n;
@@ -83,73 +83,73 @@ static void set_groups(ct_launch *launch, int64_t groups, int64_t group_size) {
     launch->local[0] = (size_t)group_size;
 }
 
-ct_status ct_matmul_launch_simple(const ct_matmul *product, const char *name, int64_t items,
+ct_status ct_matmul_launch_simple(const ct_matmul *matmul, const char *name, int64_t items,
                                   ct_launch launch) {
     ct_kernel *kernel;
-    CT_TRY(ct_kernel_get(product->device, &kernel, name, ct_cl_matmul_simple, "#define FORMAT_%s\n",
-                         ct_matmul_format(product->dtype)));
+    CT_TRY(ct_kernel_get(matmul->device, &kernel, name, ct_cl_matmul_simple, "#define FORMAT_%s\n",
+                         ct_matmul_format(matmul->dtype)));
     int64_t group_size = ct_min(SIMPLE_GROUP, ct_kernel_max_group_size(kernel));
     set_groups(&launch, ct_divide_up(items, group_size), group_size);
-    return ct_kernel_launch(product->device, kernel, &launch);
+    return ct_kernel_launch(matmul->device, kernel, &launch);
 }
 
 /* A launch that is labelled and costed as the whole product. */
-static ct_launch describe(const ct_matmul *product, const ct_argument *arguments, int count) {
-    int64_t outputs = count_outputs(&product->geometry);
-    int64_t per_step = ct_dtype_is(product->dtype, CT_KIND_COMPLEX) ? 8 : 2;
+static ct_launch describe(const ct_matmul *matmul, const ct_argument *arguments, int count) {
+    int64_t outputs = count_outputs(&matmul->geometry);
+    int64_t per_step = ct_dtype_is(matmul->dtype, CT_KIND_COMPLEX) ? 8 : 2;
     return (ct_launch){
         .arguments = arguments,
         .argument_count = count,
-        .label = product->label,
-        .bytes = ct_matmul_operand_bytes(product) + outputs * ct_dtype_size(product->dtype),
-        .operations = per_step * outputs * product->geometry.k,
+        .label = matmul->label,
+        .bytes = ct_matmul_operand_bytes(matmul) + outputs * ct_dtype_size(matmul->dtype),
+        .operations = per_step * outputs * matmul->geometry.k,
     };
 }
 
-ct_status ct_route_direct(ct_matmul product) {
-    ct_argument arguments[] = {CT_ARGUMENT(product.geometry), CT_ARGUMENT_BUFFER(product.a),
-                               CT_ARGUMENT_BUFFER(product.b), CT_ARGUMENT_BUFFER(product.out)};
-    return ct_matmul_launch_simple(&product, "matmul_direct", count_outputs(&product.geometry),
-                                   describe(&product, arguments, CT_COUNT(arguments)));
+ct_status ct_route_direct(ct_matmul matmul) {
+    ct_argument arguments[] = {CT_ARGUMENT(matmul.geometry), CT_ARGUMENT_BUFFER(matmul.a),
+                               CT_ARGUMENT_BUFFER(matmul.b), CT_ARGUMENT_BUFFER(matmul.out)};
+    return ct_matmul_launch_simple(&matmul, "matmul_direct", count_outputs(&matmul.geometry),
+                                   describe(&matmul, arguments, CT_COUNT(arguments)));
 }
 
-static ct_status launch_into(const ct_matmul *product, const ct_matmul_kernel *kernel,
+static ct_status launch_into(const ct_matmul *matmul, const ct_matmul_kernel *kernel,
                              const ct_buffer *target) {
     ct_argument arguments[4 + CT_COUNT(kernel->extra)] = {
-        CT_ARGUMENT(product->geometry), CT_ARGUMENT_BUFFER(product->a),
-        CT_ARGUMENT_BUFFER(product->b), CT_ARGUMENT_BUFFER(target)};
+        CT_ARGUMENT(matmul->geometry), CT_ARGUMENT_BUFFER(matmul->a), CT_ARGUMENT_BUFFER(matmul->b),
+        CT_ARGUMENT_BUFFER(target)};
     memcpy(arguments + 4, kernel->extra, sizeof kernel->extra);
-    ct_launch launch = describe(product, arguments, 4 + kernel->extra_count);
+    ct_launch launch = describe(matmul, arguments, 4 + kernel->extra_count);
     set_groups(&launch, kernel->groups, kernel->group_size);
-    return ct_kernel_launch(product->device, kernel->kernel, &launch);
+    return ct_kernel_launch(matmul->device, kernel->kernel, &launch);
 }
 
-ct_status ct_matmul_launch(const ct_matmul *product, const ct_matmul_kernel *kernel) {
-    const ct_geometry *g = &product->geometry;
+ct_status ct_matmul_launch(const ct_matmul *matmul, const ct_matmul_kernel *kernel) {
+    const ct_geometry *g = &matmul->geometry;
     if (g->pieces == 1)
-        return launch_into(product, kernel, product->out);
+        return launch_into(matmul, kernel, matmul->out);
 
     int64_t outputs = count_outputs(g);
-    int64_t bytes = g->pieces * outputs * ct_matmul_number_size(product->dtype);
+    int64_t bytes = g->pieces * outputs * ct_matmul_number_size(matmul->dtype);
     ct_buffer *partial;
-    CT_TRY(ct_buffer_allocate(product->device, bytes, &partial));
+    CT_TRY(ct_buffer_allocate(matmul->device, bytes, &partial));
     ct_argument arguments[] = {CT_ARGUMENT(outputs), CT_ARGUMENT(g->pieces),
-                               CT_ARGUMENT_BUFFER(partial), CT_ARGUMENT_BUFFER(product->out)};
+                               CT_ARGUMENT_BUFFER(partial), CT_ARGUMENT_BUFFER(matmul->out)};
     ct_launch sum = {arguments, CT_COUNT(arguments), .label = "matmul: sum", .bytes = bytes};
-    ct_status status = launch_into(product, kernel, partial);
+    ct_status status = launch_into(matmul, kernel, partial);
     if (status == CT_OK)
-        status = ct_matmul_launch_simple(product, "matmul_sum", outputs, sum);
+        status = ct_matmul_launch_simple(matmul, "matmul_sum", outputs, sum);
     ct_buffer_release(partial);
     return status;
 }
 
-ct_status ct_matmul_repack(const ct_matmul *product, ct_lines *lines, ct_buffer **buffer,
+ct_status ct_matmul_repack(const ct_matmul *matmul, ct_lines *lines, ct_buffer **buffer,
                            bool along_depth, int64_t alignment, ct_buffer **copy) {
-    int64_t k = product->geometry.k, matrices = count_matrices(&product->geometry, lines);
+    int64_t k = matmul->geometry.k, matrices = count_matrices(&matmul->geometry, lines);
     int64_t rows = along_depth ? lines->count : k, columns = along_depth ? k : lines->count;
     int64_t pitch = ct_round_up(columns, alignment);
-    int64_t bytes = matrices * rows * pitch * ct_dtype_size(product->dtype);
-    CT_TRY(ct_buffer_allocate(product->device, bytes, copy));
+    int64_t bytes = matrices * rows * pitch * ct_dtype_size(matmul->dtype);
+    CT_TRY(ct_buffer_allocate(matmul->device, bytes, copy));
 
     int64_t source[4] = {lines->offset, lines->batch_stride,
                          along_depth ? lines->line_stride : lines->depth_stride,
@@ -166,15 +166,15 @@ ct_status ct_matmul_repack(const ct_matmul *product, ct_lines *lines, ct_buffer 
                         .line_stride = along_depth ? pitch : 1,
                         .depth_stride = along_depth ? 1 : pitch};
     int64_t items = matrices * ct_divide_up(rows, REPACK_STRIP) * pitch;
-    return ct_matmul_launch_simple(product, "matmul_repack", items, launch);
+    return ct_matmul_launch_simple(matmul, "matmul_repack", items, launch);
 }
 
-static ct_status make_sample(const ct_matmul *product, int64_t count, uint32_t seed,
+static ct_status make_sample(const ct_matmul *matmul, int64_t count, uint32_t seed,
                              ct_buffer **out) {
-    CT_TRY(ct_buffer_allocate(product->device, count * ct_dtype_size(product->dtype), out));
+    CT_TRY(ct_buffer_allocate(matmul->device, count * ct_dtype_size(matmul->dtype), out));
     ct_argument arguments[] = {CT_ARGUMENT(count), CT_ARGUMENT(seed), CT_ARGUMENT_BUFFER(*out)};
-    ct_launch launch = {arguments, CT_COUNT(arguments), .label = product->label};
-    return ct_matmul_launch_simple(product, "matmul_sample", count, launch);
+    ct_launch launch = {arguments, CT_COUNT(arguments), .label = matmul->label};
+    return ct_matmul_launch_simple(matmul, "matmul_sample", count, launch);
 }
 
 static int64_t count_reached(const ct_geometry *g, const ct_lines *lines) {

@@ -1,10 +1,10 @@
-/* What a matmul route is, and the steps that routes share. Private to compute/matmul*.c.
+/* What a matmul route is, and the steps that routes share. Private to this folder.
  *
  * Scratch memory stays within three times the operands: once for the sums of the pieces of k, and
  * twice for a route's own copies. */
 #pragma once
 
-#include "ops/matmul/problem.h"
+#include "ops/matmul/primitive.h"
 #include "runtime/kernel.h"
 
 /* An operand is a stack of `count` lines of k elements: the rows of A, or the columns of B. The
@@ -32,24 +32,30 @@ typedef struct {
     const char *label;
 } ct_matmul;
 
-/* The routes. Each queues its own copy of `product`, and unlocks. */
-ct_status ct_route_direct(ct_matmul product);
-ct_status ct_route_vector(ct_matmul product);
-ct_status ct_route_tiled(ct_matmul product);
-ct_status ct_route_cpu_vector(ct_matmul product);
-ct_status ct_route_packed(ct_matmul product);
-ct_status ct_route_mma(ct_matmul product);
-ct_status ct_route_wgmma(ct_matmul product);
-ct_status ct_route_split(ct_matmul product);
-ct_status ct_route_clblast(ct_matmul product);
+/* Queue the products into `out`, row-major, by the first route that suits them. Unlocks. */
+ct_status ct_matmul_run(ct_matmul matmul);
+
+/* The name of that route. The buffers may be NULL. Unlocks. */
+const char *ct_matmul_route(const ct_matmul *matmul);
+
+/* The routes. Each queues its own copy of `matmul`, and unlocks. */
+ct_status ct_route_direct(ct_matmul matmul);
+ct_status ct_route_vector(ct_matmul matmul);
+ct_status ct_route_tiled(ct_matmul matmul);
+ct_status ct_route_cpu_vector(ct_matmul matmul);
+ct_status ct_route_packed(ct_matmul matmul);
+ct_status ct_route_mma(ct_matmul matmul);
+ct_status ct_route_wgmma(ct_matmul matmul);
+ct_status ct_route_split(ct_matmul matmul);
+ct_status ct_route_clblast(ct_matmul matmul);
 
 /* The work-items in a group of the portable GPU kernels. */
 enum { CT_MATMUL_GROUP = 256 };
 
-/* Whether CLBlast can compute `product` within its index range and our bound on scratch, and
+/* Whether CLBlast can compute `matmul` within its index range and our bound on scratch, and
  * whether it would take its path for large sizes. Both unlock. */
-bool ct_clblast_can_run(const ct_matmul *product);
-bool ct_clblast_is_large(const ct_matmul *product);
+bool ct_clblast_can_run(const ct_matmul *matmul);
+bool ct_clblast_is_large(const ct_matmul *matmul);
 
 /* Whether neighbours in memory lie along k, rather than across lines. */
 static inline bool ct_lines_run_along_depth(const ct_lines *lines) {
@@ -71,16 +77,16 @@ const char *ct_matmul_format(ct_dtype dtype);
 int ct_matmul_number_size(ct_dtype dtype);
 
 /* The bytes of both operands, counting a matrix that is repeated over the batch once. */
-int64_t ct_matmul_operand_bytes(const ct_matmul *product);
+int64_t ct_matmul_operand_bytes(const ct_matmul *matmul);
 
-int64_t ct_matmul_count_tiles(const ct_matmul *product, int64_t tile_m, int64_t tile_n);
+int64_t ct_matmul_count_tiles(const ct_matmul *matmul, int64_t tile_m, int64_t tile_n);
 
 /* Make the vector of a matrix-vector product its `b`, which leaves the result as it is. */
-void ct_matmul_put_vector_last(ct_matmul *product);
+void ct_matmul_put_vector_last(ct_matmul *matmul);
 
 /* Cut the product into tiles and, while there are fewer than `wanted` tasks, k into pieces that are
  * multiples of 64 and at least `shortest` long. */
-void ct_matmul_divide(ct_matmul *product, int64_t tile_m, int64_t tile_n, int64_t wanted,
+void ct_matmul_divide(ct_matmul *matmul, int64_t tile_m, int64_t tile_n, int64_t wanted,
                       int64_t shortest);
 
 typedef struct {
@@ -91,15 +97,15 @@ typedef struct {
 } ct_matmul_kernel;
 
 /* Launch a divided product, and add up its pieces. Unlocks. */
-ct_status ct_matmul_launch(const ct_matmul *product, const ct_matmul_kernel *kernel);
+ct_status ct_matmul_launch(const ct_matmul *matmul, const ct_matmul_kernel *kernel);
 
 /* Launch the kernel `name` of matmul/simple.cl over `items`. Unlocks. */
-ct_status ct_matmul_launch_simple(const ct_matmul *product, const char *name, int64_t items,
+ct_status ct_matmul_launch_simple(const ct_matmul *matmul, const char *name, int64_t items,
                                   ct_launch launch);
 
 /* Copy an operand to pitched runs along k or across lines, and point `lines` and `buffer` at the
  * copy. The caller releases `*copy`, also on failure. Unlocks. */
-ct_status ct_matmul_repack(const ct_matmul *product, ct_lines *lines, ct_buffer **buffer,
+ct_status ct_matmul_repack(const ct_matmul *matmul, ct_lines *lines, ct_buffer **buffer,
                            bool along_depth, int64_t alignment, ct_buffer **copy);
 
 /* Set `*exact` to whether `route` agrees with the direct kernel, on operands of `sample`'s geometry

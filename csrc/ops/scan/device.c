@@ -114,7 +114,7 @@ static ct_status launch(const job *job, ct_buffer *carries, ct_buffer *out, ct_b
             .argument_count = CT_COUNT(arguments),
             .global = {job->global},
             .local = {job->local},
-            .label = out ? "scan" : "scan totals",
+            .label = out ? "scan" : "scan: totals",
             .bytes = count * (ct_dtype_size(scan->input_dtype) + (out ? size : 0)),
             .operations = count,
         });

@@ -4,6 +4,9 @@
 #include "base/op.h"
 #include "runtime/buffer.h"
 
+/* The attributes of the primitive. */
+enum { CT_SCAN_OP, CT_SCAN_AXIS, CT_SCAN_DTYPE, CT_SCAN_ATTRIBUTES };
+
 /* Along the middle axis of a non-empty row-major (outer, length, inner) array. */
 typedef struct {
     ct_op op;             /* add, multiply, maximum or minimum */

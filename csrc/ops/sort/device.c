@@ -7,6 +7,9 @@
 #include "ops/scan/device.h"
 #include "runtime/kernel.h"
 
+#include <stdio.h>
+#include <string.h>
+
 enum {
     DIGITS = 256, /* which is also the GPU's group size */
     MOST_PER_ITEM = 15,
@@ -78,6 +81,8 @@ static ct_status launch(const job *job, const char *name, int64_t groups,
                       "#define WORD %s\n#define COMPLEX %d\n#define PER_ITEM %d\n#define FEW %d\n",
                       words[ct_dtype_size(ct_dtype_real(dtype))],
                       ct_dtype_is(dtype, CT_KIND_COMPLEX), job->per_item, CPU_FEW));
+    char label[32];
+    snprintf(label, sizeof label, "sort: %s", name + strlen("sort_"));
     size_t local = job->is_cpu ? 1 : DIGITS;
     int64_t elements = job->plan.rows * job->plan.length;
     return ct_kernel_launch(job->device, kernel,
@@ -85,7 +90,7 @@ static ct_status launch(const job *job, const char *name, int64_t groups,
                                          .argument_count = count,
                                          .global = {groups * local},
                                          .local = {local},
-                                         .label = name,
+                                         .label = label,
                                          .bytes = 2 * elements * ct_dtype_size(dtype),
                                          .operations = elements * job->plan.passes});
 }

@@ -3,6 +3,9 @@
 
 #include "runtime/buffer.h"
 
+/* The attributes of the primitive. */
+enum { CT_SORT_DESCENDING, CT_SORT_KEY_BITS, CT_SORT_ATTRIBUTES };
+
 /* Each row of a non-empty row-major (rows, length) array. */
 typedef struct {
     ct_dtype dtype;

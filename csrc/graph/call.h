@@ -1,0 +1,11 @@
+/* Pending calls of primitives. A call's results are values of their own, which run together. */
+#pragma once
+
+#include "graph/value.h"
+
+/* Record `call` on the values that hold its inputs. The caller owns `results`, in which each empty
+ * result is left NULL. May unlock. */
+ct_status ct_graph_call(const ct_call *call, ct_value *const *inputs, ct_value **results);
+
+/* Run the call of which `value` is a pending result. Its operands are realized. Unlocks. */
+ct_status ct_graph_run_call(ct_value *value);

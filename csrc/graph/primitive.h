@@ -1,0 +1,58 @@
+/* Primitives: the operations that cannot fuse. Each is a row of functions, defined in its own
+ * folder of csrc/ops. The graph, the tape and the binding know a primitive only through its row. */
+#pragma once
+
+#include "base/layout.h"
+#include "base/text.h"
+#include "runtime/buffer.h"
+
+enum { CT_MAX_INPUTS = 8, CT_MAX_RESULTS = 4, CT_MAX_ATTRIBUTES = 24 };
+
+/* An input or a result of a call. */
+typedef struct {
+    ct_buffer *buffer; /* borrowed; set only while the call runs */
+    ct_dtype dtype;
+    ct_layout layout;
+} ct_array;
+
+typedef struct ct_primitive ct_primitive;
+
+/* One use of a primitive. */
+typedef struct {
+    const ct_primitive *primitive;
+    ct_device *device;
+    int input_count, result_count;
+    int64_t attributes[CT_MAX_ATTRIBUTES]; /* whatever else it needs to know, such as an axis */
+    ct_array inputs[CT_MAX_INPUTS], results[CT_MAX_RESULTS];
+} ct_call;
+
+struct ct_primitive {
+    const char *name;
+    int attribute_count;
+    /* Whether it reads inputs of any strides. If not, it gets them in row-major order. */
+    bool takes_strides;
+    /* Bit `i` if it can do without result `i`, whose buffer is then NULL when nothing wants it. */
+    unsigned optional_results;
+
+    /* Check the inputs and the attributes, and add each result with `ct_call_add_result`. */
+    ct_status (*infer)(ct_call *call);
+    /* Queue the kernels that fill the results, of which at least one is not empty. May unlock. */
+    ct_status (*run)(const ct_call *call);
+    /* Append what `explain` says of the call, after the primitive's name. May unlock. */
+    void (*describe)(const ct_call *call, ct_text *text);
+    /* Its gradient, and what that saves. NULL if it has none, or gets one in Python. */
+    const struct ct_gradient_rule *rule;
+};
+
+/* Add a row-major result of this shape. */
+static inline void ct_call_add_result(ct_call *call, ct_dtype dtype, const ct_layout *shape) {
+    ct_array *result = &call->results[call->result_count++];
+    result->buffer = NULL;
+    result->dtype = dtype;
+    ct_layout_copy(&result->layout, shape);
+    ct_layout_pack(&result->layout);
+}
+
+static inline int64_t ct_array_bytes(const ct_array *array) {
+    return ct_layout_size(&array->layout) * ct_dtype_size(array->dtype);
+}

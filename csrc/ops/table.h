@@ -1,0 +1,14 @@
+/* The table of primitives. */
+#pragma once
+
+#include "graph/primitive.h"
+
+/* The primitive `name` is `ct_<name>_primitive`, in the folder of its subject. */
+#define CT_PRIMITIVES(X) \
+    X(matmul)            \
+    X(scan)              \
+    X(sort)
+
+#define CT_DECLARE_PRIMITIVE(name) extern const ct_primitive ct_##name##_primitive;
+CT_PRIMITIVES(CT_DECLARE_PRIMITIVE)
+#undef CT_DECLARE_PRIMITIVE
