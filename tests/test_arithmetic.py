@@ -97,6 +97,19 @@ def test_exponents_are_checked_again_only_after_a_write():
 # ---- Reals
 
 
+@pytest.mark.parametrize("dtype", REALS)
+def test_huge_angles_are_reduced_exactly(dtype, kernel_shape):
+    rng = np.random.default_rng(0)
+    exponents = np.arange(16, np.finfo(dtype).maxexp)
+    angles = np.ldexp(rng.uniform(-1, 1, (4, exponents.size)), exponents).astype(dtype)
+    if dtype == np.float64:  # the float that is nearest to a multiple of pi / 2
+        nearest = np.array([math.ldexp(6381956970095103, 797)])
+        assert_close(apply("cos", nearest), [-4.687165924254628e-19], ulps=1, atol=0)
+    for name in "sin", "cos":
+        expected = np.vectorize(getattr(math, name))(angles.astype(np.float64)).astype(dtype)
+        assert_close(apply(name, angles), expected, ulps=2, atol=0)
+
+
 def real_reference(name, *operands):
     if name == "erf":
         return np.vectorize(math.erf)(*operands).astype(operands[0].dtype)

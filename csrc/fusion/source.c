@@ -81,16 +81,12 @@ static void append_arithmetic(unsigned dtypes, ct_text *text) {
         ct_dtype dtype = types[i].dtype, part = ct_dtype_real(dtype);
         if (!(wanted >> dtype & 1))
             continue;
-        ct_text_printf(text,
-                       "#define T %s\n#define S %s\n#define R %s\n#define BITS %d\n"
-                       "#define SIGNED %d\n#define IS_REAL %d\n",
-                       suffixes[dtype], types[i].scalar, suffixes[part], 8 * ct_dtype_size(part),
-                       !ct_dtype_is(dtype, CT_KIND_UNSIGNED), ct_dtype_is(dtype, CT_KIND_REAL));
+        ct_text_printf(text, "#define KIND %d\n#define BITS %d\n%s", ct_dtypes[dtype].kind,
+                       8 * ct_dtype_size(part), ct_cl_math_type);
         ct_text_append(text, types[i].arithmetic);
         if (dtype == part)
             ct_text_append(text, ct_cl_math_cast);
-        ct_text_append(
-            text, "#undef T\n#undef S\n#undef R\n#undef BITS\n#undef SIGNED\n#undef IS_REAL\n");
+        ct_text_append(text, "#undef KIND\n#undef BITS\n");
     }
 }
 

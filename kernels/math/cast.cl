@@ -1,6 +1,6 @@
 /* Casts from the integer or real type T. The generator narrows the result to the exact dtype. */
 
-#if IS_REAL
+#if KIND == KIND_REAL
 /* C leaves these undefined out of range. They give what NumPy gives on x86-64, on every device. */
 INLINE i32 FN(to_i32)(T x) {
     return CONVERT(int, fabs(x) < (S)0x1p31f ? x : (T)((S)-0x1p31f));
@@ -30,7 +30,7 @@ INLINE f64 FN(to_f64)(T x) { return CONVERT(double, x); }
 
 /* A float32 that narrows to the float16 nearest to `x`. */
 INLINE f32 FN(to_f16)(T x) {
-#if IS_REAL && BITS == 64
+#if KIND == KIND_REAL && BITS == 64
     /* Rounding to odd first makes the second rounding act like the only one. */
     u64 bits = AS(ulong, x), dropped = (u64)0x1fffffff;
     x = AS(double, (bits | ((bits & dropped) + dropped)) & ~dropped);

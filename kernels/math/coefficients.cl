@@ -15,7 +15,13 @@
  *   normal_centre  z / (1 - p) = P(w - 3.125)           w <= 6.25
  *   normal_tail    z / (1 - p) = P(sqrt(w) - 3.5 or 4.5)    sqrt(w) <= 4.6 or 6.6 */
 
+/* pi / 4 times 2^64. `two_over_pi` has 64 bits before the point, and then those after it. */
+static constant ulong FN(quarter_pi_bits)[] = {0xc90fdaa22168c235};
+
 #if BITS == 32
+static constant ulong FN(two_over_pi)[] = {
+    0x0000000000000000, 0xa2f9836e4e441529, 0xfc2757d1f534ddc0, 0xdb6295993c439041,
+    0xfe5163abdebbc561, 0xb7246e3a424dd2e0};
 static constant S FN(ln2)[] = {0.6931472f, -1.9046542e-09f};
 static constant S FN(log2e)[] = {1.442695f, 1.925963e-08f};
 static constant S FN(log10e)[] = {0.4342945f, -1.010305e-08f};
@@ -43,6 +49,13 @@ static constant S FN(normal_tail_terms)[] = {4.717088f,      1.4246323f,     0.0
                                              -0.0028940141f, 0.0014459089f,  -0.0010225239f,
                                              0.0007784712f,  -0.00027322207f};
 #else
+static constant ulong FN(two_over_pi)[] = {
+    0x0000000000000000, 0xa2f9836e4e441529, 0xfc2757d1f534ddc0, 0xdb6295993c439041,
+    0xfe5163abdebbc561, 0xb7246e3a424dd2e0, 0x06492eea09d1921c, 0xfe1deb1cb129a73e,
+    0xe88235f52ebb4484, 0xe99c7026b45f7e41, 0x3991d639835339f4, 0x9c845f8bbdf9283b,
+    0x1ff897ffde05980f, 0xef2f118b5a0a6d1f, 0x6d367ecf27cb09b7, 0x4f463f669e5fea2d,
+    0x7527bac7ebe5f17b, 0x3d0739f78a5292ea, 0x6bfb5fb11f8d5d08, 0x56033046fc7b6bab,
+    0xf0cfbc209af4361d};
 static constant S FN(ln2)[] = {0.6931471805599453, 2.3190468138462996e-17};
 static constant S FN(log2e)[] = {1.4426950408889634, 2.0355273740931033e-17};
 static constant S FN(log10e)[] = {0.4342944819032518, 1.098319650216765e-17};

@@ -1,4 +1,4 @@
-/* Every op on T = c64 or c128 (see lanes.cl). Order is by the real part and then the imaginary, as
+/* Every op on T = c64 or c128 (see type.cl). Order is by the real part and then the imaginary, as
  * in NumPy. Branch cuts and special values are those of C's Annex G, and the inverse functions
  * follow Kahan's "Branch cuts for complex elementary functions". */
 
@@ -85,17 +85,17 @@ INLINE MASK FN(is_below)(T a, T b) {
 }
 INLINE MASK FN(is_equal)(T a, T b) { return a.re == b.re & a.im == b.im; }
 INLINE i32 FN(equal)(T a, T b) { return TRUTH(FN(is_equal)(a, b)); }
-INLINE i32 FN(not_equal)(T a, T b) { return TRUTH(~FN(is_equal)(a, b)); }
+INLINE i32 FN(not_equal)(T a, T b) { return TRUTH(!FN(is_equal)(a, b)); }
 INLINE i32 FN(less)(T a, T b) { return TRUTH(FN(is_below)(a, b)); }
 INLINE i32 FN(less_equal)(T a, T b) { return TRUTH(FN(is_below)(a, b) | FN(is_equal)(a, b)); }
 INLINE i32 FN(greater)(T a, T b) { return FN(less)(b, a); }
 INLINE i32 FN(greater_equal)(T a, T b) { return FN(less_equal)(b, a); }
 
 INLINE T FN(maximum)(T a, T b) {
-    return FN(choose)(FN(is_below)(a, b) | (FN(has_nan)(b) & ~FN(has_nan)(a)), b, a);
+    return FN(choose)(FN(is_below)(a, b) | (FN(has_nan)(b) & !FN(has_nan)(a)), b, a);
 }
 INLINE T FN(minimum)(T a, T b) {
-    return FN(choose)(FN(is_below)(b, a) | (FN(has_nan)(b) & ~FN(has_nan)(a)), b, a);
+    return FN(choose)(FN(is_below)(b, a) | (FN(has_nan)(b) & !FN(has_nan)(a)), b, a);
 }
 
 /* Roots, exponentials and logarithms */
@@ -115,7 +115,7 @@ OUTLINE R FN(log_part)(R x) { return PART(log)(x); }
 
 /* cos y + i sin y. Where y is not finite and `is_moot`, the cosine is 1 rather than NaN. */
 INLINE T FN(turn)(R y, MASK is_moot) {
-    return (T){is_moot & ~IS_FINITE(y) ? (R)1 : PART(cos)(y), PART(sin)(y)};
+    return (T){is_moot & !IS_FINITE(y) ? (R)1 : PART(cos)(y), PART(sin)(y)};
 }
 
 OUTLINE T FN(exp)(T a) {
@@ -124,7 +124,7 @@ OUTLINE T FN(exp)(T a) {
     R factor = FN(exp_part)(is_large ? a.re * 0.5f : a.re);
     T power = FN(scale)(FN(turn)(a.im, IS_INFINITE(a.re)), factor);
     power = FN(scale)(power, is_large ? factor : (R)1);
-    MASK is_real = a.im == 0 | (a.re == -INFINITY & ~IS_FINITE(a.im));
+    MASK is_real = a.im == 0 | (a.re == -INFINITY & !IS_FINITE(a.im));
     return (T){power.re, is_real ? copysign((R)0, a.im) : power.im};
 }
 
@@ -166,10 +166,10 @@ OUTLINE T FN(pow)(T a, T b) {
         left = halved;
     }
     power = FN(choose)(b.re < 0, FN(reciprocal)(power), power);
-    if (PART(any)(~is_whole))
+    if (PART(any)(!is_whole))
         power = FN(choose)(is_whole, power, FN(exp)(FN(multiply)(b, FN(log)(a))));
     R of_zero = b.re > 0 ? (R)0 : (R)NAN;
-    return FN(choose)(FN(is_zero)(a) & ~FN(is_zero)(b), (T){of_zero, of_zero}, power);
+    return FN(choose)(FN(is_zero)(a) & !FN(is_zero)(b), (T){of_zero, of_zero}, power);
 }
 
 /* Hyperbolic and circular functions */
@@ -200,7 +200,7 @@ OUTLINE T FN(tanh)(T a) {
     T saturated = {copysign((R)1, a.re), 4 * tangent / secant2 * decay * decay};
     MASK is_infinite = IS_INFINITE(a.re);
     value = FN(choose)(fabs(a.re) > BITS / 3 & (IS_FINITE(a.im) | is_infinite), saturated, value);
-    MASK is_real = a.im == 0 | (is_infinite & ~IS_FINITE(a.im));
+    MASK is_real = a.im == 0 | (is_infinite & !IS_FINITE(a.im));
     return (T){a.re == 0 ? a.re : value.re, is_real ? copysign((R)0, a.im) : value.im};
 }
 
@@ -243,7 +243,7 @@ OUTLINE T FN(atanh)(T a) {
     MASK is_large = FN(exceeds)(a, 1 / LIMIT(EPSILON));
     R size = FN(abs)(FN(scale)(a, (R)0.5f));
     re = x == 0 | FN(has_infinity)(a) ? (R)0 : is_large ? x / size * 0.25f / size : re;
-    im = y == INFINITY | (is_large & ~FN(has_nan)(a)) ? (R)CONSTANT(PI_2) : im;
+    im = y == INFINITY | (is_large & !FN(has_nan)(a)) ? (R)CONSTANT(PI_2) : im;
     return (T){copysign(re, a.re), copysign(im, a.im)};
 }
 

@@ -10,11 +10,11 @@
 #define FRACTION_BITS (LIMIT(MANT_DIG) - 1)
 
 /* Adding this rounds a small number to a whole one, and leaves it in the sum's low bits. */
-#define ROUNDER ((S)(3L << (FRACTION_BITS - 1)))
+#define ROUNDER ((S)((long)3 << (FRACTION_BITS - 1)))
 
 INLINE T FN(polynomial)(T x, constant S *terms, int count) {
     T sum = (T)terms[count - 1];
-#pragma unroll
+    UNROLLED
     for (int i = count - 2; i >= 0; i--)
         sum = fma(sum, x, (T)terms[i]);
     return sum;
@@ -181,7 +181,7 @@ OUTLINE T FN(general_pow)(T a, T b) {
 
     MASK is_whole = floor(b) == b, is_odd = is_whole & floor(b * 0.5f) * 2 != b;
     power = b == 0 | a == 1 | (a == -1 & is_whole) ? (T)1 : power;
-    return a<0 & a> - INFINITY & ~is_whole ? (T)NAN : is_odd ? copysign(power, a) : power;
+    return (a < 0) & (a > -INFINITY) & !is_whole ? (T)NAN : is_odd ? copysign(power, a) : power;
 }
 
 /* From 1 / epsilon up, both are log 2a, and a^2 might overflow. */
@@ -207,27 +207,65 @@ typedef struct {
     T sine, cosine;
 } FN(angle);
 
-/* Past this, three parts of pi are too few, and the driver reduces each lane with a thousand bits.
- */
+/* Past this, three parts of pi are too few. */
 #define LARGE_ANGLE (BITS == 32 ? 0x1p17f : 0x1p40f)
 
-OUTLINE FN(angle) FN(large_angle)(T a, FN(angle) others) {
-    LANEWISE(S) x = {a}, sine = {others.sine}, cosine = {others.cosine};
-#pragma unroll 1
-    for (int i = 0; i < LANES; i++)
-        if (fabs(x.lane[i]) > LARGE_ANGLE) {
-            S value;
-            sine.lane[i] = sincos(x.lane[i], &value);
-            cosine.lane[i] = value;
-        }
-    return (FN(angle)){sine.all, cosine.all};
+/* An angle as a whole number of quarter turns, in the low bits of `rounded`, and the rest. */
+typedef struct {
+    T rounded, rest;
+} FN(turns);
+
+/* 64 bits of 2 / pi, from the one that is worth 2^-place. */
+INLINE ulong FN(bits_of_two_over_pi)(int place) {
+    int word = (place + 63) / 64, shift = (place + 63) % 64;
+    return FN(two_over_pi)[word] << shift | FN(two_over_pi)[word + 1] >> 1 >> (63 - shift);
 }
 
-OUTLINE FN(angle) FN(sincos)(T a) {
-    T rounded = fma(a, (T)CONSTANT(2_PI), (T)ROUNDER), quarters = rounded - ROUNDER, r = a;
-#pragma unroll
+/* Payne and Hanek's reduction, of the lanes that are large and finite. Such an angle is a whole
+ * number times 2^exponent, so only 192 bits of 2 / pi matter: earlier ones give whole turns. */
+static __attribute__((noinline)) FN(turns) FN(reduce_large_angles)(T a, FN(turns) others) {
+    LANEWISE(S) x = {a}, rounded = {others.rounded}, rest = {others.rest};
+#pragma unroll 1
+    for (int i = 0; i < LANES; i++) {
+        if (!(fabs(x.lane[i]) > LARGE_ANGLE && fabs(x.lane[i]) < INFINITY))
+            continue;
+        const ulong one = 1, bits = GLUE(as_, WORD)(fabs(x.lane[i]));
+        ulong whole = (bits & ((one << FRACTION_BITS) - 1)) | one << FRACTION_BITS, window[3];
+        int exponent = (int)(bits >> FRACTION_BITS) - (LIMIT(MAX_EXP) - 1) - FRACTION_BITS;
+        for (int k = 0; k < 3; k++)
+            window[k] = FN(bits_of_two_over_pi)(exponent - 1 + 64 * k);
+
+        /* The quarter turns modulo 4, with 126 bits after the point. */
+        ulong carried = mul_hi(whole, window[2]), low = whole * window[1] + carried;
+        ulong high = whole * window[0] + mul_hi(whole, window[1]) + (low < carried);
+        int quarters = (high + (one << 61)) >> 62, is_short = high >> 61 & 1;
+        high = high << 2 | low >> 62;
+        high = is_short ? ~high : high;
+        low = is_short ? ~(low << 2) : low << 2;
+
+        int zeros = clz(high | 1);
+        ulong fraction = high << zeros | low >> 1 >> (63 - zeros);
+        S size = (S)(long)(mul_hi(fraction, FN(quarter_pi_bits)[0]) >> 1) *
+                 GLUE(as_, S)((WORD)(LIMIT(MAX_EXP) - 1 - 62 - zeros) << FRACTION_BITS);
+        rest.lane[i] = is_short != (x.lane[i] < 0) ? -size : size;
+        rounded.lane[i] = ROUNDER + (x.lane[i] < 0 ? -quarters : quarters);
+    }
+    return (FN(turns)){rounded.all, rest.all};
+}
+
+INLINE bool FN(has_large_angle)(T a) { return ANY(fabs(a) > LARGE_ANGLE); }
+
+/* The caller says whether `a` has a large angle, so that the host can look once for many. */
+INLINE FN(angle) FN(evaluate_angle)(T a, bool has_large) {
+    FN(turns) turns = {fma(a, (T)CONSTANT(2_PI), (T)ROUNDER), a};
+    T quarters = turns.rounded - ROUNDER;
+    UNROLLED
     for (int i = 0; i < 3; i++)
-        r = fma(quarters, (T)-FN(half_pi)[i], r);
+        turns.rest = fma(quarters, (T)-FN(half_pi)[i], turns.rest);
+    if (has_large)
+        turns = FN(reduce_large_angles)(a, turns);
+
+    T rounded = turns.rounded, r = turns.rest;
     T square = r * r;
     T sine = a == 0 ? a : fma(r * square, POLYNOMIAL(square, sin_terms), r);
     T cosine = fma(square, POLYNOMIAL(square, cos_terms), (T)1);
@@ -235,19 +273,17 @@ OUTLINE FN(angle) FN(sincos)(T a) {
     /* Each quarter turn takes (sin, cos) to (cos, -sin). */
     MASK is_odd = AS(WORD, rounded) << (BITS - 1), sign = AS(WORD, -(T)0);
     MASK flip = AS(WORD, rounded) << (BITS - 2) & sign;
-    FN(angle)
-    angle = {AS(S, AS(WORD, is_odd < 0 ? cosine : sine) ^ flip),
-             AS(S, AS(WORD, is_odd < 0 ? -sine : cosine) ^ flip)};
-    return ANY(fabs(a) > LARGE_ANGLE) ? FN(large_angle)(a, angle) : angle;
+    return (FN(angle)){AS(S, AS(WORD, is_odd < 0 ? cosine : sine) ^ flip),
+                       AS(S, AS(WORD, is_odd < 0 ? -sine : cosine) ^ flip)};
 }
+
+OUTLINE FN(angle) FN(sincos)(T a) { return FN(evaluate_angle)(a, FN(has_large_angle)(a)); }
+
+INLINE T FN(tangent_of)(FN(angle) angle) { return angle.sine / angle.cosine; }
 
 INLINE T FN(sin)(T a) { return FN(sincos)(a).sine; }
 INLINE T FN(cos)(T a) { return FN(sincos)(a).cosine; }
-
-INLINE T FN(tan)(T a) {
-    FN(angle) angle = FN(sincos)(a);
-    return angle.sine / angle.cosine;
-}
+INLINE T FN(tan)(T a) { return FN(tangent_of)(FN(sincos)(a)); }
 
 OUTLINE T FN(atan2)(T a, T b) {
     T y = fabs(a), x = fabs(b);

@@ -1,7 +1,7 @@
-/* Every op on a 32- or 64-bit integer T (see lanes.cl), with NumPy's values. Overflow wraps, and
+/* Every op on a 32- or 64-bit integer T (see type.cl), with NumPy's values. Overflow wraps, and
  * nothing here divides by zero or overflows a division, either of which can kill a CPU driver. */
 
-#if SIGNED
+#if KIND == KIND_SIGNED
 #define UNSIGNED(x) AS(GLUE(u, S), x)
 #else
 #define UNSIGNED(x) (x)
@@ -14,7 +14,7 @@ INLINE T FN(negative)(T a) { return AS(S, -UNSIGNED(a)); }
 INLINE T FN(positive)(T a) { return a; }
 INLINE T FN(square)(T a) { return FN(multiply)(a, a); }
 INLINE T FN(abs)(T a) { return a < 0 ? FN(negative)(a) : a; }
-INLINE T FN(sign)(T a) { return AS(S, (a < 0) - (a > 0)); }
+INLINE T FN(sign)(T a) { return a > 0 ? (T)1 : a < 0 ? (T)-1 : a; }
 INLINE T FN(real)(T a) { return a; }
 INLINE T FN(imag)(T a) { return (T)0; }
 INLINE T FN(conj)(T a) { return a; }
@@ -34,7 +34,7 @@ INLINE T FN(bitwise_or)(T a, T b) { return a | b; }
 INLINE T FN(bitwise_xor)(T a, T b) { return a ^ b; }
 INLINE T FN(bitwise_invert)(T a) { return ~a; }
 
-#if SIGNED && BITS == 32
+#if KIND == KIND_SIGNED && BITS == 32
 INLINE T FN(logical_and)(T a, T b) { return a & b; }
 INLINE T FN(logical_or)(T a, T b) { return a | b; }
 INLINE T FN(logical_xor)(T a, T b) { return a ^ b; }
@@ -43,13 +43,15 @@ INLINE T FN(logical_not)(T a) { return a ^ 1; }
 
 /* OpenCL takes a count modulo the width. NumPy shifts every bit out, for a negative count too. */
 INLINE T FN(bitwise_left_shift)(T a, T b) { return UNSIGNED(b) < BITS ? a << b : (T)0; }
-INLINE T FN(bitwise_right_shift)(T a, T b) { return UNSIGNED(b) < BITS ? a >> b : AS(S, a < 0); }
+INLINE T FN(bitwise_right_shift)(T a, T b) {
+    return UNSIGNED(b) < BITS ? a >> b : a < 0 ? (T)-1 : (T)0;
+}
 
 /* The floor of a / b, or 0 if b is 0. */
 OUTLINE S FN(floor_divide_lane)(S a, S b) {
     if (b == 0)
         return 0;
-#if SIGNED
+#if KIND == KIND_SIGNED
     if (b == -1)
         return -(GLUE(u, S))a;
     S quotient = a / b;
@@ -86,10 +88,9 @@ OUTLINE S FN(pow_lane)(S a, S b) {
     return power;
 }
 
-/* A negative exponent gives the truncated value: that of the reciprocal, by the exponent's parity.
- */
+/* A negative exponent is refused before it gets here. */
 INLINE T FN(pow)(T a, T b) {
-    LANEWISE(S) x = {b < 0 ? FN(reciprocal)(a) : a}, y = {b < 0 ? 2 - (b & 1) : b};
+    LANEWISE(S) x = {a}, y = {b};
 #pragma unroll 1
     for (int i = 0; i < LANES; i++)
         x.lane[i] = FN(pow_lane)(x.lane[i], y.lane[i]);

@@ -1,25 +1,35 @@
-/* The types that fused kernels compute in. Every value is a vector of LANES elements, 4 in the GPU
- * shape and 16 in the CPU shape, so an op is the same code, and the same bits, in every kernel.
+/* The types that kernels compute in. Every value is a vector of LANES elements: 4 in the GPU shape
+ * of a fused kernel, 16 in its CPU shape, and 1 in other kernels and on the host. So an op is the
+ * same code, and the same bits, everywhere.
  *
- * The files of arithmetic are each included once for every type in use, with these defined:
- *   T          the type, as f32             S      one lane of it, or of its parts, as float
- *   BITS       the width of S, 32 or 64     SIGNED 0 or 1, for integers
- *   R          for a complex T, the type of its parts, whose file comes first
- * Narrower dtypes compute in these and are rounded after each op; bool is an i32 of 0 or 1. */
+ * With one lane this folder is also plain C. A comparison then gives 1 where a vector's gives -1,
+ * so a mask is only ever tested, inverted with `!`, or joined with another mask.
+ *
+ * Narrower dtypes compute in these types and are rounded after each op; bool is an i32 of 0 or 1.
+ */
 
 #define GLUE_(a, b) a##b
 #define GLUE(a, b) GLUE_(a, b)
+
+#if LANES == 1
+#define VECTOR(scalar) scalar
+#else
 #define VECTOR(scalar) GLUE(scalar, LANES)
+#endif
 #define CONVERT(scalar, x) GLUE(convert_, VECTOR(scalar))(x)
 #define AS(scalar, x) GLUE(as_, VECTOR(scalar))(x)
 
 #define INLINE static inline __attribute__((always_inline))
+/* A kernel has one copy of such a function. The host inlines them to vectorise its loops. */
+#ifndef OUTLINE
 #define OUTLINE static __attribute__((noinline))
+#define UNROLLED _Pragma("unroll")
+#endif
 
 /* The function `name` for the type being defined: FN(add) is add_f32. */
 #define FN(name) GLUE(name##_, T)
 
-/* A comparison's lanes of 0 or -1, of any width, as a bool. */
+/* A comparison's lanes, of any width, as a bool. */
 #define TRUTH(mask) (CONVERT(int, mask) & 1)
 
 typedef VECTOR(int) i32;

@@ -16,7 +16,7 @@ INLINE T FN(normal)(T p) {
     T ratio = POLYNOMIAL(w - 3.125f, normal_centre_terms);
     if (ANY(w > 6.25f)) {
         T inverse_root = AS(S, root_guess - (AS(WORD, w) >> 1));
-#pragma unroll
+        UNROLLED
         for (int i = 0; i < 4; i++)
             inverse_root *= fma(-0.5f * w * inverse_root, inverse_root, (T)1.5f);
         ratio = w > 6.25f ? POLYNOMIAL(w * inverse_root - tail_middle, normal_tail_terms) : ratio;

@@ -11,7 +11,7 @@ INLINE philox_block philox_encrypt(u64 number, u64 stream, u64 key) {
     u32 x = CONVERT(uint, stream), y = CONVERT(uint, stream >> 32);
     u32 z = CONVERT(uint, number), w = CONVERT(uint, number >> 32);
     u32 key_low = CONVERT(uint, key), key_high = CONVERT(uint, key >> 32);
-#pragma unroll
+    UNROLLED
     for (int i = 0; i < 10; i++) {
         u32 first = x, second = z;
         x = high_product(second, 0xCD9E8D57u) ^ y ^ key_low;
@@ -32,36 +32,43 @@ OUTLINE u64 philox_scattered(u64 position, u64 stream, u64 key) {
            CONVERT(ulong, is_second ? block.words[2] : block.words[0]);
 }
 
-/* The number at `position`, where each is `width` words long, lowest first. Lanes nearly always
- * ask for consecutive numbers, and then they share blocks; the compiler drops the unused ones. */
+/* The number at `position`, where each is `width` words long, lowest first. */
+INLINE u64 philox_draw_apart(u64 position, u64 stream, u64 key, int width) {
+    if (width == 2)
+        return philox_scattered(position, stream, key);
+    return philox_scattered(position >> 1, stream, key) >> (position & 1) * 32 & 0xFFFFFFFFu;
+}
+
+#if LANES == 1
+#define philox_draw philox_draw_apart
+#else
+/* The same. Lanes nearly always ask for consecutive numbers, and then they share blocks; the
+ * compiler drops the unused ones. */
 INLINE u64 philox_draw(u64 position, u64 stream, u64 key, int width) {
     const int per_block = 4 / width;
     LANEWISE(ulong) steps, strays, numbers;
-#pragma unroll
+    UNROLLED
     for (int i = 0; i < LANES; i++)
         steps.lane[i] = i;
     ulong first_block = position.s0 / per_block, stray = 0;
     strays.all =
         (position ^ (first_block * per_block + steps.all)) | (stream ^ stream.s0) | (key ^ key.s0);
-#pragma unroll
+    UNROLLED
     for (int i = 0; i < LANES; i++)
         stray |= strays.lane[i];
 
     philox_block block = philox_encrypt(first_block + steps.all, (u64)stream.s0, (u64)key.s0);
     LANEWISE(uint)
     words[4] = {{block.words[0]}, {block.words[1]}, {block.words[2]}, {block.words[3]}};
-#pragma unroll
+    UNROLLED
     for (int i = 0; i < LANES; i++) {
         int word = i % per_block * width;
         ulong high = width == 2 ? words[word | 1].lane[i / per_block] : 0;
         numbers.lane[i] = high << 32 | words[word].lane[i / per_block];
     }
-    if (stray && width == 2)
-        return philox_scattered(position, stream, key);
-    if (stray)
-        return philox_scattered(position >> 1, stream, key) >> (position & 1) * 32 & 0xFFFFFFFFu;
-    return numbers.all;
+    return stray ? philox_draw_apart(position, stream, key, width) : numbers.all;
 }
+#endif
 
 INLINE u64 philox32_u64(u64 position, u64 stream, u64 key) {
     return philox_draw(position, stream, key, 1);

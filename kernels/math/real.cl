@@ -1,4 +1,4 @@
-/* Every op on T = f32 or f64 (see lanes.cl), with NumPy's values, or the Array API standard's where
+/* Every op on T = f32 or f64 (see type.cl), with NumPy's values, or the Array API standard's where
  * the two differ. A lane's result never depends on its neighbours, even where a branch does. */
 
 /* The integer that is as wide as a lane; a comparison gives a vector of them. */
@@ -16,12 +16,16 @@
 
 /* Whether a comparison holds in some lane. PoCL's `any` branches on each lane in turn. */
 INLINE bool FN(any)(MASK mask) {
+#if LANES == 1
+    return mask != 0;
+#else
 #if LANES == 16
     GLUE(WORD, 4) four = mask.lo.lo | mask.lo.hi | mask.hi.lo | mask.hi.hi;
 #else
     MASK four = mask;
 #endif
     return (four.x | four.y | four.z | four.w) < 0;
+#endif
 }
 
 INLINE T FN(add)(T a, T b) { return a + b; }
@@ -47,31 +51,30 @@ INLINE T FN(where)(i32 condition, T a, T b) { return CONVERT(WORD, condition) !=
 #if PTX && BITS == 32
 INLINE T FN(rough_inverse)(T b) {
     LANEWISE(S) x = {b};
-#pragma unroll
+    UNROLLED
     for (int i = 0; i < LANES; i++)
         __asm__("rcp.approx.ftz.f32 %0, %0;" : "+f"(x.lane[i]));
     return x.all;
 }
 
-INLINE T FN(refined_quotient)(T a, T b, T inverse) {
+/* The chip's own steps, which round correctly if no step underflows; an overflow leaves a NaN.
+ * Written out, they need no branch, and a divisor that repeats is inverted once. */
+INLINE T FN(ratio)(T a, T b) {
+    T inverse = FN(rough_inverse)(b);
+    inverse = fma(fma(-b, inverse, (T)1), inverse, inverse);
     T quotient = a * inverse;
     return fma(fma(-b, quotient, a), inverse, quotient);
 }
 
-INLINE T FN(ratio)(T a, T b) { return FN(refined_quotient)(a, b, FN(rough_inverse)(b)); }
-
 OUTLINE T FN(divide_slowly)(T a, T b) { return a / b; }
 
-/* The chip's own steps, which round correctly if no step underflows; an overflow leaves a NaN.
- * Written out, they branch once for all lanes, and a divisor that repeats is inverted once. */
 INLINE T FN(divide)(T a, T b) {
-    T inverse = FN(rough_inverse)(b);
-    T quotient = FN(refined_quotient)(a, b, fma(fma(-b, inverse, (T)1), inverse, inverse));
+    T quotient = FN(ratio)(a, b);
     MASK is_right = fabs(b) >= 0x1p-40f & fabs(b) <= 0x1p100f & fabs(quotient) >= 0x1p-60f;
-    return ANY(~is_right) ? FN(divide_slowly)(a, b) : quotient;
+    return ANY(!is_right) ? FN(divide_slowly)(a, b) : quotient;
 }
 #else
-/* a / b to about half an ULP, for a divisor of moderate size. A zero may lose its sign. */
+/* a / b, for a divisor of moderate size. A zero may lose its sign. */
 INLINE T FN(ratio)(T a, T b) { return a / b; }
 INLINE T FN(divide)(T a, T b) { return a / b; }
 #endif
@@ -97,7 +100,7 @@ INLINE i32 FN(signbit)(T a) { return TRUTH(AS(WORD, a) < 0); }
 #if PTX >= 80 && BITS == 32
 INLINE T FN(maximum)(T a, T b) {
     LANEWISE(S) x = {a}, y = {b};
-#pragma unroll
+    UNROLLED
     for (int i = 0; i < LANES; i++)
         __asm__("max.NaN.f32 %0, %0, %1;" : "+f"(x.lane[i]) : "f"(y.lane[i]));
     return x.all;
@@ -105,7 +108,7 @@ INLINE T FN(maximum)(T a, T b) {
 
 INLINE T FN(minimum)(T a, T b) {
     LANEWISE(S) x = {a}, y = {b};
-#pragma unroll
+    UNROLLED
     for (int i = 0; i < LANES; i++)
         __asm__("min.NaN.f32 %0, %0, %1;" : "+f"(x.lane[i]) : "f"(y.lane[i]));
     return x.all;
@@ -126,7 +129,7 @@ INLINE T FN(nextafter)(T a, T b) {
     MASK from = AS(WORD, a), to = AS(WORD, b), sign = AS(WORD, -(T)0);
     MASK is_zero = (from & ~sign) == 0;
     MASK outwards = (from ^ to) >= 0 & (to & ~sign) > (from & ~sign);
-    MASK next = is_zero ? (to & sign) | 1 : from - (outwards | 1);
+    MASK next = is_zero ? (to & sign) | 1 : from + (outwards ? (MASK)1 : (MASK)-1);
     return a != a | b != b ? a + b : from == to | (is_zero & (to & ~sign) == 0) ? b : AS(S, next);
 }
 
@@ -138,7 +141,7 @@ INLINE T FN(nextafter)(T a, T b) {
 
 /* C's fmod, by long division in digits small enough that every step is exact. */
 OUTLINE T FN(truncated_remainder)(T a, T b) {
-    const S radix = 1L << (LIMIT(MANT_DIG) - 4);
+    const S radix = (long)1 << (LIMIT(MANT_DIG) - 4);
     T divisor = fabs(b), step = divisor;
     T rest = divisor > 0 & fabs(a) < INFINITY ? fabs(a) : (T)NAN;
     /* Counted, as a device that flushes subnormals may never get the step to grow. */
@@ -184,7 +187,7 @@ INLINE T FN(pow)(T a, T b) {
                    fabs(power) <= LIMIT(MAX);
     if (ANY(b < 0))
         power = b < 0 ? 1 / power : power;
-    return !ANY(~is_done) ? power : is_done ? power : FN(general_pow)(a, b);
+    return !ANY(!is_done) ? power : is_done ? power : FN(general_pow)(a, b);
 }
 
 #undef WORD

@@ -106,6 +106,19 @@ INLINE f32 narrow_bfloat16(f32 x) {
     __asm__(instruction ".rn.f16x2 %0, %1, %2;" : "=r"(high) : "r"(x.s1), "r"(y.s1)); \
     return as_ushort4((uint2)(low, high))
 #else
+#if PTX && LANES == 1
+INLINE bytes_2 encode_float16(f32 x) {
+    ushort bits;
+    __asm__("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+    return bits;
+}
+
+INLINE f32 decode_float16(bytes_2 x) {
+    float wide;
+    __asm__("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(x));
+    return wide;
+}
+#else
 INLINE bytes_2 encode_float16(f32 x) {
     bytes_2 bits;
     GLUE(VECTOR(vstore_half), _rte)(x, 0, (half *)&bits);
@@ -113,6 +126,7 @@ INLINE bytes_2 encode_float16(f32 x) {
 }
 
 INLINE f32 decode_float16(bytes_2 x) { return VECTOR(vload_half)(0, (const half *)&x); }
+#endif
 
 INLINE f32 narrow_bfloat16(f32 x) {
     u32 bits = AS(uint, x);
@@ -132,7 +146,15 @@ INLINE bytes_2 multiply_packed(bytes_2 a, bytes_2 b) { PACKED("mul", *); }
 INLINE bytes_2 square_packed(bytes_2 a) { return multiply_packed(a, a); }
 
 INLINE f32 narrow_float16(f32 x) { return decode_float16(encode_float16(x)); }
-INLINE f32 decode_bfloat16(bytes_2 x) { return AS(float, CONVERT(uint, x) << 16); }
+INLINE f32 decode_bfloat16(bytes_2 x) {
+#if PTX && LANES == 1
+    float wide; /* given a shift, the compiler moves it up to the load, and waits there */
+    __asm__("{.reg .b16 zero; mov.b16 zero, 0; mov.b32 %0, {zero, %1};}" : "=f"(wide) : "h"(x));
+    return wide;
+#else
+    return AS(float, CONVERT(uint, x) << 16);
+#endif
+}
 INLINE bytes_2 encode_bfloat16(f32 x) { return CONVERT(ushort, AS(uint, x) >> 16); }
 
 /* nextafter is the one op that rounding cannot bring down from float32. */

@@ -3,12 +3,12 @@
  * FORMAT_<dtype> says what an `element` in memory is. Sums are kept as a `number`, which for
  * integers is unsigned, as wrapping makes no difference between the signs. */
 
+#define LANES 1
+#include "math/lanes.cl"
+#include "math/storage.cl"
+
 /* Unlike elementwise arithmetic, a product has no rounding of NumPy's to match. */
 #pragma OPENCL FP_CONTRACT ON
-
-#define INLINE static inline __attribute__((always_inline))
-#define GLUE_(a, b) a##b
-#define GLUE(a, b) GLUE_(a, b)
 
 #if defined(FORMAT_bool) || defined(FORMAT_uint8)
 #define ELEMENT uchar
@@ -42,36 +42,21 @@ typedef NUMBER number;
 
 INLINE number widen(element x) {
 #if defined(FORMAT_bool)
-    return x != 0;
-#elif defined(FORMAT_float16) && PTX
-    float wide;
-    __asm__("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(x));
-    return wide;
+    return decode_bool(x);
 #elif defined(FORMAT_float16)
-    return vload_half(0, (const half *)&x);
-#elif defined(FORMAT_bfloat16) && PTX
-    float wide; /* given a shift, the compiler moves it up to the load, and waits there */
-    __asm__("{.reg .b16 zero; mov.b16 zero, 0; mov.b32 %0, {zero, %1};}" : "=f"(wide) : "h"(x));
-    return wide;
+    return decode_float16(x);
 #elif defined(FORMAT_bfloat16)
-    return as_float((uint)x << 16);
+    return decode_bfloat16(x);
 #else
     return x;
 #endif
 }
 
 INLINE element narrow(number x) {
-#if defined(FORMAT_float16) && PTX
-    ushort bits;
-    __asm__("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
-    return bits;
-#elif defined(FORMAT_float16)
-    ushort bits;
-    vstore_half_rte(x, 0, (half *)&bits);
-    return bits;
+#if defined(FORMAT_float16)
+    return encode_float16(x);
 #elif defined(FORMAT_bfloat16)
-    uint bits = as_uint(x);
-    return isnan(x) ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+    return encode_bfloat16(narrow_bfloat16(x));
 #else
     return (element)x;
 #endif

@@ -1,56 +1,55 @@
-/* Products of real dtypes on a CPU. A group is one item, looping in vectors of LANES numbers. */
+/* Products of real dtypes on a CPU. A group is one item, looping in vectors of WIDTH numbers. */
 #include "matmul/common.cl"
 
 #define KERNEL kernel __attribute__((reqd_work_group_size(1, 1, 1)))
 
-/* PoCL compiles a kernel's own body three times over, and a function that it calls once. */
-#define OUTLINE static __attribute__((noinline))
+/* PoCL compiles a kernel's own body three times over, so the work is done in OUTLINE functions. */
 
-typedef GLUE(NUMBER, LANES) numbers;
-#define LOAD GLUE(vload, LANES)
-#define STORE GLUE(vstore, LANES)
-#define CONVERT(scalar, x) GLUE(convert_, GLUE(scalar, LANES))(x)
+typedef GLUE(NUMBER, WIDTH) numbers;
+#define LOAD GLUE(vload, WIDTH)
+#define STORE GLUE(vstore, WIDTH)
+#define CONVERT_EACH(scalar, x) GLUE(convert_, GLUE(scalar, WIDTH))(x)
 
 /* Drivers may split vloadn and vstoren into scalars; a packed struct is one unaligned move. */
 typedef struct __attribute__((packed)) {
-    GLUE(ELEMENT, LANES) all;
+    GLUE(ELEMENT, WIDTH) all;
 } unaligned_elements;
 
 INLINE numbers load_lanes(global const element *from) {
 #if defined(FORMAT_float16)
-    return GLUE(vload_half, LANES)(0, (global const half *)from);
+    return GLUE(vload_half, WIDTH)(0, (global const half *)from);
 #else
-    GLUE(ELEMENT, LANES) x = ((global const unaligned_elements *)from)->all;
+    GLUE(ELEMENT, WIDTH) x = ((global const unaligned_elements *)from)->all;
 #if defined(FORMAT_bfloat16)
-    return GLUE(as_float, LANES)(CONVERT(uint, x) << 16);
+    return GLUE(as_float, WIDTH)(CONVERT_EACH(uint, x) << 16);
 #elif defined(FORMAT_bool)
-    return CONVERT(NUMBER, min(x, (uchar)1));
+    return CONVERT_EACH(NUMBER, min(x, (uchar)1));
 #else
-    return CONVERT(NUMBER, x);
+    return CONVERT_EACH(NUMBER, x);
 #endif
 #endif
 }
 
-/* The first `count` of LANES elements that are `stride` apart, then zeros. */
+/* The first `count` of WIDTH elements that are `stride` apart, then zeros. */
 INLINE numbers gather_lanes(global const element *from, long stride, long count) {
-    if (stride == 1 && count >= LANES)
+    if (stride == 1 && count >= WIDTH)
         return load_lanes(from);
-    number lanes[LANES];
-    for (int i = 0; i < LANES; i++)
+    number lanes[WIDTH];
+    for (int i = 0; i < WIDTH; i++)
         lanes[i] = i < count ? widen(from[i * stride]) : 0;
     return LOAD(0, lanes);
 }
 
 /* Store the first `count` lanes. */
 INLINE void store_lanes(const geometry g, global void *out, long index, numbers sums, long count) {
-    if (sizeof(element) == sizeof(number) && count >= LANES) {
+    if (sizeof(element) == sizeof(number) && count >= WIDTH) {
         global element *to = (global element *)out + index;
-        ((global unaligned_elements *)to)->all = CONVERT(ELEMENT, sums);
+        ((global unaligned_elements *)to)->all = CONVERT_EACH(ELEMENT, sums);
         return;
     }
-    number lanes[LANES];
+    number lanes[WIDTH];
     STORE(sums, 0, lanes);
-    for (int i = 0; i < min(count, (long)LANES); i++)
+    for (int i = 0; i < min(count, (long)WIDTH); i++)
         store(g, out, index + i, lanes[i]);
 }
 
@@ -60,7 +59,7 @@ INLINE void store_lanes(const geometry g, global void *out, long index, numbers 
 
 OUTLINE void dot_tile(PRODUCT_PARAMETERS, const task t) {
     long count = min(g.tile_m, g.a.count - t.row);
-    long dense = g.a.depth_stride == 1 && g.b.depth_stride == 1 ? t.depth / LANES * LANES : 0;
+    long dense = g.a.depth_stride == 1 && g.b.depth_stride == 1 ? t.depth / WIDTH * WIDTH : 0;
     for (long line = 0; line < count; line += STREAMS) {
         global const element *x[STREAMS], *y = b + t.b;
         numbers sums[STREAMS];
@@ -69,13 +68,13 @@ OUTLINE void dot_tile(PRODUCT_PARAMETERS, const task t) {
             x[i] = a + t.a + min(line + i, count - 1) * g.a.line_stride;
             sums[i] = 0;
         }
-        for (long p = 0; p < dense; p += LANES) {
+        for (long p = 0; p < dense; p += WIDTH) {
             numbers right = load_lanes(y + p);
 #pragma unroll
             for (int i = 0; i < STREAMS; i++)
                 sums[i] = MULTIPLY_ADD(load_lanes(x[i] + p), right, sums[i]);
         }
-        for (long p = dense; p < t.depth; p += LANES) {
+        for (long p = dense; p < t.depth; p += WIDTH) {
             numbers right = gather_lanes(y + p * g.b.depth_stride, g.b.depth_stride, t.depth - p);
 #pragma unroll
             for (int i = 0; i < STREAMS; i++) {
@@ -84,12 +83,12 @@ OUTLINE void dot_tile(PRODUCT_PARAMETERS, const task t) {
                 sums[i] = MULTIPLY_ADD(left, right, sums[i]);
             }
         }
-        number lanes[STREAMS][LANES];
+        number lanes[STREAMS][WIDTH];
 #pragma unroll
         for (int i = 0; i < STREAMS; i++)
             STORE(sums[i], 0, lanes[i]);
         for (int i = 0; i < STREAMS && line + i < count; i++) {
-            for (int width = LANES / 2; width > 0; width /= 2)
+            for (int width = WIDTH / 2; width > 0; width /= 2)
                 for (int j = 0; j < width; j++)
                     lanes[i][j] = ADD(lanes[i][j], lanes[i][j + width]);
             store(g, out, t.out + line + i, lanes[i][0]);
@@ -104,8 +103,8 @@ KERNEL void matmul_dot(PRODUCT_PARAMETERS) {
 
 /* A tile has at most SWEEP_LINES lines. */
 OUTLINE void sweep_tile(PRODUCT_PARAMETERS, const task t) {
-    int count = min(g.tile_m, g.a.count - t.row), vectors = (count + LANES - 1) / LANES;
-    numbers sums[SWEEP_LINES / LANES];
+    int count = min(g.tile_m, g.a.count - t.row), vectors = (count + WIDTH - 1) / WIDTH;
+    numbers sums[SWEEP_LINES / WIDTH];
     for (int v = 0; v < vectors; v++)
         sums[v] = 0;
     for (long p = 0; p < t.depth; p += STREAMS) {
@@ -115,26 +114,26 @@ OUTLINE void sweep_tile(PRODUCT_PARAMETERS, const task t) {
 #pragma unroll
         for (int i = 0; i < STREAMS; i++)
             right[i] = i < streams ? widen(b[t.b + (p + i) * g.b.depth_stride]) : 0;
-        int dense = g.a.line_stride == 1 && streams == STREAMS ? count / LANES : 0;
+        int dense = g.a.line_stride == 1 && streams == STREAMS ? count / WIDTH : 0;
         for (int v = 0; v < dense; v++) {
             numbers sum = 0;
 #pragma unroll
             for (int i = 0; i < STREAMS; i++)
-                sum = MULTIPLY_ADD(load_lanes(x + i * g.a.depth_stride + v * LANES), right[i], sum);
+                sum = MULTIPLY_ADD(load_lanes(x + i * g.a.depth_stride + v * WIDTH), right[i], sum);
             sums[v] = ADD(sums[v], sum);
         }
         for (int v = dense; v < vectors; v++) {
             numbers sum = 0;
             for (int i = 0; i < streams; i++) {
-                numbers left = gather_lanes(x + i * g.a.depth_stride + v * LANES * g.a.line_stride,
-                                            g.a.line_stride, count - v * LANES);
+                numbers left = gather_lanes(x + i * g.a.depth_stride + v * WIDTH * g.a.line_stride,
+                                            g.a.line_stride, count - v * WIDTH);
                 sum = MULTIPLY_ADD(left, right[i], sum);
             }
             sums[v] = ADD(sums[v], sum);
         }
     }
     for (int v = 0; v < vectors; v++)
-        store_lanes(g, out, t.out + v * LANES, sums[v], count - v * LANES);
+        store_lanes(g, out, t.out + v * WIDTH, sums[v], count - v * WIDTH);
 }
 
 KERNEL void matmul_sweep(PRODUCT_PARAMETERS) {
@@ -145,7 +144,7 @@ KERNEL void matmul_sweep(PRODUCT_PARAMETERS) {
 /* ---- Matrices. Each worker packs `slice` steps of k of its tile's operands into panels, and
  * multiplies them in blocks of ROWS x COLUMNS sums, which fill the vector registers. ---- */
 
-#define COLUMNS (2 * LANES)
+#define COLUMNS (2 * WIDTH)
 
 /* The rows of A that stay in the second-level cache while B's panels pass. */
 #define CACHED_ROWS 96
@@ -171,7 +170,7 @@ INLINE void pack_across(global const element *from, long stride, int count, int 
                 global number *target = to + line * depth + p * width;
                 if (width == COLUMNS) {
                     ((global numbers *)target)[0] = load_lanes(source);
-                    ((global numbers *)target)[1] = load_lanes(source + LANES);
+                    ((global numbers *)target)[1] = load_lanes(source + WIDTH);
                 } else {
 #pragma unroll
                     for (int i = 0; i < ROWS; i += 4)
@@ -246,7 +245,7 @@ OUTLINE void multiply_tile(PRODUCT_PARAMETERS, const task t, global number *slab
                                     (global numbers *)(panels_b + column * depth), depth, sums);
 #pragma unroll
                     for (int i = 0; i < 2 * ROWS; i++) {
-                        int down = row + i / 2, across = column + i % 2 * LANES;
+                        int down = row + i / 2, across = column + i % 2 * WIDTH;
                         numbers sum = start > 0 ? ADD(kept[i], sums[i]) : sums[i];
                         if (!last)
                             kept[i] = sum;

@@ -4,9 +4,8 @@
  *
  * Defined by the host: WORD, an unsigned integer as wide as the dtype or its parts, and COMPLEX. */
 
-#define INLINE static inline __attribute__((always_inline))
-#define GLUE_(a, b) a##b
-#define GLUE(a, b) GLUE_(a, b)
+#define LANES 1
+#include "math/lanes.cl"
 
 enum { DIGITS = 256 };
 

@@ -15,7 +15,7 @@ enum {
     ITEMS_PER_UNIT = 2048, /* that keep a GPU busy */
 };
 
-/* The kernels' `Plan`. */
+/* The kernels' `scan_plan`. */
 typedef struct {
     int64_t outer, length, inner;
     int64_t chunk, chunks;
@@ -30,21 +30,6 @@ typedef struct {
     plan plan;
     size_t global, local;
 } job;
-
-/* Signed sums and products are computed unsigned, where overflow is defined. */
-static const char *element_type(const ct_scan *scan) {
-    bool wraps = scan->op == CT_OP_ADD || scan->op == CT_OP_MULTIPLY;
-    switch (scan->dtype) {
-    case CT_INT32: return wraps ? "uint" : "int";
-    case CT_INT64: return wraps ? "ulong" : "long";
-    case CT_UINT32: return "uint";
-    case CT_UINT64: return "ulong";
-    case CT_FLOAT32: return "float";
-    case CT_FLOAT64: return "double";
-    case CT_COMPLEX64: return "float2";
-    default: return "double2";
-    }
-}
 
 /* Adding 0 would turn -0 into 0. */
 static ct_element identity_of(const ct_scan *scan) {
@@ -86,13 +71,13 @@ static ct_status prepare(job *job) {
         cut(plan, ct_max(even_share, SHORTEST_CHUNK));
         job->global = ct_round_up(ct_min(lines * plan->chunks, 16 * busy), GROUP);
     }
-    return ct_kernel_get(job->device, &job->kernel, is_tiled ? "scan_tiles" : "scan_lines",
-                         ct_cl_scan_scan,
-                         "#define V %s\n#define COMPLEX %d\n#define ADD %d\n#define MULTIPLY %d\n"
-                         "#define MAXIMUM %d\n#define STRIP %d\n#define GROUP %d\n"
-                         "#define PER_ITEM %d\n",
-                         element_type(scan), ct_dtype_is(scan->dtype, CT_KIND_COMPLEX), CT_OP_ADD,
-                         CT_OP_MULTIPLY, CT_OP_MAXIMUM, is_cpu ? CPU_STRIP : 1, GROUP, per_item);
+    return ct_kernel_get(
+        job->device, &job->kernel, is_tiled ? "scan_tiles" : "scan_lines", ct_cl_scan_scan,
+        "#define KIND %d\n#define BITS %d\n#define ADD %d\n#define MULTIPLY %d\n"
+        "#define MAXIMUM %d\n#define STRIP %d\n#define GROUP %d\n"
+        "#define PER_ITEM %d\n",
+        ct_dtypes[scan->dtype].kind, 8 * ct_dtype_size(ct_dtype_real(scan->dtype)), CT_OP_ADD,
+        CT_OP_MULTIPLY, CT_OP_MAXIMUM, is_cpu ? CPU_STRIP : 1, GROUP, per_item);
 }
 
 static ct_status launch(const job *job, ct_buffer *carries, ct_buffer *out, ct_buffer *totals,
