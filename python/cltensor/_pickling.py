@@ -6,27 +6,33 @@ from typing import Any
 
 import numpy as np
 
-from ._core import Device, Tensor
+from ._core import Device, DeviceError, Tensor
+from ._forking import Unusable, is_forked
 from ._methods import method
 
 _VERSION = 1
 
 
-def restore(version: int, state: dict[str, Any]) -> Tensor:
+def restore(version: int, state: dict[str, Any]) -> Tensor | Unusable:
     """The tensor that `__reduce__` described, on the default device. Pickles name this function."""
     if version != _VERSION:
         raise ValueError(f"this cltensor reads pickles of version {_VERSION}, not {version}")
     values = state["bytes"].view(state["dtype"]).reshape(state["shape"])
     if state["byteorder"] != sys.byteorder:
         values = values.byteswap()
-    tensor = Tensor(values)[()] if state["is_scalar"] else Tensor(values)
+    try:
+        tensor = Tensor(values)[()] if state["is_scalar"] else Tensor(values)
+    except DeviceError as error:
+        if not is_forked():
+            raise
+        return Unusable(error, restore, version, state)
     tensor.requires_grad = state["requires_grad"]
     tensor.label = state["label"]
     return tensor
 
 
 @method
-def __reduce__(self: Tensor) -> tuple[Callable[..., Tensor], tuple[Any, ...]]:
+def __reduce__(self: Tensor) -> tuple[Callable[..., Any], tuple[Any, ...]]:
     # With protocol 5, NumPy offers plain bytes as an out-of-band buffer; bfloat16 it would copy.
     state = {
         "bytes": self.numpy().reshape(-1).view(np.uint8),
@@ -56,9 +62,19 @@ def __deepcopy__(self: Tensor, memo: object) -> Tensor:
     return twin
 
 
+def restore_device(index: int) -> Device | Unusable:
+    """The device of this index. Pickles name this function."""
+    try:
+        return Device(index)
+    except DeviceError as error:
+        if not is_forked():
+            raise
+        return Unusable(error, restore_device, index)
+
+
 @method("__reduce__", of=Device)
-def _reduce_device(self: Device) -> tuple[type[Device], tuple[int]]:
-    return Device, (self._info["index"],)
+def _reduce_device(self: Device) -> tuple[Callable[..., Any], tuple[int]]:
+    return restore_device, (self._info["index"],)
 
 
 @method("__copy__", of=Device)

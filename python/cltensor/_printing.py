@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._core import Device, Tensor
+from ._core import Device, DeviceError, Tensor
+from ._forking import is_forked
 from ._methods import method
 from ._typing import HostArray
 
@@ -51,7 +52,13 @@ def __repr__(self: Tensor) -> str:
     if self.requires_grad:
         extras.append("requires_grad=True")
     prefix = "Tensor("
-    text = prefix + _values(self, separator=", ", prefix=prefix, suffix=",")
+    try:
+        text = prefix + _values(self, separator=", ", prefix=prefix, suffix=",")
+    except DeviceError as error:
+        if not is_forked():
+            raise
+        # A pool's worker takes the `repr` of a result that it cannot send, and must survive that.
+        return f"<Tensor of shape {self.shape}, unreadable: {error}>"
     if not extras:
         return text + ")"
     tail = ", ".join(extras) + ")"
