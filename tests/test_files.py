@@ -1,17 +1,28 @@
 """ct.save and ct.load, against the formats' own readers and writers."""
 
 import io
+import json
 import os
 import pickle
 import re
 import tracemalloc
 from unittest import mock
 
+import ml_dtypes
 import numpy as np
 import pytest
 
 import cltensor as ct
-from support import BFLOAT16, DTYPES, LAYOUTS, assert_same_bits, new_device, pair, sample
+from support import (
+    BFLOAT16,
+    DTYPES,
+    LAYOUTS,
+    assert_same_bits,
+    new_device,
+    pair,
+    run_python,
+    sample,
+)
 
 
 @pytest.fixture(params=[".npy", ".npz", ".safetensors"])
@@ -179,6 +190,11 @@ def test_a_foreign_dtype_is_named_with_its_file(tmp_path):
         (TypeError, "0: Tensor", lambda x: ct.save("x.npz", {0: x})),
         (ValueError, "name", lambda x: ct.save("x.npz", {"a\0b": x})),
         (ValueError, "__metadata__", lambda x: ct.save("x.safetensors", {"__metadata__": x})),
+        (ValueError, "no mmap mode", lambda x: ct.load("x.npy", "r")),
+        (TypeError, "no keys", lambda x: ct.load("x.npy", keys=["x"])),
+        (TypeError, "binary mode", lambda x: ct.save(io.StringIO(), x)),
+        (TypeError, "path or a file.*int", lambda x: ct.load(3)),
+        (ValueError, "BytesIO", lambda x: ct.load(io.BytesIO())),
         (FileNotFoundError, "absent", lambda x: ct.save("absent/x.npy", x)),
         (FileNotFoundError, "absent", lambda x: ct.load("absent.safetensors")),
     ],
@@ -196,3 +212,105 @@ def test_a_missing_folder_is_named_and_a_path_may_be_bytes(tmp_path):
     assert caught.value.filename == os.path.realpath(tmp_path / "absent")
     ct.save(bytes(tmp_path / "x.npy"), ct.arange(2))
     assert ct.load(bytes(tmp_path / "x.npy")).tolist() == [0, 1]
+
+
+def test_open_files_hold_what_paths_do(path):
+    array, tensor = pair(sample((3, 5)), "permuted")
+    with open(path, "wb") as file:
+        ct.save(file, tensor if path.suffix == ".npy" else {"x": tensor})
+    assert_same_bits(load_elsewhere(path), array)
+    reading, writing = os.pipe()
+    os.write(writing, path.read_bytes())
+    os.close(writing)
+    with open(path, "rb") as file, open(reading, "rb") as pipe:
+        for stream in file, pipe, io.BytesIO(path.read_bytes()):
+            loaded = ct.load(stream)
+            assert_same_bits(loaded if path.suffix == ".npy" else loaded["x"], array)
+            assert not stream.closed
+
+
+def test_a_nameless_file_gets_numpys_formats():
+    several, archive = io.BytesIO(), io.BytesIO()
+    ct.save(several, ct.asarray([1]))
+    ct.save(several, ct.asarray([2, 3]))
+    ct.save(archive, {"x": ct.asarray([4])})
+    for read in ct.load, np.load:
+        several.seek(0)
+        archive.seek(0)
+        assert [read(several).tolist(), read(several).tolist()] == [[1], [2, 3]]
+        assert read(archive)["x"].tolist() == [4]
+
+
+@archives
+def test_an_archive_is_a_dict_that_does_for_numpys(path):
+    ct.save(path, {"a": ct.asarray([1]), "b": ct.asarray([2])})
+    with ct.load(path) as loaded:
+        assert isinstance(loaded, dict)
+        assert loaded.files == ["a", "b"]
+    assert loaded["b"].tolist() == [2]
+    assert type(pickle.loads(pickle.dumps(loaded))) is dict
+    assert list(ct.load(path, keys=["b"])) == ["b"]
+    with pytest.raises(KeyError, match=r"weights.*no 'c'"):
+        ct.load(path, keys=["a", "c"])
+
+
+def test_keys_pass_over_what_cannot_be_loaded(tmp_path):
+    np.savez(path := tmp_path / "x.npz", words=["a"], objects=[None], x=[1])
+    assert ct.load(path, keys=["x"])["x"].tolist() == [1]
+
+
+def test_8_bit_floats_are_a_type_error(tmp_path):
+    arrays = {"small": np.ones(2, ml_dtypes.float8_e4m3fn), "x": np.ones(2, "int8")}
+    pytest.importorskip("safetensors.numpy").save_file(arrays, path := tmp_path / "x.safetensors")
+    with pytest.raises(TypeError, match=r"small.*x\.safetensors.*F8_E4M3"):
+        ct.load(path)
+    assert ct.load(path, keys=["x"])["x"].tolist() == [1, 1]
+
+
+@pytest.fixture
+def index(tmp_path):
+    """Writes the index of a model whose shards are links to files elsewhere, as in a cache."""
+    pytest.importorskip("safetensors")
+    (folder := tmp_path / "model").mkdir()
+    for name, contents in [("1.safetensors", {"a": 1, "b": 2}), ("2.safetensors", {"c": 3})]:
+        ct.save(tmp_path / name, {key: ct.asarray(value) for key, value in contents.items()})
+        (folder / name).symlink_to(tmp_path / name)
+
+    def write(**shards):
+        path = folder / "model.safetensors.index.json"
+        path.write_text(json.dumps({"metadata": {}, "weight_map": shards}))
+        return path
+
+    return write
+
+
+def test_a_sharded_model(index):
+    path = index(a="1.safetensors", c="2.safetensors", b="1.safetensors")
+    assert {key: x.item() for key, x in ct.load(path).items()} == {"a": 1, "b": 2, "c": 3}
+    path.with_name("2.safetensors").unlink()
+    assert list(ct.load(path, keys=["b"])) == ["b"]
+    with pytest.raises(FileNotFoundError, match=r"2\.safetensors"):
+        ct.load(path)
+
+
+def test_a_shard_must_be_in_the_folder_and_hold_its_tensors(index, tmp_path):
+    for shard in "../1.safetensors", str(tmp_path / "1.safetensors"), "..", 1, "2.safetensors":
+        with pytest.raises(ValueError, match=r"index\.json"):
+            ct.load(index(a=shard))
+
+
+def test_a_failed_write_names_the_file_and_leaves_the_old_one(path):
+    save(path, ct.asarray([1]))
+    code = """
+        import resource, sys, numpy as np, cltensor as ct
+        path, tensors = sys.argv[1], [ct.asarray(np.ones(n, "int8")) for n in (2000, 200_000)]
+        ct.synchronize()
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+        for x in tensors:
+            try:
+                ct.save(path, x if path.endswith(".npy") else {"x": x})
+            except OSError as error:
+                print(repr(path) in str(error))
+    """
+    assert run_python(code, path).stdout.split() == ["True", "True"]
+    assert load(path).tolist() == [1]

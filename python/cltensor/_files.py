@@ -1,31 +1,47 @@
-"""Saving and loading tensors. NumPy and the `safetensors` package own the formats.
+"""`save` and `load`: what they take, and what they promise. `_formats.py` moves the bytes.
 
-Archive modules are imported where they are used, to keep `import cltensor` quick.
+Modules that only these need are imported where they are used, to keep `import cltensor` quick.
 """
 
 from __future__ import annotations
 
+import io
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from typing import IO, Any
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from typing import IO, Any, Self, TypeAlias
 
-import numpy as np
-
+from . import _formats
 from ._core import Tensor, asarray
-from ._typing import DeviceLike, HostArray
+from ._typing import DeviceLike
 
 __all__ = ["load", "save"]
+
+_File: TypeAlias = str | bytes | os.PathLike[str] | IO[bytes]
 
 # Each format, and the dtype that it cannot hold.
 _LACKS = {".npy": "bfloat16", ".npz": "bfloat16", ".safetensors": "complex128"}
 
 
-def _format_of(name: str, path: str) -> str:
-    suffix = os.path.splitext(path)[1].lower()
-    if suffix not in _LACKS:
-        raise ValueError(f"{name}: {path!r} must end in one of {', '.join(_LACKS)}")
-    return suffix
+def _format_of(name: str, path: str, suffixes: Iterable[str]) -> str:
+    for suffix in suffixes:
+        if path.lower().endswith(suffix):
+            return suffix
+    raise ValueError(f"{name}: {path!r} must end in one of {', '.join(suffixes)}")
+
+
+def _name_of(name: str, stream: object, method: str) -> str:
+    """What messages call an open file, which must be binary and have `method`."""
+    if isinstance(stream, io.TextIOBase) or not hasattr(stream, method):
+        raise TypeError(
+            f"{name}: expected a path or a file opened in binary mode, not {type(stream).__name__}"
+        )
+    path = getattr(stream, "name", None)
+    return (
+        os.fsdecode(path)
+        if isinstance(path, str | bytes | os.PathLike)
+        else f"<{type(stream).__name__}>"
+    )
 
 
 def _checked(x: object, suffix: str) -> Mapping[str, Tensor]:
@@ -49,102 +65,105 @@ def _checked(x: object, suffix: str) -> Mapping[str, Tensor]:
 
 
 @contextmanager
+def _naming(path: str) -> Iterator[None]:
+    """Make a failure to write name the user's file, and not a scratch one or none."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is None:
+            raise OSError(f"save: cannot write {path!r}: {error}") from error
+        raise OSError(error.errno, error.strerror, path) from error
+
+
+@contextmanager
 def _replacing(path: str) -> Iterator[str]:
     """Yield a scratch path, whose file takes the place of `path` once it is whole and on disk."""
     import tempfile
 
-    folder, name = os.path.split(path := os.path.realpath(path))
-    os.stat(folder)  # so that an error names the user's folder, and not the scratch one
-    with tempfile.TemporaryDirectory(prefix=".saving-", dir=folder) as scratch:
+    folder, name = os.path.split(target := os.path.realpath(path))
+    os.stat(folder)  # so that an error names the folder, if that is what is missing
+    with _naming(path), tempfile.TemporaryDirectory(prefix=".saving-", dir=folder) as scratch:
         draft = os.path.join(scratch, name)
         with open(draft, "xb"):
             pass
-        mode = os.stat(path if os.path.exists(path) else draft).st_mode
+        mode = os.stat(target if os.path.exists(target) else draft).st_mode
         yield draft
         with open(draft, "r+b") as file:
             os.fsync(file.fileno())
         os.chmod(draft, mode)
-        os.replace(draft, path)
+        os.replace(draft, target)
 
 
-def _write(path: str, suffix: str, tensors: Mapping[str, Tensor]) -> None:
-    if suffix == ".npy":
-        with open(path, "wb") as file:
-            np.save(file, tensors["x"].numpy())
-    elif suffix == ".npz":
-        import zipfile
-
-        # `np.savez` would take every tensor at once, and mistake some names for its arguments.
-        with zipfile.ZipFile(path, "w") as archive:
-            for name, tensor in tensors.items():
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                    np.save(member, tensor.numpy())
-    else:
-        from safetensors.numpy import save_file
-
-        # It writes an array's memory as it lies, whatever the strides.
-        save_file({name: np.asarray(t.numpy(), order="C") for name, t in tensors.items()}, path)
-
-
-def save(path: str | os.PathLike[str], x: Tensor | Mapping[str, Tensor], /) -> None:
+def save(path: _File, x: Tensor | Mapping[str, Tensor], /) -> None:
     """Write a tensor to a .npy file, or a dict of tensors to a .npz or .safetensors file.
 
-    An existing file is replaced only once the new one is complete. A dtype that the format cannot
-    hold raises TypeError.
+    A path's file is replaced only once the new one is complete. An open file whose name has none
+    of these suffixes gets .npy or .npz. A dtype that the format cannot hold raises TypeError.
     """
-    path = os.fsdecode(path)
-    suffix = _format_of("save", path)
+    if isinstance(path, str | bytes | os.PathLike):
+        suffix = _format_of("save", name := os.fsdecode(path), _LACKS)
+        tensors = _checked(x, suffix)
+        with _replacing(name) as draft:
+            _formats.write_file(draft, suffix, tensors)
+        return
+    name = _name_of("save", path, "write")
+    if (suffix := os.path.splitext(name)[1].lower()) not in _LACKS:
+        suffix = ".npz" if isinstance(x, Mapping) else ".npy"
     tensors = _checked(x, suffix)
-    with _replacing(path) as draft:
-        _write(draft, suffix, tensors)
+    with _naming(name):
+        _formats.write_stream(path, suffix, tensors)
 
 
-def _read_array(stream: IO[bytes]) -> HostArray:
-    array: HostArray = np.lib.format.read_array(stream, allow_pickle=False)
-    # Reaching the end is also what makes an archive compare its checksum.
-    if stream.read(1):
-        raise ValueError("there are more bytes than its header describes")
-    return array
+class _Archive(dict[str, Tensor]):
+    """A dict of tensors that also does for what `np.load` returns. It holds no file open."""
+
+    @property
+    def files(self) -> list[str]:
+        """The names of the tensors."""
+        return list(self)
+
+    def close(self) -> None:
+        """Do nothing, as all is read already."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        pass
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
 
 
-def _read(path: str, suffix: str) -> Iterator[tuple[str, HostArray]]:
-    """A file's arrays, each read only when it is asked for."""
-    with open(path, "rb") as file:
-        try:
-            if suffix == ".npy":
-                yield "x", _read_array(file)
-            elif suffix == ".npz":
-                import zipfile
-
-                with zipfile.ZipFile(file) as archive:
-                    for name in archive.namelist():
-                        with archive.open(name) as member:
-                            yield name.removesuffix(".npy"), _read_array(member)
-            else:
-                from safetensors import safe_open
-
-                with safe_open(path, framework="numpy") as tensors:
-                    for name in tensors.offset_keys():
-                        yield name, tensors.get_tensor(name)
-        except ImportError:
-            raise
-        except Exception as error:  # Damage shows as any of a dozen types.
-            raise ValueError(f"load: cannot read {path!r} as {suffix}: {error}") from error
-
-
-def load(path: str | os.PathLike[str], /, device: DeviceLike = None) -> Any:
+def load(path: _File, /, device: DeviceLike = None, *, keys: Iterable[str] | None = None) -> Any:
     """Read a tensor from a .npy file, or a dict of tensors from a .npz or .safetensors file.
 
-    Host memory holds one tensor at a time, and nothing is ever unpickled. A damaged file raises
-    ValueError.
+    `path` may also be an open file, or the .safetensors.index.json of a sharded model. `keys`
+    names the only tensors to read. Host memory holds one tensor at a time, and nothing is ever
+    unpickled. A damaged file raises ValueError.
     """
-    path = os.fsdecode(path)
-    suffix = _format_of("load", path)
-    tensors = {}
-    for name, array in _read(path, suffix):
-        try:
-            tensors[name] = asarray(array, device=device)
-        except TypeError as error:
-            raise TypeError(f"load: {name!r} in {path!r}: {error}") from error
-        del array
+    if isinstance(device, str) and device in ("r", "r+", "w+", "c"):
+        raise ValueError(
+            f"load: there is no mmap mode such as {device!r}; the second argument is a device. "
+            "To read part of a .npy file, pass a slice of `np.load(path, 'r')` to `asarray`"
+        )
+    wanted = None if keys is None else {keys} if isinstance(keys, str) else set(keys)
+    if isinstance(path, str | bytes | os.PathLike):
+        suffix = _format_of("load", name := os.fsdecode(path), (*_LACKS, _formats.INDEX))
+        arrays = _formats.read_file(name, suffix, wanted)
+    else:
+        name = _name_of("load", path, "read")
+        stream = path if path.seekable() else io.BytesIO(path.read())
+        suffix = _formats.format_in(stream)
+        arrays = _formats.read_stream(stream, name, suffix, wanted)
+    if suffix == ".npy" and wanted is not None:
+        raise TypeError(f"load: {name!r} holds one tensor, and has no keys")
+    tensors = _Archive()
+    with closing(arrays):
+        for key, array in arrays:
+            try:
+                tensors[key] = asarray(array, device=device)
+            except TypeError as error:
+                raise _formats.unsupported(key, name, error) from error
+            del array
     return tensors["x"] if suffix == ".npy" else tensors
