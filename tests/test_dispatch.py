@@ -168,8 +168,7 @@ def test_only_views_share_memory(function):
     [
         "np.median(x, overwrite_input=True)",
         "np.nanquantile(x, 0.5, 0, None, True)",
-        "np.median(x, 0, out) is out, out",
-        "np.cumsum(x[0], 0, None, out) is out, out",
+        "np.median(x, 0, out, False) is out, out",
         "np.choose([0, 1, 0], x, out) is out, out",
     ],
 )

@@ -141,6 +141,19 @@ def test_dask_chunks_stay_tensors(code):
     assert_close(result, eval(code, {"np": np, "x": host}))
 
 
+@pytest.mark.parametrize("method", ["linear", "nearest"])
+def test_dask_merges_the_percentiles_of_tensors(method):
+    da = pytest.importorskip("dask.array")
+    import cltensor.dask  # noqa: F401
+
+    expected, result = (
+        da.percentile(da.from_array(data, chunks=5), [10, 50], method).compute()
+        for data in pair(sample(20))
+    )
+    assert isinstance(result, ct.Tensor)
+    assert_close(result, expected, rtol=1e-5)
+
+
 def test_dask_knows_a_chunks_size():
     assert 4000 <= pytest.importorskip("dask.sizeof").sizeof(ct.zeros(1000, "int32")) < 5000
 

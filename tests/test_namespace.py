@@ -107,7 +107,7 @@ REFUSED = lines(r"""
     xp.pad(x, 1, "edge", constant_values=1) | ValueError | constant_values
     xp.take(x, [12]) | IndexError | index 12
     xp.take(x, [0], mode="fold") | ValueError | 'fold'
-    xp.take(x, [0], 0, x) | TypeError | positional
+    xp.take(x, [0], 0, x) | ValueError | does not fit
     xp.take_along_axis(x, xp.asarray([[4]]), 1) | IndexError | index 4
     xp.take_along_axis(x, xp.asarray([[0], [0]]), 1) | IndexError | broadcast
     xp.take_along_axis(x, xp.asarray([0]), 1) | ValueError | axes

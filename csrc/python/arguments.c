@@ -139,6 +139,13 @@ ct_status ct_py_to_order(PyObject *object, bool may_keep, ct_order *order) {
     if (!object)
         return CT_OK;
     int first = may_keep ? CT_ORDER_KEEP : CT_ORDER_C, choice;
+    static const char *const lower[] = {
+        [CT_ORDER_KEEP] = "k", [CT_ORDER_C] = "c", [CT_ORDER_F] = "f", NULL};
+    for (int i = first; lower[i] && PyUnicode_Check(object); i++)
+        if (PyUnicode_CompareWithASCIIString(object, lower[i]) == 0) {
+            *order = i;
+            return CT_OK;
+        }
     CT_TRY(ct_py_to_choice(object, "order", names + first, &choice));
     *order = first + choice;
     return CT_OK;

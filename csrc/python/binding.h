@@ -164,7 +164,7 @@ ct_status ct_py_to_layout(PyObject *shape, PyObject *strides, PyObject *offset, 
 /* The position of the string `object` in the NULL-terminated `choices`; 0 if absent. */
 ct_status ct_py_to_choice(PyObject *object, const char *what, const char *const *choices, int *out);
 
-/* Leaves `*order` alone if `object` is absent. "K" is allowed only if `may_keep`. */
+/* Leaves `*order` alone if `object` is absent. Either case will do; "K" only if `may_keep`. */
 ct_status ct_py_to_order(PyObject *object, bool may_keep, ct_order *order);
 
 /* True, False or None. */
@@ -242,8 +242,11 @@ PyObject *ct_py_deliver(ct_status status, const char *name, ct_tensor *result, P
 
 /* ---- nested.c */
 
-/* Refuse at once a nest of sequences that is ragged, endless or too big for `device`. On success,
- * `*tensor` is a new reference to the first Tensor in it, or NULL. */
+/* Refuse a NumPy masked array that has masked elements. Any other object passes. */
+ct_status ct_py_check_unmasked(PyObject *object);
+
+/* Refuse at once host data that is masked, or a nest of sequences that is ragged, endless or too
+ * big for `device`. On success, `*tensor` is a new reference to the first Tensor in it, or NULL. */
 ct_status ct_py_survey(PyObject *object, const ct_device *device, PyObject **tensor);
 
 /* ---- asarray.c */

@@ -1,7 +1,8 @@
 /* A look at nested sequences before NumPy parses them.
  *
- * NumPy would download any tensors in them, and it explores a list that contains itself twice for
- * 2^64 steps. The first item at each depth gives the shape, which bounds the walk over the rest. */
+ * NumPy would download any tensors in them and drop any masks, and it explores a list that contains
+ * itself twice for 2^64 steps. The first item at each depth gives the shape, which bounds the walk
+ * over the rest. */
 #include "python/binding.h"
 
 static bool is_list(PyObject *object) { return PyList_Check(object) || PyTuple_Check(object); }
@@ -12,6 +13,22 @@ static bool is_sequence(PyObject *object) {
            (PySequence_Check(object) && !PyUnicode_Check(object) && !PyObject_CheckBuffer(object) &&
             !PyObject_HasAttrString(object, "__array__") &&
             !PyObject_HasAttrString(object, "__array_interface__"));
+}
+
+ct_status ct_py_check_unmasked(PyObject *object) {
+    if (PyArray_CheckExact(object) || !PyArray_Check(object))
+        return CT_OK;
+    /* There can be no masked array before its module is imported. */
+    PyObject *module = PyDict_GetItemString(PyImport_GetModuleDict(), "numpy.ma");
+    if (!module)
+        return CT_OK;
+    PyObject *answer = PyObject_CallMethod(module, "is_masked", "(O)", object);
+    int masked = answer ? PyObject_IsTrue(answer) : -1;
+    Py_XDECREF(answer);
+    if (masked > 0)
+        return CT_FAIL(CT_ERR_VALUE, "the array has masked elements, and a tensor has no mask; "
+                                     "give them a value first, as with `array.filled(np.nan)`");
+    return masked < 0 ? CT_ERR_PYTHON : CT_OK;
 }
 
 static ct_status append_axis(ct_layout *shape, int64_t length) {
@@ -76,7 +93,9 @@ static ct_status walk(PyObject *sequence, const ct_layout *shape, int axis, PyOb
         Py_INCREF(item);
         if (is_sequence(item))
             status = walk(item, shape, axis + 1, tensor);
-        else if (ct_py_is_tensor(item) && !*tensor)
+        else if (!ct_py_is_tensor(item))
+            status = ct_py_check_unmasked(item);
+        else if (!*tensor)
             *tensor = Py_NewRef(item);
         Py_DECREF(item);
     }
@@ -87,7 +106,7 @@ static ct_status walk(PyObject *sequence, const ct_layout *shape, int axis, PyOb
 ct_status ct_py_survey(PyObject *object, const ct_device *device, PyObject **tensor) {
     *tensor = NULL;
     if (!is_sequence(object))
-        return CT_OK;
+        return ct_py_check_unmasked(object);
     ct_layout shape = {0};
     CT_TRY(append_shape(object, &shape));
     /* Empty innermost lists hold nothing, yet take as long to walk. */

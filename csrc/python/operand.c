@@ -97,6 +97,9 @@ static ct_status convert_host_data(PyObject *object, ct_dtype dtype, ct_py_opera
     }
     PyArrayObject *array = parse(object, dtype);
     ct_status status = array ? CT_OK : CT_ERR_PYTHON;
+    /* An `__array__` method may give a masked array, as netCDF's variables do. */
+    if (status == CT_OK && (PyObject *)array != object)
+        status = ct_py_check_unmasked((PyObject *)array);
     if (status == CT_OK && dtype == CT_DTYPE_AUTO)
         status = infer_dtype(object, array, operands->device, &dtype);
     if (status == CT_OK && PyArray_NDIM(array) == 0) {

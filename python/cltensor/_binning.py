@@ -115,6 +115,22 @@ def histogram(
     return totals, edges
 
 
+def _lines(x: Tensor, xp: Tensor, fp: Tensor, low: Tensor, outside: Tensor) -> Tensor:
+    """At `x`, the real line from the point `low` to the next. Of no use where `x` is `outside`."""
+    high = _core.minimum(low + 1, xp.size - 1)
+    start, level = pick(xp, low), pick(fp, low)
+    end, far_level = pick(xp, high), pick(fp, high)
+    # What is not used must still be finite, or its gradient of 0 would turn into NaN.
+    is_unused = outside | (low == high)
+    slope = _core.where(is_unused, 0, far_level - level) / _core.where(is_unused, 1, end - start)
+    line = slope * _core.where(outside, 0, x - start) + level
+    # An infinite point makes that NaN. As in NumPy, measure from the other end, or else stay level.
+    line = _core.where(line == line, line, slope * _core.where(outside, 0, x - end) + far_level)
+    is_level = (x == start) | ((line != line) & (level == far_level) & (x == x))
+    # Where the line is right already it stays, since it has the gradient with respect to `x`.
+    return _core.where(is_level & (line != level), level, line)
+
+
 def interp(
     x: ArrayLike,
     /,
@@ -132,16 +148,15 @@ def interp(
             f"interp: xp and fp must be vectors of one length, not {xp.shape} and {fp.shape}"
         )
     x, xp, fp = (t.astype(fitted(promote((t.dtype, float64)), t.device)) for t in (x, xp, fp))
+    below, above = x < xp[0], x > xp[-1]
+    if xp.size == 1:
+        x = _core.where(x == x, x, xp[0])  # as in NumPy, a single point holds even at NaN
     low = _core.maximum(searchsorted(xp, x, "right") - 1, 0)
-    high = _core.minimum(low + 1, xp.size - 1)
-    start, level = pick(xp, low), pick(fp, low)
-    end, far_level = pick(xp, high), pick(fp, high)
-    slope = (far_level - level) / _core.where(low == high, 1, end - start)
-    line = slope * (x - start) + level
-    # An infinite point makes that NaN. As in NumPy, measure from the other end, or else stay level.
-    line = _core.where(line == line, line, slope * (x - end) + far_level)
-    is_level = (x == start) | ((line != line) & (level == far_level) & (x == x))
-    # Where the line is right already it stays, since it has the gradient with respect to `x`.
-    line = _core.where(is_level & (line != level), level, line)
-    line = _core.where(x < xp[0], fp[0] if left is None else left, line)
-    return _core.where(x > xp[-1], fp[-1] if right is None else right, line)
+    if fp.dtype.kind == "c":
+        # Complex arithmetic would spread an infinity in one part to the other.
+        real, imag = (_lines(x, xp, part, low, below | above) for part in (fp.real, fp.imag))
+        line = _core.complex(real, _core.where(x == x, imag, 0))
+    else:
+        line = _lines(x, xp, fp, low, below | above)
+    line = _core.where(below, fp[0] if left is None else left, line)
+    return _core.where(above, fp[-1] if right is None else right, line)

@@ -466,15 +466,23 @@ class Tensor:
     def conj(self, /) -> Tensor: ...
     def conjugate(self, /) -> Tensor: ...
     def cumprod(
-        self, /, axis: SupportsIndex | None = None, dtype: DTypeLike | None = None
+        self,
+        /,
+        axis: SupportsIndex | None = None,
+        dtype: DTypeLike | None = None,
+        out: Tensor | None = None,
     ) -> Tensor: ...
     def cumsum(
-        self, /, axis: SupportsIndex | None = None, dtype: DTypeLike | None = None
+        self,
+        /,
+        axis: SupportsIndex | None = None,
+        dtype: DTypeLike | None = None,
+        out: Tensor | None = None,
     ) -> Tensor: ...
     def diagonal(
         self, /, offset: SupportsIndex = 0, axis1: SupportsIndex = 0, axis2: SupportsIndex = 1
     ) -> Tensor: ...
-    def dot(self, b: ArrayLike, /) -> Tensor: ...
+    def dot(self, b: ArrayLike, /, out: Tensor | None = None) -> Tensor: ...
     def flatten(self, /, order: Literal["C", "F"] = "C") -> Tensor: ...
     def nonzero(self, /) -> tuple[Tensor, ...]: ...
     def ravel(self, /, order: Literal["C", "F"] = "C") -> Tensor: ...
@@ -497,7 +505,7 @@ class Tensor:
         /,
         indices: ArrayLike,
         axis: SupportsIndex | None = None,
-        *,
+        out: Tensor | None = None,
         mode: Literal["raise", "wrap", "clip"] = "raise",
     ) -> Tensor: ...
     def trace(
@@ -507,6 +515,7 @@ class Tensor:
         axis1: SupportsIndex = 0,
         axis2: SupportsIndex = 1,
         dtype: DTypeLike | None = None,
+        out: Tensor | None = None,
     ) -> Tensor: ...
     def transpose(self, /, *axes: Any) -> Tensor: ...
 

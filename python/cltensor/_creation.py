@@ -1,5 +1,6 @@
 """Tensors made from nothing. All but `empty` are formulas, which fuse and take no memory."""
 
+import contextlib
 import math
 import operator
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ from ._core import Device, Tensor, asarray
 from ._joining import stack
 from ._methods import method
 from ._modes import require_constant
-from ._operands import WEAK_TYPES, common_dtype, device_among, integers, kind_of, require_choice
+from ._operands import WEAK_TYPES, common_dtype, device_among, integers, kind_of, memory_order
 from ._shapes import moveaxis
 from ._typing import ArrayLike, DeviceLike, DType, DTypeLike, Scalar, Shape, ShapeLike
 
@@ -90,7 +91,7 @@ def _like(
     device: DeviceLike,
 ) -> Tensor:
     """A tensor that follows `x` in whatever is not given; `value` None leaves it empty."""
-    require_choice("*_like", "order", order, "KCF")
+    order = memory_order("*_like", order, "KCF")
     model = x if isinstance(x, Tensor | np.ndarray) else asarray(x, device=device)
     if device is None and isinstance(model, Tensor):
         device = model.device
@@ -185,6 +186,13 @@ def _resolved(dtype: DTypeLike, device: Device) -> DType:
     return _core.full((), False, dtype, device).dtype
 
 
+def _span_and_second(*bounds: Any) -> tuple[float, float]:
+    """The steps that a range spans, and its second element, as NumPy's scalars compute them."""
+    start, stop, step = (x if type(x) in WEAK_TYPES else x.reshape(())[()] for x in bounds)
+    with np.errstate(all="raise", under="ignore"):
+        return float((stop - start) / step), float(start + step)
+
+
 def arange(
     start: Any = None,
     stop: Any = None,
@@ -200,15 +208,19 @@ def arange(
         raise TypeError("arange needs a stop")
     require_constant("arange", start, stop, step)
     given = (0 if start is None else start, stop, 1 if step is None else step)
-    start, stop, step = numbers = [
-        x if type(x) in WEAK_TYPES else np.asarray(x).item() for x in given
-    ]
+    scalars: list[Any] = [x if type(x) in WEAK_TYPES else np.asarray(x) for x in given]
+    start, stop, step = numbers = [x if type(x) in WEAK_TYPES else x.item() for x in scalars]
     exact = all(isinstance(number, int) for number in numbers)
     if not all(isinstance(number, int | float) for number in numbers):
         raise TypeError(f"arange needs real numbers, not {start!r}, {stop!r} and {step!r}")
     if not step:
         raise ZeroDivisionError("arange: step is 0")
     span = -((start - stop) // step) if exact else (stop - start) / step
+    following = start + step
+    if not exact and any(type(x) not in WEAK_TYPES for x in scalars):
+        # NumPy counts in the precision of the bounds. Where that overflows, the exact count stands.
+        with contextlib.suppress(ArithmeticError, TypeError):
+            span, following = _span_and_second(*scalars)
     if not abs(span) < 2**63:
         raise ValueError(f"arange: cannot count from {start} to {stop} in steps of {step}")
     # A step that dwarfs the distance still leaves the start.
@@ -219,7 +231,7 @@ def arange(
     if dtype == _dtypes.bool and length > 2:
         raise TypeError(f"arange: there are not {length} different bools")
     # As NumPy does, round the first two elements to the dtype, and continue their difference.
-    first, second = np.array([start if length else 0, start + step if length > 1 else 0], dtype)
+    first, second = np.array([start if length else 0, following if length > 1 else 0], dtype)
     if kind_of(dtype) in "fc":
         wide = np.promote_types(dtype, _dtypes.float32)
         first, second = wide.type(first), wide.type(second)

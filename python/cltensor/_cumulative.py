@@ -12,6 +12,7 @@ from ._operands import (
     axis_index,
     axis_tuple,
     beside,
+    dtype_for,
     floating,
     is_several,
     operand,
@@ -19,6 +20,7 @@ from ._operands import (
     require_ndim,
     sliced,
     with_axis,
+    written,
 )
 from ._scans import scan
 from ._typing import ArrayLike, Axes, DTypeLike
@@ -44,34 +46,55 @@ def accumulated(op: str, x: Tensor, axis: int, dtype: DTypeLike | None) -> Tenso
     return scan(op, x, axis, _core.full((), 0, dtype, x.device).dtype)
 
 
+def _running(
+    op: str, x: ArrayLike, axis: SupportsIndex | None, dtype: DTypeLike | None, out: Tensor | None
+) -> Tensor:
+    """The scan in the dtype that suits `out`, but not yet written to it."""
+    x, axis = with_axis(beside(x, out), axis)
+    return accumulated(op, x, axis, dtype_for(out, dtype, x))
+
+
 @method
 def cumsum(
-    x: ArrayLike, /, axis: SupportsIndex | None = None, dtype: DTypeLike | None = None
+    x: ArrayLike,
+    /,
+    axis: SupportsIndex | None = None,
+    dtype: DTypeLike | None = None,
+    out: Tensor | None = None,
 ) -> Tensor:
     """The running sum along `axis`, or of the flattened tensor."""
-    return accumulated("add", *with_axis(x, axis), dtype)
+    return written("cumsum", _running("add", x, axis, dtype, out), out)
 
 
 @method
 def cumprod(
-    x: ArrayLike, /, axis: SupportsIndex | None = None, dtype: DTypeLike | None = None
+    x: ArrayLike,
+    /,
+    axis: SupportsIndex | None = None,
+    dtype: DTypeLike | None = None,
+    out: Tensor | None = None,
 ) -> Tensor:
     """The running product along `axis`, or of the flattened tensor."""
-    return accumulated("multiply", *with_axis(x, axis), dtype)
+    return written("cumprod", _running("multiply", x, axis, dtype, out), out)
 
 
 def _cumulative(
-    op: str, x: ArrayLike, axis: SupportsIndex | None, dtype: DTypeLike | None, initial: int | None
+    op: str,
+    x: ArrayLike,
+    axis: SupportsIndex | None,
+    dtype: DTypeLike | None,
+    out: Tensor | None,
+    initial: int | None,
 ) -> Tensor:
-    x = _core.asarray(x)
+    x = beside(x, out)
     if axis is None and x.ndim > 1:
         raise ValueError(f"a running total of shape {x.shape} needs an axis")
     x, axis = with_axis(x, axis)
-    totals = accumulated(op, x, axis, dtype)
-    if initial is None:
-        return totals
-    first = _core.full(replaced(x.shape, axis, 1), initial, totals.dtype, x.device)
-    return concat((first, totals), axis)
+    totals = _running(op, x, axis, dtype, out)
+    if initial is not None:
+        first = _core.full(replaced(x.shape, axis, 1), initial, totals.dtype, x.device)
+        totals = concat((first, totals), axis)
+    return written("a running total", totals, out)
 
 
 def cumulative_sum(
@@ -80,10 +103,11 @@ def cumulative_sum(
     *,
     axis: SupportsIndex | None = None,
     dtype: DTypeLike | None = None,
+    out: Tensor | None = None,
     include_initial: bool = False,
 ) -> Tensor:
     """The running sum along `axis`, which a vector need not name; on request from 0."""
-    return _cumulative("add", x, axis, dtype, 0 if include_initial else None)
+    return _cumulative("add", x, axis, dtype, out, 0 if include_initial else None)
 
 
 def cumulative_prod(
@@ -92,10 +116,11 @@ def cumulative_prod(
     *,
     axis: SupportsIndex | None = None,
     dtype: DTypeLike | None = None,
+    out: Tensor | None = None,
     include_initial: bool = False,
 ) -> Tensor:
     """The running product along `axis`, which a vector need not name; on request from 1."""
-    return _cumulative("multiply", x, axis, dtype, 1 if include_initial else None)
+    return _cumulative("multiply", x, axis, dtype, out, 1 if include_initial else None)
 
 
 def diff(

@@ -157,7 +157,7 @@ class _Parameter(NamedTuple):
             return bytes(self.dtype.type(value).tobytes())
         if not isinstance(value, np.generic | np.ndarray) or value.dtype.hasobject:
             raise self.mismatch(f"a {type(value).__name__}")
-        array = np.asarray(value, value.dtype.newbyteorder("="))
+        array = _core.host_array(value).astype(value.dtype.newbyteorder("="))
         given = f"{array.size} of {array.dtype.name}"
         self.check_dtype(array.dtype, given)
         if not array.size or (self.dtype and array.nbytes != self.dtype.itemsize * self.lanes):

@@ -6,7 +6,9 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from dask.array.chunk_types import register_chunk_type
+from dask.array.dispatch import percentile_lookup
 from dask.sizeof import sizeof
 
 from . import _core
@@ -26,6 +28,8 @@ def _settled_size(chunk: Tensor) -> int:
 
 register_chunk_type(Tensor)  # type: ignore[no-untyped-call]
 sizeof.register(Tensor, _settled_size)  # type: ignore[no-untyped-call]
+# Dask's own way with ndarrays calls only NumPy's functions, which tensors answer.
+percentile_lookup.register(Tensor, percentile_lookup.dispatch(np.ndarray))  # type: ignore[no-untyped-call]
 
 
 def _claim(ranks: dict[str, int], specs: Sequence[str | int] | None, dask_worker: Any) -> str:

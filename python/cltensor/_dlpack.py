@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from . import _core
 from ._core import Tensor
 from ._methods import method
@@ -57,6 +59,8 @@ def __dlpack__(
 def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = None) -> Tensor:
     """A tensor from any array that speaks DLPack. A tensor is shared; anything else is copied."""
     if not isinstance(x, Tensor):
+        if isinstance(x, np.ndarray):
+            x = _core.host_array(x)  # which refuses a mask, where DLPack would drop it
         kind, index = x.__dlpack_device__()
         if kind != _OPENCL and copy is False:
             raise BufferError("copy=False, but memory outside OpenCL reaches a tensor only by copy")

@@ -90,16 +90,25 @@ def copyto(
 
 
 class Flat:
-    """The elements of a tensor in row-major order, to read and to assign by one index."""
+    """The elements of a tensor in row-major order, to iterate, read and assign by one index.
+
+    Each loop starts from the first element, unless `next` has moved on from it. As in NumPy,
+    indexing goes back to the start.
+    """
 
     def __init__(self, x: Tensor) -> None:
         self._x = x
+        self._rest: Iterator[Tensor] | None = None
 
     def __len__(self) -> int:
         return self._x.size
 
     def __iter__(self) -> Iterator[Tensor]:
-        return iter(self._x.reshape(-1))
+        return iter(self._x.reshape(-1)) if self._rest is None else self._rest
+
+    def __next__(self) -> Tensor:
+        self._rest = iter(self)
+        return next(self._rest)
 
     def __eq__(self, other: Any) -> Any:
         return self[:] == (other[:] if isinstance(other, Flat) else other)
@@ -108,6 +117,7 @@ class Flat:
         return self[:] != (other[:] if isinstance(other, Flat) else other)
 
     def __getitem__(self, key: Any) -> Tensor:
+        self._rest = None
         chosen = self._x.reshape(-1)[key]
         return chosen.copy() if chosen.ndim else chosen
 

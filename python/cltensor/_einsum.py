@@ -15,13 +15,23 @@ import numpy as np
 
 from . import _core
 from ._core import Tensor
-from ._operands import as_result, common_dtype, operands, require_cast, require_choice
+from ._operands import (
+    as_result,
+    common_dtype,
+    dtype_for,
+    operands,
+    require_cast,
+    require_choice,
+    written,
+)
 from ._products import sum_of_products
 from ._typing import ArrayLike, DTypeLike
 
 __all__ = ["einsum"]
 
 _Label: TypeAlias = str | int
+
+_METHODS = (True, False, None, "greedy", "optimal", "einsum_path")
 
 _SUBSCRIPT = re.compile(r"([a-zA-Z]*)(\.\.\.)?([a-zA-Z]*)")
 
@@ -62,12 +72,16 @@ def _labels(subscript: str, ndim: int | None, unnamed: int = 0) -> list[_Label]:
     return [*before, *range(-unnamed, 0), *after]
 
 
-def _result_labels(subscript: str | None, inputs: list[list[_Label]]) -> list[_Label]:
+def _result_labels(
+    subscript: str | None, inputs: list[list[_Label]], lenient: bool
+) -> list[_Label]:
+    """If `lenient`, a result may lack the `...` of the operands, whose axes are then summed."""
     counts = collections.Counter(itertools.chain(*inputs))
     if subscript is None:
         once = [label for label, count in counts.items() if isinstance(label, str) and count == 1]
         subscript = "..." + "".join(sorted(once))
-    labels = _labels(subscript, None, sum(isinstance(label, int) for label in counts))
+    unnamed = sum(isinstance(label, int) for label in counts)
+    labels = _labels(subscript, None, 0 if lenient and "..." not in subscript else unnamed)
     if len(set(labels)) < len(labels) or not counts.keys() >= set(labels):
         raise ValueError(f"einsum: the result {subscript!r} repeats a label or has a new one")
     return labels
@@ -142,8 +156,9 @@ def einsum(
     subscripts: str,
     /,
     *arrays: ArrayLike,
+    out: Tensor | None = None,
     dtype: DTypeLike | None = None,
-    optimize: bool | str = True,
+    optimize: bool | str | Sequence[object] | None = True,
 ) -> Tensor:
     """The sum of products that `subscripts`, such as "ij,jk->ik", describes.
 
@@ -151,15 +166,18 @@ def einsum(
     """
     if not isinstance(subscripts, str):
         raise TypeError(f"einsum: subscripts must be a string, not {type(subscripts).__name__}")
-    require_choice("einsum", "optimize", optimize, (True, False, "greedy", "optimal"))
+    # A sequence is a path from `np.einsum_path`, or a method with a limit on memory.
+    method = optimize[0] if isinstance(optimize, list | tuple) and optimize else optimize
+    require_choice("einsum", "optimize", method, _METHODS)
     left, arrow, right = subscripts.replace(" ", "").partition("->")
     parts, tensors = left.split(","), operands(arrays)
     if len(parts) != len(tensors):
         raise ValueError(f"einsum: {subscripts!r} names {len(parts)} operands, not {len(tensors)}")
     inputs = [_labels(part, x.ndim) for part, x in zip(parts, tensors, strict=True)]
-    result = _result_labels(right if arrow else None, inputs)
+    result = _result_labels(right if arrow else None, inputs, bool(optimize))
     lengths = _lengths(tensors, inputs)
 
+    dtype = dtype_for(out, dtype, *tensors)
     common = common_dtype(tensors) if dtype is None else np.dtype(dtype)
     for x in tensors:
         require_cast("einsum", x.dtype, common)
@@ -169,4 +187,4 @@ def einsum(
     ]
     while len(terms) > 1:
         _contract_best_pair(terms, result, lengths)
-    return as_result(terms[0].keeping(result).arranged(result))
+    return written("einsum", as_result(terms[0].keeping(result).arranged(result)), out)

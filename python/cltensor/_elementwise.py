@@ -2,7 +2,7 @@
 
 import math
 import operator
-from typing import SupportsIndex
+from typing import SupportsIndex, TypeAlias
 
 import numpy as np
 
@@ -72,6 +72,8 @@ __all__ = [
     "sinc",
     "true_divide",
 ]
+
+_Pair: TypeAlias = tuple[Tensor | None, Tensor | None]
 
 absolute = _core.abs
 arccos = _core.acos
@@ -192,16 +194,30 @@ def cbrt(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
 def sinc(x: ArrayLike, /) -> Tensor:
     """`sin(pi * x) / (pi * x)`, and 1 at 0."""
     x = floating(x)
-    angle = _core.where(x == 0, 1, x) * math.pi
-    return _core.where(x == 0, 1, _core.sin(angle) / angle)
+    angle = widened(x) * math.pi
+    # The quotient's derivatives cancel near 0, so there Taylor's series takes over.
+    is_near = abs(angle) < 1
+    square, far = _core.square(_core.where(is_near, angle, 0)), _core.where(is_near, 1, angle)
+    series: Tensor | float = 0.0
+    for k in range(9 if finfo(angle).bits == 64 else 6, 0, -1):
+        series = (series + (-1) ** k / math.factorial(2 * k + 1)) * square
+    return _core.where(is_near, 1 + series, _core.sin(far) / far).astype(x.dtype, copy=False)
 
 
-def modf(x: ArrayLike, /) -> tuple[Tensor, Tensor]:
+def _pair(name: str, out: _Pair | None) -> _Pair:
+    if out is not None and (not isinstance(out, tuple) or len(out) != 2):
+        raise TypeError(f"{name}: out must be a tuple of two, one for each result")
+    return out or (None, None)
+
+
+def modf(x: ArrayLike, /, *, out: _Pair | None = None) -> tuple[Tensor, Tensor]:
     """The fractional and the whole parts, each with the sign of `x`."""
     x = _real_float("modf", x)
     whole = _core.trunc(x)
     fraction = _core.copysign(_core.where(x == whole, 0, x - whole), x)
-    return _core.where(whole == 0, x, fraction), whole  # as in `fmod`, for the gradient at 0
+    first, second = _pair("modf", out)
+    # As in `fmod`, the choice keeps the gradient at 0.
+    return _core.where(whole == 0, x, fraction, out=first), delivered(whole, second)
 
 
 def heaviside(x1: ArrayLike, x2: ArrayLike, /, out: Tensor | None = None) -> Tensor:
@@ -257,9 +273,11 @@ def angle(z: ArrayLike, /, deg: bool = False) -> Tensor:
     return rad2deg(result) if deg else result
 
 
-def divmod(x1: ArrayLike, x2: ArrayLike, /) -> tuple[Tensor, Tensor]:
+def divmod(x1: ArrayLike, x2: ArrayLike, /, *, out: _Pair | None = None) -> tuple[Tensor, Tensor]:
     """The floor of the quotient, and the remainder."""
-    return _core.floor_divide(x1, x2), _core.remainder(x1, x2)
+    first, second = _pair("divmod", out)
+    rest = _core.remainder(x1, x2)  # before `first`, which may be an operand, is written
+    return _core.floor_divide(x1, x2, out=first), delivered(rest, second)
 
 
 def _ignoring_nan(choose: _core.ufunc, x1: ArrayLike, x2: ArrayLike, out: Tensor | None) -> Tensor:

@@ -34,7 +34,7 @@ _HOST_SEARCH_LIMIT = 1 << 14
 
 def index_array(item: object) -> Tensor | HostArray:
     """`item` as an array of integers or bools, left on the host or the device where it is."""
-    array = item if isinstance(item, Tensor | np.ndarray) else _core.host_array(item)
+    array = item if isinstance(item, Tensor) or type(item) is np.ndarray else _core.host_array(item)
     if array.dtype.kind in "biu":
         return array
     if array is not item and not array.size:
@@ -130,7 +130,8 @@ class Selection:
             self.integers.append(array)
             return
         indexed = x.shape[array.source_axis : array.source_axis + width]
-        if array.values.shape != indexed:
+        # As in NumPy, an axis of length 0 fits any.
+        if any(n not in (0, length) for n, length in zip(array.values.shape, indexed, strict=True)):
             raise IndexError(
                 f"a mask of shape {array.values.shape} does not match the lengths {indexed} "
                 f"from axis {array.source_axis} of a tensor of shape {x.shape}"
@@ -138,8 +139,9 @@ class Selection:
         self.masks.append(array)
 
     def only_mask(self) -> _Array | None:
-        """The key's mask, if that is its only array."""
-        return self.masks[0] if len(self.masks) == 1 and not self.integers else None
+        """The key's mask, if that is its only array, and is not empty."""
+        alone = len(self.masks) == 1 and not self.integers
+        return self.masks[0] if alone and self.masks[0].values.size else None
 
     def block(self) -> Tensor:
         """The offsets that the arrays choose, broadcast together, after a check of their bounds."""
@@ -148,7 +150,7 @@ class Selection:
         terms, bounded = [], []
         for mask, axis, _ in self.masks:
             axes = slice(axis, axis + mask.ndim)
-            offsets = offsets_of(shape[axes], strides[axes], device)
+            offsets = offsets_of(mask.shape, strides[axes], device)
             terms.append(compaction_of(mask, view).select(offsets))
         for indices, axis, source_axis in self.integers:
             bounded.append(Bounded(indices, source_axis, shape[axis]))

@@ -20,6 +20,7 @@ from ._operands import (
     promoted,
     require_cast,
     require_ndim,
+    written,
 )
 from ._shapes import atleast_3d, moveaxis, with_ndim
 from ._typing import ArrayLike, DTypeLike, Shape, ShapeLike
@@ -63,6 +64,7 @@ def concat(
     arrays: Iterable[ArrayLike],
     /,
     axis: SupportsIndex | None = 0,
+    out: Tensor | None = None,
     *,
     dtype: DTypeLike | None = None,
 ) -> Tensor:
@@ -87,14 +89,19 @@ def concat(
     leading = (slice(None),) * axis
     for index, part in enumerate(parts):
         joined[(*leading, slice(edges[index], edges[index + 1]))] = part
-    return joined
+    return written("concat", joined, out)
 
 
 concatenate = concat
 
 
 def stack(
-    arrays: Iterable[ArrayLike], /, axis: SupportsIndex = 0, *, dtype: DTypeLike | None = None
+    arrays: Iterable[ArrayLike],
+    /,
+    axis: SupportsIndex = 0,
+    out: Tensor | None = None,
+    *,
+    dtype: DTypeLike | None = None,
 ) -> Tensor:
     """Join tensors of one shape along a new axis."""
     parts = _parts("stack", arrays)
@@ -107,7 +114,7 @@ def stack(
     leading = (slice(None),) * axis
     for index, part in enumerate(parts):
         joined[(*leading, index)] = part
-    return joined
+    return written("stack", joined, out)
 
 
 def hstack(arrays: Iterable[ArrayLike], /, *, dtype: DTypeLike | None = None) -> Tensor:

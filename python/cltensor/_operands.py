@@ -9,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from . import _core, _dtypes
 from ._core import Device, Tensor
-from ._typing import ArrayLike, Axes, DType, Shape, ShapeLike
+from ._typing import ArrayLike, Axes, DType, DTypeLike, Shape, ShapeLike
 
 # Exactly these types take their width from the other operands; NumPy's scalars keep their own.
 WEAK_TYPES = (bool, int, float, complex)
@@ -97,7 +97,8 @@ def operand_like(value: object, like: Tensor) -> Tensor:
 
 def _strong(value: object, device: Device | None) -> Tensor:
     """`operand`, but one number on the host fits the device, as in an elementwise function."""
-    if isinstance(value, np.generic | np.ndarray | float) and not (array := np.asarray(value)).ndim:
+    if isinstance(value, np.generic | np.ndarray | float) and not np.ndim(value):
+        array = np.asanyarray(value)
         return _core.asarray(array, fitted(array.dtype, Device(device)), device=device)
     return operand(value, device)
 
@@ -143,6 +144,22 @@ def squared_magnitude(x: Tensor) -> Tensor:
 def delivered(result: Tensor, out: Tensor | tuple[Tensor] | None) -> Tensor:
     """`result`, or `out` after `result` is written to it under the rules of a ufunc."""
     return result if out is None else _core.where(True, result, result, out=out)
+
+
+def written(name: str, result: Tensor, out: Tensor | None) -> Tensor:
+    """As `delivered`, for a function that is no ufunc, and so does not broadcast to `out`."""
+    if isinstance(out, Tensor) and out.shape != result.shape:
+        raise ValueError(
+            f"{name}: a result of shape {result.shape} does not fit an output of shape {out.shape}"
+        )
+    return delivered(result, out)
+
+
+def dtype_for(out: object, dtype: DTypeLike | None, *inputs: Tensor) -> DTypeLike | None:
+    """`dtype`, or by default one as precise as an `out` of floats, in which NumPy then computes."""
+    if dtype is None and isinstance(out, Tensor) and is_inexact(out):
+        return common_dtype([*inputs, out])
+    return dtype
 
 
 def as_result(x: Tensor) -> Tensor:
@@ -218,6 +235,13 @@ def require_choice(name: str, parameter: str, value: object, choices: Iterable[o
     if value not in (choices := tuple(choices)):
         listed = ", ".join(map(repr, choices))
         raise ChoiceError(f"{name}: {parameter} must be one of {listed}, not {value!r}")
+
+
+def memory_order(name: str, order: str | None, choices: str) -> Any:
+    """`order`, in either case, as one of the letters `choices`; None stands for the first."""
+    letter = order.upper() if isinstance(order, str) else choices[0] if order is None else order
+    require_choice(name, "order", letter, choices)
+    return letter
 
 
 def require_cast(name: str, source: DType, target: DType) -> None:

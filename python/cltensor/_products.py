@@ -19,6 +19,7 @@ from ._operands import (
     require_choice,
     require_ndim,
     widened,
+    written,
 )
 from ._rearranging import pad
 from ._shapes import moveaxis, sliding_window_view, with_ndim
@@ -70,12 +71,12 @@ def tensordot(a: ArrayLike, b: ArrayLike, /, axes: int | Sequence[ShapeLike] = 2
 
 
 @method
-def dot(a: ArrayLike, b: ArrayLike, /) -> Tensor:
+def dot(a: ArrayLike, b: ArrayLike, /, out: Tensor | None = None) -> Tensor:
     """Sum products over the last axis of `a` and the last but one of `b`, or its only one."""
     a, b = operands((a, b))
     if not a.ndim or not b.ndim:
-        return a * b
-    return a @ b if b.ndim <= 2 else tensordot(a, b, (-1, -2))
+        return written("dot", a * b, out)
+    return written("dot", a @ b if b.ndim <= 2 else tensordot(a, b, (-1, -2)), out)
 
 
 def inner(a: ArrayLike, b: ArrayLike, /) -> Tensor:
@@ -84,10 +85,10 @@ def inner(a: ArrayLike, b: ArrayLike, /) -> Tensor:
     return as_result(tensordot(a, b, (-1, -1))) if a.ndim and b.ndim else a * b
 
 
-def outer(a: ArrayLike, b: ArrayLike, /) -> Tensor:
+def outer(a: ArrayLike, b: ArrayLike, /, out: Tensor | None = None) -> Tensor:
     """The matrix of the products of every element of `a` with every element of `b`."""
     a, b = operands((a, b))
-    return a.reshape(-1, 1) * b.reshape(-1)
+    return _core.multiply(a.reshape(-1, 1), b.reshape(-1), out=out)
 
 
 def _vectors(name: str, x1: ArrayLike, x2: ArrayLike, axis: SupportsIndex) -> tuple[Tensor, Tensor]:
@@ -98,10 +99,12 @@ def _vectors(name: str, x1: ArrayLike, x2: ArrayLike, axis: SupportsIndex) -> tu
     return moveaxis(a, axis, -1), moveaxis(b, axis, -1)
 
 
-def vecdot(x1: ArrayLike, x2: ArrayLike, /, *, axis: SupportsIndex = -1) -> Tensor:
+def vecdot(
+    x1: ArrayLike, x2: ArrayLike, /, out: Tensor | None = None, *, axis: SupportsIndex = -1
+) -> Tensor:
     """The dot products of the vectors along `axis`, those of `x1` conjugated."""
     a, b = _vectors("vecdot", x1, x2, axis)
-    return sum_of_products(conjugated(a), b, -1)
+    return written("vecdot", sum_of_products(conjugated(a), b, -1), out)
 
 
 def vdot(a: ArrayLike, b: ArrayLike, /) -> Tensor:

@@ -20,6 +20,7 @@ from ._operands import (
     promote,
     require_choice,
     widened,
+    written,
 )
 from ._shapes import moveaxis
 from ._sorting import sort
@@ -72,14 +73,18 @@ def _median(x: ArrayLike, axis: Axes, keepdims: bool, skip_nan: bool) -> Tensor:
     return samples.finished(_core.where(samples.last % 2 == 0, low, middle))
 
 
-def median(x: ArrayLike, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+def median(
+    x: ArrayLike, /, axis: Axes = None, out: Tensor | None = None, *, keepdims: bool = False
+) -> Tensor:
     """The middle element along `axis`, or the mean of the middle two."""
-    return _median(x, axis, keepdims, False)
+    return written("median", _median(x, axis, keepdims, False), out)
 
 
-def nanmedian(x: ArrayLike, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+def nanmedian(
+    x: ArrayLike, /, axis: Axes = None, out: Tensor | None = None, *, keepdims: bool = False
+) -> Tensor:
     """The median of the elements that are not NaN."""
-    return _median(x, axis, keepdims, True)
+    return written("nanmedian", _median(x, axis, keepdims, True), out)
 
 
 def _interpolated(low: Tensor, high: Tensor, weight: Tensor) -> Tensor:
@@ -128,12 +133,13 @@ def quantile(
     /,
     q: ArrayLike,
     axis: Axes = None,
+    out: Tensor | None = None,
     *,
     method: _Method = "linear",
     keepdims: bool = False,
 ) -> Tensor:
     """The values below which the fractions `q` of the elements lie, with the axes of `q` first."""
-    return _quantile(x, q, 1, axis, method, keepdims, False)
+    return written("quantile", _quantile(x, q, 1, axis, method, keepdims, False), out)
 
 
 def percentile(
@@ -141,12 +147,13 @@ def percentile(
     /,
     q: ArrayLike,
     axis: Axes = None,
+    out: Tensor | None = None,
     *,
     method: _Method = "linear",
     keepdims: bool = False,
 ) -> Tensor:
     """As `quantile`, with `q` from 0 to 100."""
-    return _quantile(x, q, 100, axis, method, keepdims, False)
+    return written("percentile", _quantile(x, q, 100, axis, method, keepdims, False), out)
 
 
 def nanquantile(
@@ -154,12 +161,13 @@ def nanquantile(
     /,
     q: ArrayLike,
     axis: Axes = None,
+    out: Tensor | None = None,
     *,
     method: _Method = "linear",
     keepdims: bool = False,
 ) -> Tensor:
     """The quantiles of the elements that are not NaN."""
-    return _quantile(x, q, 1, axis, method, keepdims, True)
+    return written("nanquantile", _quantile(x, q, 1, axis, method, keepdims, True), out)
 
 
 def nanpercentile(
@@ -167,9 +175,10 @@ def nanpercentile(
     /,
     q: ArrayLike,
     axis: Axes = None,
+    out: Tensor | None = None,
     *,
     method: _Method = "linear",
     keepdims: bool = False,
 ) -> Tensor:
     """The percentiles of the elements that are not NaN."""
-    return _quantile(x, q, 100, axis, method, keepdims, True)
+    return written("nanpercentile", _quantile(x, q, 100, axis, method, keepdims, True), out)

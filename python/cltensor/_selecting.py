@@ -33,6 +33,7 @@ from ._operands import (
     require_ndim,
     require_target,
     with_axis,
+    written,
 )
 from ._typing import ArrayLike, Axes, DeviceLike, DTypeLike, HostArray, Shape, ShapeLike
 
@@ -66,7 +67,7 @@ def take(
     /,
     indices: ArrayLike,
     axis: SupportsIndex | None = None,
-    *,
+    out: Tensor | None = None,
     mode: Literal["raise", "wrap", "clip"] = "raise",
 ) -> Tensor:
     """The elements at `indices` along `axis`, or of the flattened tensor.
@@ -81,7 +82,7 @@ def take(
     else:
         given = operand(array, x.device).astype(_dtypes.int64, copy=False)
         positions = given % length if mode == "wrap" else given.clip(0, length - 1)
-    return as_result(pick(x, positions, axis))
+    return written("take", as_result(pick(x, positions, axis)), out)
 
 
 def _offsets_along_axis(name: str, x: Tensor, indices: ArrayLike, axis: int) -> Tensor:
@@ -135,11 +136,17 @@ def flatnonzero(x: ArrayLike, /) -> Tensor:
     return Compaction(mask).select(_core.iota(mask.size, mask.device))
 
 
-def compress(condition: ArrayLike, x: ArrayLike, /, axis: SupportsIndex | None = None) -> Tensor:
+def compress(
+    condition: ArrayLike,
+    x: ArrayLike,
+    /,
+    axis: SupportsIndex | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
     """The slices along `axis`, or the elements, at which the vector `condition` holds."""
     condition, x = operands((condition, x))
     require_ndim("compress", condition, 1, 1)
-    return take(x, flatnonzero(condition), axis)
+    return written("compress", take(x, flatnonzero(condition), axis), out)
 
 
 def _unravel(flat: Tensor, shape: Shape) -> tuple[Tensor, ...]:

@@ -10,7 +10,15 @@ import numpy as np
 from . import _core
 from ._core import Tensor
 from ._methods import method
-from ._operands import axis_index, axis_tuple, integers, operands, require_choice, require_ndim
+from ._operands import (
+    axis_index,
+    axis_tuple,
+    integers,
+    is_several,
+    memory_order,
+    operands,
+    require_ndim,
+)
 from ._typing import ArrayLike, Axes, DeviceLike, DTypeLike, Shape, ShapeLike
 
 __all__ = [
@@ -46,7 +54,7 @@ __all__ = [
 
 def shape(x: ArrayLike, /) -> Shape:
     """The length of each axis."""
-    return x.shape if isinstance(x, Tensor) else _core.host_array(x).shape
+    return x.shape if isinstance(x, Tensor | np.ndarray) else _core.host_array(x).shape
 
 
 def ndim(x: ArrayLike, /) -> int:
@@ -97,8 +105,8 @@ asanyarray = _core.asarray
 @method
 def ravel(x: ArrayLike, /, order: Literal["C", "F"] = "C") -> Tensor:
     """The elements along one axis: a view if they are consecutive in `order`, else a copy."""
-    require_choice("ravel", "order", order, "CF")
-    return _core.asarray(x, None, order).reshape(-1, order=order)
+    walk = memory_order("ravel", order, "CF")
+    return _core.asarray(x, None, walk).reshape(-1, order=walk)
 
 
 @method("flatten")
@@ -134,6 +142,9 @@ def squeeze(x: ArrayLike, /, axis: Axes = None) -> Tensor:
     x = _core.asarray(x)
     if axis is None:
         return x.reshape([length for length in x.shape if length != 1])
+    if not x.ndim and not is_several(axis):
+        axis_index(axis, 1)  # type: ignore[arg-type]  # as in a reduction, 0 and -1 will do
+        return x.reshape(())
     axes = axis_tuple(axis, x.ndim)
     if any(x.shape[index] != 1 for index in axes):
         raise ValueError(f"squeeze: axis {axis} of shape {x.shape} does not have length 1")

@@ -168,8 +168,10 @@ def digitize(x: ArrayLike, /, bins: ArrayLike, right: bool = False) -> Tensor:
     for each in values, edges:
         require_cast("digitize", each.dtype, float64)
     side: Literal["left", "right"] = "left" if right else "right"
-    if (edges[:-1] <= edges[1:]).all():
+    earlier, later = edges[:-1], edges[1:]
+    # As in a sort, NaN is above every number.
+    if ((earlier <= later) | (later != later)).all():
         return searchsorted(edges, values, side)
-    if (edges[:-1] >= edges[1:]).all():
+    if ((earlier >= later) | (earlier != earlier)).all():
         return edges.size - searchsorted(edges[::-1], values, side)
     raise ValueError(f"digitize: bins must only rise or only fall, but are {edges}")

@@ -17,6 +17,7 @@ from ._operands import (
     promoted,
     require_ndim,
     widened,
+    written,
 )
 from ._shapes import diagonal, moveaxis, size, squeeze, with_ndim
 from ._typing import ArrayLike, Axes, DTypeLike
@@ -27,10 +28,12 @@ amax = _core.max
 amin = _core.min
 
 
-def ptp(x: ArrayLike, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+def ptp(
+    x: ArrayLike, /, axis: Axes = None, out: Tensor | None = None, *, keepdims: bool = False
+) -> Tensor:
     """The largest element less the smallest."""
     x = _core.asarray(x)
-    return x.max(axis, keepdims=keepdims) - x.min(axis, keepdims=keepdims)
+    return written("ptp", x.max(axis, keepdims=keepdims) - x.min(axis, keepdims=keepdims), out)
 
 
 def _aligned(weights: Tensor, x: Tensor, axis: Axes) -> Tensor:

@@ -126,6 +126,7 @@ def trace(
     axis1: SupportsIndex = 0,
     axis2: SupportsIndex = 1,
     dtype: DTypeLike | None = None,
+    out: Tensor | None = None,
 ) -> Tensor:
     """The sum along a diagonal."""
-    return diagonal(x, offset, axis1, axis2).sum(-1, dtype)
+    return diagonal(x, offset, axis1, axis2).sum(-1, dtype, out)
