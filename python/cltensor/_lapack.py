@@ -86,7 +86,7 @@ def _complex(x: Tensor) -> Tensor:
 
 
 def _host_tolerance(rtol: ArrayLike | None) -> HostArray | None:
-    return None if rtol is None else np.asarray(rtol)
+    return None if rtol is None else _core.host_array(rtol)
 
 
 def cholesky(x: ArrayLike, /, *, upper: bool = False) -> Tensor:
@@ -96,7 +96,17 @@ def cholesky(x: ArrayLike, /, *, upper: bool = False) -> Tensor:
 
 def cond(x: ArrayLike, /, p: float | Literal["fro", "nuc"] | None = None) -> Tensor:
     """The condition number of each matrix in the norm `p`, by default the 2-norm."""
-    return _one(np.linalg.cond, x, p=p)
+
+    def cond(a: HostArray) -> Any:
+        if p == "fro" and a.ndim >= 2 and a.size:
+            # NumPy squares the elements as they are. A power of two changes no bit of the answer.
+            _, exponents = np.frexp(
+                np.maximum(abs(a).max((-2, -1), keepdims=True), np.finfo(a.dtype).tiny)
+            )
+            a = a * np.ldexp(a.real.dtype.type(1), -exponents)
+        return np.linalg.cond(a, p)
+
+    return _one(cond, x)
 
 
 def det(x: ArrayLike, /) -> Tensor:

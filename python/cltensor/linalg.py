@@ -25,7 +25,8 @@ from ._lapack import (
     svd,
     svdvals,
 )
-from ._matrices import diagonal, matrix_norm, matrix_power, norm, outer, trace, vector_norm
+from ._matrices import diagonal, matrix_power, outer, trace
+from ._norms import matrix_norm, norm, vector_norm
 from ._products import cross, tensordot, vecdot
 from ._shapes import matrix_transpose
 
