@@ -69,6 +69,14 @@ WITH_OUT = lines("""
     xp.percentile(x, 30, 0, out)
     xp.nanpercentile(x, 30, 0, out)
     xp.ptp(x, 0, out)
+    xp.nansum(x, 0, None, out)
+    xp.nanmax(x, 0, out)
+    xp.nanmean(x, 0, out=out)
+    xp.nanstd(x, 0, out=out)
+    xp.nancumsum(x, 0, out=out)
+    xp.add.reduce(x, 0, None, out)
+    xp.maximum.accumulate(x, 1, out=out)
+    xp.subtract.outer(x[0], y[0], out=out)
     x.take([9, 0], 1, out, "clip")
     x[None].trace(0, 0, 1, None, out)
 """)
@@ -99,7 +107,7 @@ def test_out_is_taken_wherever_numpy_takes_it():
         for name in dir(ours)
         if takes_out(getattr(numpys, name, None)) and not takes_out(getattr(ours, name))
     }
-    assert {name for name in lacking if not name.startswith("nan")} == set()
+    assert lacking == set()
 
 
 # ---- Masked arrays

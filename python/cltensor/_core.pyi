@@ -537,16 +537,22 @@ class ufunc:
 
     # Written in Python, and attached with `_methods.method`.
     def accumulate(
-        function, /, array: ArrayLike, axis: SupportsIndex = 0, dtype: DTypeLike | None = None
+        function,
+        /,
+        array: ArrayLike,
+        axis: SupportsIndex = 0,
+        dtype: DTypeLike | None = None,
+        out: Tensor | None = None,
     ) -> Tensor: ...
     def at(function, a: Tensor, indices: object, b: ArrayLike, /) -> None: ...
-    def outer(function, a: ArrayLike, b: ArrayLike, /) -> Tensor: ...
+    def outer(function, a: ArrayLike, b: ArrayLike, /, *, out: Tensor | None = None) -> Tensor: ...
     def reduce(
         function,
         /,
         array: ArrayLike,
         axis: Axes = 0,
         dtype: DTypeLike | None = None,
+        out: Tensor | None = None,
         *,
         keepdims: bool = False,
         initial: ArrayLike | None = None,

@@ -10,7 +10,7 @@ from . import _core
 from ._core import Tensor
 from ._cumulative import cumprod, cumsum
 from ._masking import deviation_of, farthest, mean_of, variance_of
-from ._operands import is_inexact, real_dtype, widened
+from ._operands import is_inexact, real_dtype, widened, written
 from ._typing import ArrayLike, Axes, DTypeLike
 
 __all__ = [
@@ -34,31 +34,51 @@ def _filled(value: ArrayLike, filler: complex) -> Tensor:
 
 
 def nansum(
-    x: ArrayLike, /, axis: Axes = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+    x: ArrayLike,
+    /,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Tensor | None = None,
+    *,
+    keepdims: bool = False,
 ) -> Tensor:
     """The sum, with NaN as 0."""
-    return _filled(x, 0).sum(axis, dtype, keepdims=keepdims)
+    return _filled(x, 0).sum(axis, dtype, out, keepdims=keepdims)
 
 
 def nanprod(
-    x: ArrayLike, /, axis: Axes = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+    x: ArrayLike,
+    /,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Tensor | None = None,
+    *,
+    keepdims: bool = False,
 ) -> Tensor:
     """The product, with NaN as 1."""
-    return _filled(x, 1).prod(axis, dtype, keepdims=keepdims)
+    return _filled(x, 1).prod(axis, dtype, out, keepdims=keepdims)
 
 
 def nancumsum(
-    x: ArrayLike, /, axis: SupportsIndex | None = None, dtype: DTypeLike | None = None
+    x: ArrayLike,
+    /,
+    axis: SupportsIndex | None = None,
+    dtype: DTypeLike | None = None,
+    out: Tensor | None = None,
 ) -> Tensor:
     """The running sum, with NaN as 0."""
-    return cumsum(_filled(x, 0), axis, dtype)
+    return cumsum(_filled(x, 0), axis, dtype, out)
 
 
 def nancumprod(
-    x: ArrayLike, /, axis: SupportsIndex | None = None, dtype: DTypeLike | None = None
+    x: ArrayLike,
+    /,
+    axis: SupportsIndex | None = None,
+    dtype: DTypeLike | None = None,
+    out: Tensor | None = None,
 ) -> Tensor:
     """The running product, with NaN as 1."""
-    return cumprod(_filled(x, 1), axis, dtype)
+    return cumprod(_filled(x, 1), axis, dtype, out)
 
 
 def _extreme(reduce: Callable[..., Tensor], value: ArrayLike, axis: Axes, keepdims: bool) -> Tensor:
@@ -69,14 +89,18 @@ def _extreme(reduce: Callable[..., Tensor], value: ArrayLike, axis: Axes, keepdi
     return _core.where(_core.isnan(x).all(axis, keepdims=keepdims), math.nan, extreme)
 
 
-def nanmax(x: ArrayLike, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+def nanmax(
+    x: ArrayLike, /, axis: Axes = None, out: Tensor | None = None, *, keepdims: bool = False
+) -> Tensor:
     """The largest element that is not NaN, and NaN if there is none."""
-    return _extreme(_core.max, x, axis, keepdims)
+    return written("nanmax", _extreme(_core.max, x, axis, keepdims), out)
 
 
-def nanmin(x: ArrayLike, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+def nanmin(
+    x: ArrayLike, /, axis: Axes = None, out: Tensor | None = None, *, keepdims: bool = False
+) -> Tensor:
     """The smallest element that is not NaN, and NaN if there is none."""
-    return _extreme(_core.min, x, axis, keepdims)
+    return written("nanmin", _extreme(_core.min, x, axis, keepdims), out)
 
 
 def _searchable(name: str, value: ArrayLike, axis: SupportsIndex | None) -> Tensor:
@@ -87,17 +111,29 @@ def _searchable(name: str, value: ArrayLike, axis: SupportsIndex | None) -> Tens
 
 
 def nanargmax(
-    x: ArrayLike, /, axis: SupportsIndex | None = None, *, keepdims: bool = False
+    x: ArrayLike,
+    /,
+    axis: SupportsIndex | None = None,
+    out: Tensor | None = None,
+    *,
+    keepdims: bool = False,
 ) -> Tensor:
     """The index of the largest element that is not NaN. ValueError if there is none."""
-    return _filled(_searchable("nanargmax", x, axis), -math.inf).argmax(axis, keepdims=keepdims)
+    return _filled(_searchable("nanargmax", x, axis), -math.inf).argmax(
+        axis, out, keepdims=keepdims
+    )
 
 
 def nanargmin(
-    x: ArrayLike, /, axis: SupportsIndex | None = None, *, keepdims: bool = False
+    x: ArrayLike,
+    /,
+    axis: SupportsIndex | None = None,
+    out: Tensor | None = None,
+    *,
+    keepdims: bool = False,
 ) -> Tensor:
     """The index of the smallest element that is not NaN. ValueError if there is none."""
-    return _filled(_searchable("nanargmin", x, axis), math.inf).argmin(axis, keepdims=keepdims)
+    return _filled(_searchable("nanargmin", x, axis), math.inf).argmin(axis, out, keepdims=keepdims)
 
 
 def _samples(name: str, value: ArrayLike, dtype: DTypeLike | None) -> Tensor:
@@ -111,12 +147,19 @@ def _samples(name: str, value: ArrayLike, dtype: DTypeLike | None) -> Tensor:
 
 
 def nanmean(
-    x: ArrayLike, /, axis: Axes = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+    x: ArrayLike,
+    /,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Tensor | None = None,
+    *,
+    keepdims: bool = False,
 ) -> Tensor:
     """The mean of the elements that are not NaN."""
     if not is_inexact(x := _samples("nanmean", x, dtype)):
-        return x.mean(axis, dtype, keepdims=keepdims)
-    return mean_of(widened(x), x == x, axis, keepdims).astype(x.dtype, copy=False)
+        return x.mean(axis, dtype, out, keepdims=keepdims)
+    mean = mean_of(widened(x), x == x, axis, keepdims)
+    return written("nanmean", mean.astype(x.dtype, copy=False), out)
 
 
 def _variance(x: Tensor, axis: Axes, ddof: float, keepdims: bool) -> Tensor:
@@ -135,15 +178,17 @@ def nanvar(
     /,
     axis: Axes = None,
     dtype: DTypeLike | None = None,
+    out: Tensor | None = None,
     *,
     ddof: float = 0,
     keepdims: bool = False,
 ) -> Tensor:
     """The variance of the elements that are not NaN."""
     if not is_inexact(x := _samples("nanvar", x, dtype)):
-        return x.var(axis, dtype, ddof=ddof, keepdims=keepdims)
+        return x.var(axis, dtype, out, ddof=ddof, keepdims=keepdims)
     variance = _variance(x, axis, ddof, keepdims)
-    return variance.astype(real_dtype(x) if dtype is None else x.dtype, copy=False)
+    variance = variance.astype(real_dtype(x) if dtype is None else x.dtype, copy=False)
+    return written("nanvar", variance, out)
 
 
 def nanstd(
@@ -151,12 +196,14 @@ def nanstd(
     /,
     axis: Axes = None,
     dtype: DTypeLike | None = None,
+    out: Tensor | None = None,
     *,
     ddof: float = 0,
     keepdims: bool = False,
 ) -> Tensor:
     """The standard deviation of the elements that are not NaN."""
     if not is_inexact(x := _samples("nanstd", x, dtype)):
-        return x.std(axis, dtype, ddof=ddof, keepdims=keepdims)
+        return x.std(axis, dtype, out, ddof=ddof, keepdims=keepdims)
     deviation = deviation_of(_variance(x, axis, ddof, keepdims))
-    return deviation.astype(real_dtype(x) if dtype is None else x.dtype, copy=False)
+    deviation = deviation.astype(real_dtype(x) if dtype is None else x.dtype, copy=False)
+    return written("nanstd", deviation, out)

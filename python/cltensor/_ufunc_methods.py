@@ -15,10 +15,12 @@ from ._methods import method
 from ._operands import (
     axis_index,
     beside,
+    dtype_for,
     operands,
     promoted,
     require_cast,
     require_target,
+    written,
 )
 from ._typing import ArrayLike, Axes, DTypeLike
 
@@ -70,6 +72,7 @@ def reduce(
     array: ArrayLike,
     axis: Axes = 0,
     dtype: DTypeLike | None = None,
+    out: Tensor | None = None,
     *,
     keepdims: bool = False,
     initial: ArrayLike | None = None,
@@ -78,27 +81,36 @@ def reduce(
     """Combine the elements along `axis` that `where` chooses, and `initial` if it is given."""
     name = _REDUCTIONS[_name_among(function, "reduce", _REDUCTIONS)]
     x = _core.asarray(array, None if name in ("sum", "prod") else dtype)
-    return folded(name, x, axis, dtype, keepdims, initial, where)
+    if name in ("sum", "prod"):
+        dtype = dtype_for(out, dtype, x)
+    return written(name, folded(name, x, axis, dtype, keepdims, initial, where), out)
 
 
 @method(of=ufunc)
 def accumulate(
-    function: ufunc, /, array: ArrayLike, axis: SupportsIndex = 0, dtype: DTypeLike | None = None
+    function: ufunc,
+    /,
+    array: ArrayLike,
+    axis: SupportsIndex = 0,
+    dtype: DTypeLike | None = None,
+    out: Tensor | None = None,
 ) -> Tensor:
     """The running combination along `axis`."""
     name, x = _name_among(function, "accumulate", _COMBINING), _core.asarray(array)
     if not x.ndim:
         raise TypeError(f"{name}.accumulate needs a tensor with an axis")
-    return accumulated(name, x, axis_index(axis, x.ndim), dtype)
+    return written(
+        name, accumulated(name, x, axis_index(axis, x.ndim), dtype_for(out, dtype, x)), out
+    )
 
 
 @method(of=ufunc)
-def outer(function: ufunc, a: ArrayLike, b: ArrayLike, /) -> Tensor:
+def outer(function: ufunc, a: ArrayLike, b: ArrayLike, /, *, out: Tensor | None = None) -> Tensor:
     """The function of every pair of an element of `a` and one of `b`."""
     if function.nin != 2:
         raise ValueError(f"{function.__name__}.outer needs a function of two operands")
     a, b = operands((a, b))
-    return function(a.reshape(a.shape + (1,) * b.ndim), b)
+    return function(a.reshape(a.shape + (1,) * b.ndim), b, out=out)
 
 
 @method(of=ufunc)
