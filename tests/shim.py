@@ -70,7 +70,9 @@ def environment(*, disguise=False):
     """The variables of a process that has the shim, and can import the tests' modules."""
     return {
         "LD_PRELOAD": f"{os.environ.get('LD_PRELOAD', '')} {library()}",
-        "PYTHONPATH": os.pathsep.join([str(TESTS), os.environ.get("PYTHONPATH", "")]),
+        "PYTHONPATH": os.pathsep.join(
+            map(str, [TESTS, TESTS / "runtime", os.getenv("PYTHONPATH", "")])
+        ),
     } | ({"SHIM_DISGUISE": "1"} if disguise else {})
 
 

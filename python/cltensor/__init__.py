@@ -1,44 +1,50 @@
 """NumPy's semantics on any OpenCL device, with plain array code fused into few kernels."""
 
-from . import _host, _pickling, _printing  # noqa: F401
+import sys as _sys
+
+from . import _paths
 from . import lib as lib
 from . import linalg as linalg
 from . import nn as nn
 from . import optim as optim
 from . import random as random
-from ._binning import *
+from ._array import methods as _methods  # noqa: F401
+from ._array.members import *
+from ._base.dtypes import *
+from ._base.settings import *
 from ._core import *
-from ._creation import *
-from ._cumulative import *
-from ._custom import *
-from ._custom_gradient import *
-from ._dispatch import *
-from ._dlpack import *
-from ._dtype_functions import *
-from ._dtypes import *
-from ._editing import *
-from ._einsum import *
-from ._elementwise import *
-from ._files import *
-from ._grids import *
-from ._indexing import *
-from ._joining import *
-from ._lapack import *
-from ._modes import *
-from ._namespace import *
-from ._nan import *
-from ._opencl import *
-from ._products import *
-from ._profile import *
-from ._quantiles import *
-from ._rearranging import *
-from ._selecting import *
-from ._sets import *
-from ._shapes import *
-from ._sorting import *
-from ._statistics import *
-from ._tensor import *
-from ._triangles import *
-from ._ufunc_methods import *
+from ._functions.creation import *
+from ._functions.cumulative import *
+from ._functions.data_types import *
+from ._functions.einsum import *
+from ._functions.elementwise import *
+from ._functions.grids import *
+from ._functions.histograms import *
+from ._functions.insert_delete import *
+from ._functions.join_split import *
+from ._functions.nan_reductions import *
+from ._functions.products import *
+from ._functions.quantiles import *
+from ._functions.repeat_roll_pad import *
+from ._functions.selection import *
+from ._functions.sets import *
+from ._functions.shapes import *
+from ._functions.sorting import *
+from ._functions.statistics import *
+from ._functions.triangles import *
+from ._interop.array_api import *
+from ._interop.dlpack import *
+from ._interop.files import *
+from ._interop.numpy_dispatch import *
+from ._interop.opencl import *
+from ._tools.custom_gradient import *
+from ._tools.custom_kernels import *
+from ._tools.profile import *
+from .linalg._lapack import *
 
 __version__ = "0.1.0"
+
+for _namespace in _sys.modules[__name__], linalg, nn, optim, random, lib.stride_tricks:
+    _paths.publish(_namespace)
+_paths.fix_paths()
+del _namespace

@@ -9,7 +9,7 @@ import numpy as np
 import cltensor as ct
 
 from . import _core
-from ._printing import describe
+from ._array.printing import describe
 
 _MATMUL_SIZE = 2048
 

@@ -8,9 +8,8 @@ from contextvars import ContextVar
 from types import ModuleType, TracebackType
 from typing import Any, ClassVar, Final, Literal, Self, SupportsIndex, final
 
-from ._download import Download
-from ._editing import Flat
-from ._typing import (
+from ._array.download import Download
+from ._base.typing import (
     ArrayLike,
     Axes,
     DeviceLike,
@@ -21,6 +20,7 @@ from ._typing import (
     Shape,
     ShapeLike,
 )
+from ._functions.insert_delete import Flat
 
 __all__ = [
     "Device",

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from ._core import Device, DeviceError, Tensor
-from ._forking import Unusable, is_forked
-from ._methods import method
+from ._interop.forking import Unusable, is_forked
 
 _VERSION = 1
 
@@ -31,7 +30,6 @@ def restore(version: int, state: dict[str, Any]) -> Tensor | Unusable:
     return tensor
 
 
-@method
 def __reduce__(self: Tensor) -> tuple[Callable[..., Any], tuple[Any, ...]]:
     # With protocol 5, NumPy offers plain bytes as an out-of-band buffer; bfloat16 it would copy.
     state = {
@@ -46,12 +44,10 @@ def __reduce__(self: Tensor) -> tuple[Callable[..., Any], tuple[Any, ...]]:
     return restore, (_VERSION, state)
 
 
-@method
 def __copy__(self: Tensor) -> Tensor:
     return self.copy("K")
 
 
-@method
 def __deepcopy__(self: Tensor, memo: object) -> Tensor:
     """As a round trip through `pickle` would give, but on the same device and with the gradient."""
     twin = self.detach().copy("K")
@@ -72,12 +68,9 @@ def restore_device(index: int) -> Device | Unusable:
         return Unusable(error, restore_device, index)
 
 
-@method("__reduce__", of=Device)
 def _reduce_device(self: Device) -> tuple[Callable[..., Any], tuple[int]]:
     return restore_device, (self._info["index"],)
 
 
-@method("__copy__", of=Device)
-@method("__deepcopy__", of=Device)
 def _same_device(self: Device, memo: object = None) -> Device:
     return self

@@ -1,0 +1,115 @@
+"""Every member of Tensor, Device and ufunc that is written in Python.
+
+Type checkers learn of each from its line in `_core.pyi`.
+"""
+
+from types import FunctionType
+
+from .. import _pickling
+from .._core import Device, Tensor, ufunc
+from .._functions import (
+    creation,
+    cumulative,
+    elementwise,
+    insert_delete,
+    masked_reductions,
+    products,
+    repeat_roll_pad,
+    selection,
+    shapes,
+    sorting,
+    triangles,
+)
+from .._interop import array_api, dlpack, numpy_dispatch, opencl
+from . import host, indexing, members, printing, ufunc_methods
+
+_TENSOR = {
+    "argpartition": sorting.argpartition,
+    "argsort": sorting.argsort,
+    "cl_buffer": opencl.cl_buffer,
+    "clip": members.clip,
+    "conj": elementwise._conjugate,
+    "conjugate": elementwise._conjugate,
+    "cumprod": cumulative.cumprod,
+    "cumsum": cumulative.cumsum,
+    "diagonal": shapes.diagonal,
+    "dot": products.dot,
+    "fill": members.fill,
+    "flat": insert_delete.flat,
+    "flatten": shapes._flattened_copy,
+    "imag": members.imag,
+    "mapped": host.mapped,
+    "nonzero": selection.nonzero,
+    "numpy_async": host.numpy_async,
+    "partition": sorting._partition_in_place,
+    "put": insert_delete.put,
+    "ravel": shapes.ravel,
+    "real": members.real,
+    "repeat": repeat_roll_pad.repeat,
+    "round": elementwise.round,
+    "searchsorted": sorting.searchsorted,
+    "sort": sorting._sort_in_place,
+    "squeeze": shapes.squeeze,
+    "swapaxes": shapes.swapaxes,
+    "take": selection.take,
+    "to_pyopencl": opencl.to_pyopencl,
+    "tobytes": host.tobytes,
+    "trace": triangles.trace,
+    "transpose": shapes._transpose,
+    "__array_function__": numpy_dispatch.__array_function__,
+    "__array_namespace__": array_api.__array_namespace__,
+    "__array_priority__": numpy_dispatch.PRIORITY,
+    "__array_ufunc__": numpy_dispatch.__array_ufunc__,
+    "__contains__": members.__contains__,
+    "__copy__": _pickling.__copy__,
+    "__deepcopy__": _pickling.__deepcopy__,
+    "__dlpack__": dlpack.__dlpack__,
+    "__dlpack_device__": dlpack.__dlpack_device__,
+    "__format__": printing.__format__,
+    "__reduce__": _pickling.__reduce__,
+    "__repr__": printing.__repr__,
+    "__round__": elementwise._round_scalar,
+    "__sizeof__": members.__sizeof__,
+    "__str__": printing.__str__,
+    "__trunc__": elementwise.__trunc__,
+    "_get_advanced": indexing._get_advanced,
+    "_join_nested": creation._join_nested,
+    "_reduce_masked": masked_reductions._reduce_masked,
+    "_repr_html_": printing._repr_html_,
+    "_set_advanced": indexing._set_advanced,
+}
+
+_DEVICE = {
+    "cl_handles": opencl.cl_handles,
+    "__copy__": _pickling._same_device,
+    "__deepcopy__": _pickling._same_device,
+    "__reduce__": _pickling._reduce_device,
+    "_repr_html_": printing._device_html,
+    "from_queue": staticmethod(opencl.from_queue),
+}
+
+_UFUNC = {
+    "accumulate": ufunc_methods.accumulate,
+    "at": ufunc_methods.at,
+    "outer": ufunc_methods.outer,
+    "reduce": ufunc_methods.reduce,
+    "__signature__": members.signature,
+    "_call_where": ufunc_methods._call_where,
+}
+
+
+def _attach(owner: type, table: dict[str, object]) -> None:
+    for name, member in table.items():
+        setattr(owner, name, member)
+        function = getattr(owner, name, None)
+        if isinstance(function, FunctionType):
+            # A pickle finds it through the type. One that is also a public function gets that path.
+            function.__module__, function.__qualname__ = (
+                owner.__module__,
+                f"{owner.__name__}.{name}",
+            )
+
+
+_attach(Tensor, _TENSOR)
+_attach(Device, _DEVICE)
+_attach(ufunc, _UFUNC)

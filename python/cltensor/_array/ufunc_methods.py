@@ -1,0 +1,117 @@
+"""The methods `reduce`, `accumulate`, `outer` and `at` of the elementwise functions."""
+
+from collections.abc import Iterable
+from typing import Any, SupportsIndex
+
+import numpy as np
+
+from .. import _core
+from .._base.operands import (
+    axis_index,
+    beside,
+    dtype_for,
+    operands,
+    promoted,
+    require_cast,
+    require_target,
+    written,
+)
+from .._base.typing import ArrayLike, Axes, DTypeLike
+from .._core import Tensor, ufunc
+from .._functions.cumulative import accumulated
+from .._functions.masked_reductions import folded, mask_for
+from .._tools.custom_gradient import is_tracked
+from .indexing import Selection, assigned_value
+
+_COMBINING = ("add", "multiply", "maximum", "minimum")
+
+_REDUCTIONS = {
+    "add": "sum",
+    "multiply": "prod",
+    "maximum": "max",
+    "minimum": "min",
+    "logical_and": "all",
+    "logical_or": "any",
+}
+
+
+def _name_among(function: ufunc, method_name: str, names: Iterable[str]) -> Any:
+    if function.__name__ not in names:
+        raise TypeError(f"{function.__name__}.{method_name} is only for {', '.join(names)}")
+    return function.__name__
+
+
+def _call_where(
+    function: ufunc,
+    where: ArrayLike,
+    out: Tensor | None,
+    dtype: DTypeLike | None,
+    inputs: tuple[ArrayLike, ...],
+) -> Tensor:
+    """A call with `where=`. Elsewhere `out` keeps its elements, and a new result has zeros."""
+    mask = mask_for(function.__name__, where, beside(where, *inputs, out))
+    # The elements left out must pass no NaN to a gradient, and cannot be negative powers.
+    inputs = tuple(_core.where(mask, x, x.detach()) if is_tracked(x) else x for x in inputs)
+    if function is _core.pow and isinstance(inputs[1], Tensor | np.ndarray):
+        inputs = inputs[0], _core.where(mask, inputs[1], False)
+    if out is None:
+        result = function(*inputs, dtype=dtype)
+    else:
+        result = function(*inputs, dtype=dtype, out=_core.full(out.shape, 0, out.dtype, out.device))
+    return _core.where(mask, result, False if out is None else out, out=out)
+
+
+def reduce(
+    function: ufunc,
+    /,
+    array: ArrayLike,
+    axis: Axes = 0,
+    dtype: DTypeLike | None = None,
+    out: Tensor | None = None,
+    *,
+    keepdims: bool = False,
+    initial: ArrayLike | None = None,
+    where: ArrayLike = True,
+) -> Tensor:
+    """Combine the elements along `axis` that `where` chooses, and `initial` if it is given."""
+    name = _REDUCTIONS[_name_among(function, "reduce", _REDUCTIONS)]
+    x = _core.asarray(array, None if name in ("sum", "prod") else dtype)
+    if name in ("sum", "prod"):
+        dtype = dtype_for(out, dtype, x)
+    return written(name, folded(name, x, axis, dtype, keepdims, initial, where), out)
+
+
+def accumulate(
+    function: ufunc,
+    /,
+    array: ArrayLike,
+    axis: SupportsIndex = 0,
+    dtype: DTypeLike | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """The running combination along `axis`."""
+    name, x = _name_among(function, "accumulate", _COMBINING), _core.asarray(array)
+    if not x.ndim:
+        raise TypeError(f"{name}.accumulate needs a tensor with an axis")
+    return written(
+        name, accumulated(name, x, axis_index(axis, x.ndim), dtype_for(out, dtype, x)), out
+    )
+
+
+def outer(function: ufunc, a: ArrayLike, b: ArrayLike, /, *, out: Tensor | None = None) -> Tensor:
+    """The function of every pair of an element of `a` and one of `b`."""
+    if function.nin != 2:
+        raise ValueError(f"{function.__name__}.outer needs a function of two operands")
+    a, b = operands((a, b))
+    return function(a.reshape(a.shape + (1,) * b.ndim), b, out=out)
+
+
+def at(function: ufunc, a: Tensor, indices: object, b: ArrayLike, /) -> None:
+    """Combine `b` into `a[indices]` in place, once for every time that an index occurs."""
+    name = _name_among(function, "at", _COMBINING)
+    require_target(f"{name}.at", a)
+    _, values = promoted(a, b)
+    require_cast(f"{name}.at", values.dtype, a.dtype)
+    selection = Selection(a, indices)
+    offsets = selection.offsets(selection.block())
+    _core.scatter(selection.view, offsets, assigned_value(values, a), name)

@@ -1,0 +1,1 @@
+"""What every other module builds on: types, dtypes, settings, and the handling of operands."""

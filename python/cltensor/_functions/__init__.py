@@ -1,0 +1,1 @@
+"""The functions of the main namespace, by subject. They are composed from the core, and fuse."""

@@ -1,0 +1,192 @@
+"""Copies that repeat, shift, pad or trim a tensor. Most are one gather, which fuses."""
+
+from collections.abc import Callable
+from typing import Literal, SupportsIndex
+
+import numpy as np
+
+from .. import _core
+from .._array.offsets import along, offsets_along, pick
+from .._base import dtypes as _dtypes
+from .._base.operands import (
+    axis_index,
+    axis_tuple,
+    beside,
+    integers,
+    operand,
+    operand_like,
+    operands,
+    replaced,
+    require_choice,
+    sliced,
+    with_axis,
+)
+from .._base.typing import ArrayLike, Axes, HostArray, Shape, ShapeLike
+from .._core import Tensor
+from .scans import scan
+from .shapes import broadcast_arrays, with_ndim
+from .sorting import searchsorted
+
+__all__ = ["meshgrid", "pad", "repeat", "roll", "tile", "trim_zeros"]
+
+
+def _rearranged(x: Tensor, positions: dict[int, Tensor]) -> Tensor:
+    """A copy of `x`, with each axis in `positions` read in the order of that vector."""
+    if not positions:
+        return x.copy()
+    placed = {axis: along(vector, axis, x.ndim) for axis, vector in positions.items()}
+    return _core.gather(x, offsets_along(x, placed))
+
+
+def _repeated(x: Tensor, whole: Shape, each: Shape) -> Tensor:
+    """Along every axis, each element `each` times and the result of that `whole` times."""
+    source, target, merged = [], [], []
+    for outer, length, inner in zip(whole, x.shape, each, strict=True):
+        for before, after in (1, outer), (length, length), (1, inner):
+            if after != 1:  # unit axes would only use up the 32 there are
+                source.append(before)
+                target.append(after)
+        merged.append(outer * length * inner)
+    return _core.broadcast_to(x.reshape(source), target).copy().reshape(merged)
+
+
+def tile(x: ArrayLike, /, reps: ShapeLike) -> Tensor:
+    """`x` laid end to end `reps` times along each of the last axes."""
+    counts = integers(reps)
+    if any(count < 0 for count in counts):
+        raise ValueError(f"tile: cannot repeat {counts} times")
+    x = with_ndim(_core.asarray(x), len(counts))
+    return _repeated(x, (1,) * (x.ndim - len(counts)) + counts, (1,) * x.ndim)
+
+
+def repeat(x: ArrayLike, /, repeats: ArrayLike, axis: SupportsIndex | None = None) -> Tensor:
+    """Each element `repeats` times along `axis`: one count for all, or one for each."""
+    x, axis = with_axis(beside(x, repeats), axis)
+    counts: Tensor | HostArray = (
+        repeats if isinstance(repeats, Tensor) else _core.host_array(repeats)
+    )
+    if counts.size and counts.dtype.kind not in "biu":
+        raise TypeError(f"repeat: counts must be integers, not {counts.dtype}")
+    if counts.shape not in ((), (1,), (x.shape[axis],)):
+        raise ValueError(
+            f"repeat: counts of shape {counts.shape} do not fit axis {axis} of {x.shape}"
+        )
+    least = int(counts.min()) if counts.size else 0
+    if least < 0:
+        raise ValueError(f"repeat: cannot repeat {least} times")
+    if counts.size <= 1:
+        ones = (1,) * x.ndim
+        return _repeated(x, ones, replaced(ones, axis, least))
+    ends = scan("add", operand(counts, x.device), 0, _dtypes.int64)
+    return pick(x, searchsorted(ends, _core.iota(int(counts.sum()), x.device), "right"), axis)
+
+
+def roll(x: ArrayLike, /, shift: ShapeLike, axis: Axes = None) -> Tensor:
+    """A copy with the elements moved `shift` places along `axis`, wrapping round at the end."""
+    x = _core.asarray(x)
+    if axis is None:
+        return roll(x.reshape(-1), shift, 0).reshape(x.shape)
+    shifts, axes = integers(shift), integers(axis)
+    (count,) = np.broadcast_shapes(len(shifts), len(axes))
+    totals = [0] * x.ndim
+    for index in range(count):
+        totals[axis_index(axes[index % len(axes)], x.ndim)] += shifts[index % len(shifts)]
+    positions = {}
+    for index, (total, length) in enumerate(zip(totals, x.shape, strict=True)):
+        if length and total % length:
+            source = _core.iota(length, x.device) - total % length
+            positions[index] = _core.where(source < 0, source + length, source)
+    return _rearranged(x, positions)
+
+
+def _folded(places: Tensor, period: int, mirror: int) -> Tensor:
+    """`places` on a line that repeats with `period`, and runs backwards past `mirror / 2`."""
+    places = places % max(period, 1)
+    return _core.minimum(places, mirror - places)
+
+
+# Where each mode of `pad` reads for places on and beyond an axis of some length.
+_PAD_SOURCES: dict[str, Callable[[Tensor, int], Tensor]] = {
+    "edge": lambda places, length: _core.minimum(_core.maximum(places, 0), length - 1),
+    "reflect": lambda places, length: _folded(places, 2 * length - 2, 2 * length - 2),
+    "symmetric": lambda places, length: _folded(places, 2 * length, 2 * length - 1),
+    "wrap": lambda places, length: places % length,
+}
+
+
+def _pad_constant(x: Tensor, widths: list[list[int]], constants: Tensor) -> Tensor:
+    inside = [slice(before, before + n) for n, (before, _) in zip(x.shape, widths, strict=True)]
+    shape = [cut.stop + after for cut, (_, after) in zip(inside, widths, strict=True)]
+    padded = _core.empty(shape, x.dtype, x.device)
+    padded[(*inside, ...)] = x
+    constants = _core.broadcast_to(constants, (x.ndim, 2))
+    for axis, cut in enumerate(inside):  # the corners go to the last axis that reaches them
+        sliced(padded, axis, None, cut.start)[...] = constants[axis, 0, ...]
+        sliced(padded, axis, cut.stop, None)[...] = constants[axis, 1, ...]
+    return padded
+
+
+def pad(
+    x: ArrayLike,
+    /,
+    pad_width: ArrayLike,
+    mode: Literal["constant", "edge", "reflect", "symmetric", "wrap"] = "constant",
+    *,
+    constant_values: ArrayLike | None = None,
+) -> Tensor:
+    """A copy with `pad_width` more elements before and after each axis, filled by `mode`."""
+    require_choice("pad", "mode", mode, ("constant", *_PAD_SOURCES))
+    x, pairs = beside(x, constant_values), _core.host_array(pad_width)
+    if pairs.dtype.kind not in "iu":
+        raise TypeError(f"pad: widths must be integers, not {pad_width!r}")
+    if (pairs < 0).any():
+        raise ValueError(f"pad: widths cannot be negative, but are {pad_width!r}")
+    widths = np.broadcast_to(pairs, (x.ndim, 2)).tolist()
+    if mode == "constant":
+        constants = operand_like(0 if constant_values is None else constant_values, x)
+        return _pad_constant(x, widths, constants)
+    if constant_values is not None:
+        raise ValueError(f"pad: mode {mode!r} takes no constant_values")
+    positions = {}
+    for axis, (length, (before, after)) in enumerate(zip(x.shape, widths, strict=True)):
+        if before or after:
+            if not length:
+                raise ValueError(f"pad: mode {mode!r} cannot extend the empty axis {axis}")
+            places = _core.iota(before + length + after, x.device) - before
+            positions[axis] = _PAD_SOURCES[mode](places, length)
+    return _rearranged(x, positions)
+
+
+def trim_zeros(x: ArrayLike, /, trim: str = "fb", axis: Axes = None) -> Tensor:
+    """A view without the slices of zeros at the front ("f") and back ("b") of `axis`, or of all."""
+    x, trim = _core.asarray(x), trim.lower()
+    require_choice("trim_zeros", "trim", trim, ("fb", "bf", "f", "b"))
+    trimmed = x[...]
+    for index in axis_tuple(axis, x.ndim):
+        occupied = x.any(tuple(other for other in range(x.ndim) if other != index))
+        start = stop = 0
+        if occupied.any():
+            start = int(occupied.argmax()) if "f" in trim else 0
+            stop = occupied.size - (int(occupied[::-1].argmax()) if "b" in trim else 0)
+        trimmed = sliced(trimmed, index, start, stop)
+    return trimmed
+
+
+def meshgrid(
+    *arrays: ArrayLike,
+    copy: bool = True,
+    sparse: bool = False,
+    indexing: Literal["xy", "ij"] = "xy",
+) -> tuple[Tensor, ...]:
+    """Coordinate tensors from coordinate vectors; "xy" exchanges the first two axes."""
+    require_choice("meshgrid", "indexing", indexing, ("xy", "ij"))
+    axes, ones = list(range(len(arrays))), (1,) * len(arrays)
+    if indexing == "xy":
+        axes[:2] = reversed(axes[:2])
+    grids = tuple(
+        vector.reshape(replaced(ones, axis, vector.size))
+        for axis, vector in zip(axes, operands(arrays), strict=True)
+    )
+    if not sparse:
+        grids = broadcast_arrays(*grids)
+    return tuple(grid.copy() for grid in grids) if copy else grids

@@ -1,0 +1,286 @@
+"""Changes of shape and of the order of axes. Each gives a view wherever NumPy's does."""
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any, Literal, SupportsIndex
+
+import numpy as np
+
+from .. import _core
+from .._base.operands import (
+    axis_index,
+    axis_tuple,
+    integers,
+    is_several,
+    memory_order,
+    operands,
+    require_ndim,
+)
+from .._base.typing import ArrayLike, Axes, DeviceLike, DTypeLike, Shape, ShapeLike
+from .._core import Tensor
+
+__all__ = [
+    "array",
+    "asanyarray",
+    "ascontiguousarray",
+    "asfortranarray",
+    "atleast_1d",
+    "atleast_2d",
+    "atleast_3d",
+    "broadcast_arrays",
+    "broadcast_shapes",
+    "diagonal",
+    "expand_dims",
+    "flatten",
+    "flip",
+    "fliplr",
+    "flipud",
+    "matrix_transpose",
+    "moveaxis",
+    "ndim",
+    "permute_inv",
+    "ravel",
+    "rot90",
+    "shape",
+    "size",
+    "sliding_window_view",
+    "squeeze",
+    "swapaxes",
+    "transpose",
+]
+
+
+def shape(x: ArrayLike, /) -> Shape:
+    """The length of each axis."""
+    return x.shape if isinstance(x, Tensor | np.ndarray) else _core.host_array(x).shape
+
+
+def ndim(x: ArrayLike, /) -> int:
+    """The number of axes."""
+    return len(shape(x))
+
+
+def size(x: ArrayLike, /, axis: Axes = None) -> int:
+    """The number of elements, in all or along `axis`."""
+    lengths = shape(x)
+    return math.prod(lengths[index] for index in axis_tuple(axis, len(lengths)))
+
+
+def with_ndim(x: Tensor, least: int) -> Tensor:
+    """`x`, with unit axes in front until it has `least` axes."""
+    return x if x.ndim >= least else x.reshape((1,) * (least - x.ndim) + x.shape)
+
+
+def array(
+    obj: object,
+    /,
+    dtype: DTypeLike | None = None,
+    *,
+    copy: bool | None = True,
+    order: Literal["K", "C", "F"] = "K",
+    ndmin: int = 0,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """As `asarray`, but a copy by default, and with at least `ndmin` axes."""
+    x = with_ndim(_core.asarray(obj, dtype, order, device=device, copy=copy), ndmin)
+    return _core.asarray(x, requires_grad=requires_grad)
+
+
+def ascontiguousarray(x: object, /, dtype: DTypeLike | None = None) -> Tensor:
+    """`x` with its elements consecutive in row-major order, copied only if they are not."""
+    return with_ndim(_core.asarray(x, dtype, "C"), 1)
+
+
+def asfortranarray(x: object, /, dtype: DTypeLike | None = None) -> Tensor:
+    """`x` with its elements consecutive in column-major order, copied only if they are not."""
+    return with_ndim(_core.asarray(x, dtype, "F"), 1)
+
+
+asanyarray = _core.asarray
+
+
+def ravel(x: ArrayLike, /, order: Literal["C", "F"] = "C") -> Tensor:
+    """The elements along one axis: a view if they are consecutive in `order`, else a copy."""
+    walk = memory_order("ravel", order, "CF")
+    return _core.asarray(x, None, walk).reshape(-1, order=walk)
+
+
+def _flattened_copy(x: Tensor, /, order: Literal["C", "F"] = "C") -> Tensor:
+    """A copy of the elements along one axis."""
+    return x.copy(order).reshape(-1, order=order)
+
+
+def flatten(x: ArrayLike, /, start_axis: SupportsIndex = 0, end_axis: SupportsIndex = -1) -> Tensor:
+    """Merge the axes from `start_axis` to `end_axis`, inclusive, as `reshape` would."""
+    x = with_ndim(_core.asarray(x), 1)
+    start, stop = axis_index(start_axis, x.ndim), axis_index(end_axis, x.ndim) + 1
+    if start >= stop:
+        raise ValueError(f"flatten: axis {start_axis} comes after axis {end_axis} in {x.shape}")
+    return x.reshape((*x.shape[:start], math.prod(x.shape[start:stop]), *x.shape[stop:]))
+
+
+def expand_dims(x: ArrayLike, /, axis: ShapeLike) -> Tensor:
+    """A view with unit axes at the positions `axis` of the result."""
+    x = _core.asarray(x)
+    lengths = list(x.shape)
+    if isinstance(axis, int):
+        lengths.insert(axis_index(axis, len(lengths) + 1), 1)
+    else:
+        for index in sorted(axis_tuple(axis, len(lengths) + len(integers(axis)))):
+            lengths.insert(index, 1)
+    return x.reshape(lengths)
+
+
+def squeeze(x: ArrayLike, /, axis: Axes = None) -> Tensor:
+    """A view without the unit axes `axis`, or without any."""
+    x = _core.asarray(x)
+    if axis is None:
+        return x.reshape([length for length in x.shape if length != 1])
+    if not x.ndim and not is_several(axis):
+        axis_index(axis, 1)  # type: ignore[arg-type]  # as in a reduction, 0 and -1 will do
+        return x.reshape(())
+    axes = axis_tuple(axis, x.ndim)
+    if any(x.shape[index] != 1 for index in axes):
+        raise ValueError(f"squeeze: axis {axis} of shape {x.shape} does not have length 1")
+    return x.reshape([length for index, length in enumerate(x.shape) if index not in axes])
+
+
+def _one_or_all(tensors: list[Tensor]) -> Any:
+    return tensors[0] if len(tensors) == 1 else tuple(tensors)
+
+
+def atleast_1d(*arrays: ArrayLike) -> Any:
+    """Each input with at least one axis: a tensor, or a tuple of several."""
+    return _one_or_all([with_ndim(x, 1) for x in operands(arrays)])
+
+
+def atleast_2d(*arrays: ArrayLike) -> Any:
+    """Each input with at least two axes, a vector becoming a row."""
+    return _one_or_all([with_ndim(x, 2) for x in operands(arrays)])
+
+
+def atleast_3d(*arrays: ArrayLike) -> Any:
+    """Each input with at least three axes, a matrix gaining a last one."""
+    return _one_or_all([x if x.ndim > 2 else with_ndim(x, 2)[..., None] for x in operands(arrays)])
+
+
+def broadcast_shapes(*shapes: ShapeLike) -> Shape:
+    """The shape to which all of `shapes` broadcast."""
+    return np.broadcast_shapes(*shapes)
+
+
+def broadcast_arrays(*arrays: ArrayLike) -> tuple[Tensor, ...]:
+    """Views of the inputs with one shape; those that had another are read-only."""
+    tensors = operands(arrays)
+    common = np.broadcast_shapes(*(x.shape for x in tensors))
+    return tuple(x if x.shape == common else _core.broadcast_to(x, common) for x in tensors)
+
+
+def transpose(x: ArrayLike, /, axes: Sequence[SupportsIndex] | None = None) -> Tensor:
+    """A view with the axes in the order `axes`, or reversed."""
+    return _core.permute_dims(x, axes)
+
+
+def _transpose(x: Tensor, /, *axes: Any) -> Tensor:
+    """A view with the axes in this order, given singly or as one sequence, or else reversed."""
+    if len(axes) == 1 and not isinstance(axes[0], int):
+        return _core.permute_dims(x, axes[0])
+    return _core.permute_dims(x, axes or None)
+
+
+def permute_inv(x: ArrayLike, /, axes: Sequence[SupportsIndex]) -> Tensor:
+    """Undo `permute_dims` with the same `axes`."""
+    x = _core.asarray(x)
+    order = axis_tuple(axes, x.ndim)
+    if len(order) != x.ndim:
+        raise ValueError(f"permute_inv: {order} does not list the axes of shape {x.shape}")
+    return _core.permute_dims(x, [order.index(axis) for axis in range(x.ndim)])
+
+
+def matrix_transpose(x: ArrayLike, /) -> Tensor:
+    """A view with the last two axes exchanged."""
+    return _core.asarray(x).mT
+
+
+def swapaxes(x: ArrayLike, /, axis1: SupportsIndex, axis2: SupportsIndex) -> Tensor:
+    """A view with two axes exchanged."""
+    x = _core.asarray(x)
+    order = list(range(x.ndim))
+    first, second = axis_index(axis1, len(order)), axis_index(axis2, len(order))
+    order[first], order[second] = second, first
+    return _core.permute_dims(x, order)
+
+
+def moveaxis(x: ArrayLike, /, source: ShapeLike, destination: ShapeLike) -> Tensor:
+    """A view with the axes `source` at the positions `destination`, and the others in order."""
+    x = _core.asarray(x)
+    sources, destinations = axis_tuple(source, x.ndim), axis_tuple(destination, x.ndim)
+    if len(sources) != len(destinations):
+        raise ValueError(f"moveaxis: cannot move the axes {source} to the positions {destination}")
+    order = [axis for axis in range(x.ndim) if axis not in sources]
+    for position, axis in sorted(zip(destinations, sources, strict=True)):
+        order.insert(position, axis)
+    return _core.permute_dims(x, order)
+
+
+def flip(x: ArrayLike, /, axis: Axes = None) -> Tensor:
+    """A view that runs backwards along `axis`, or along every axis."""
+    x = _core.asarray(x)
+    axes = axis_tuple(axis, x.ndim)
+    return x[tuple(slice(None, None, -1 if index in axes else 1) for index in range(x.ndim))]
+
+
+def fliplr(x: ArrayLike, /) -> Tensor:
+    """A view with the columns reversed."""
+    return flip(x, 1)
+
+
+def flipud(x: ArrayLike, /) -> Tensor:
+    """A view with the rows reversed."""
+    return flip(x, 0)
+
+
+def rot90(x: ArrayLike, /, k: int = 1, axes: Sequence[SupportsIndex] = (0, 1)) -> Tensor:
+    """A view turned `k` quarter turns from the first of `axes` towards the second."""
+    x = _core.asarray(x)
+    first, second = axis_tuple(axes, x.ndim)
+    flipped = flip(x, [(), second, (first, second), first][k % 4])  # type: ignore[arg-type]
+    return swapaxes(flipped, first, second) if k % 2 else flipped
+
+
+def _read_only(x: Tensor) -> Tensor:
+    return _core.broadcast_to(x, x.shape)
+
+
+def diagonal_view(x: Tensor, offset: int = 0, axes: tuple[SupportsIndex, ...] = (0, 1)) -> Tensor:
+    """A diagonal of two axes, as the last axis of a view that can be written."""
+    require_ndim("diagonal", x, 2)
+    x = moveaxis(x, axes, (-2, -1))
+    x = x[..., offset:] if offset >= 0 else x[..., -offset:, :]
+    *lengths, rows, columns = x.shape
+    *strides, down, across = _core.strides_of(x)
+    return _core.restride(x, (*lengths, min(rows, columns)), (*strides, down + across))
+
+
+def diagonal(
+    x: ArrayLike, /, offset: SupportsIndex = 0, axis1: SupportsIndex = 0, axis2: SupportsIndex = 1
+) -> Tensor:
+    """A read-only view of the diagonal `offset` places above the main one, as the last axis."""
+    return _read_only(diagonal_view(_core.asarray(x), operator.index(offset), (axis1, axis2)))
+
+
+def sliding_window_view(x: ArrayLike, /, window_shape: ShapeLike, axis: Axes = None) -> Tensor:
+    """A read-only view of every window of `window_shape` along `axis`, as new last axes."""
+    x, window = _core.asarray(x), integers(window_shape)
+    axes = range(x.ndim) if axis is None else [axis_index(a, x.ndim) for a in integers(axis)]
+    if len(window) != len(axes):
+        raise ValueError(f"sliding_window_view: window {window} does not fit {len(axes)} axes")
+    lengths, strides = list(x.shape), list(_core.strides_of(x))
+    for index, width in zip(axes, window, strict=True):
+        if not 0 <= width <= lengths[index]:
+            raise ValueError(f"sliding_window_view: window {window} does not fit in {x.shape}")
+        lengths[index] -= width - 1
+        strides.append(strides[index])
+    return _read_only(_core.restride(x, (*lengths, *window), strides))

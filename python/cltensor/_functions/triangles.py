@@ -1,0 +1,130 @@
+"""Diagonals and triangles of matrices."""
+
+import operator
+from typing import SupportsIndex
+
+from .. import _core
+from .._base.operands import require_ndim, require_target
+from .._base.typing import ArrayLike, DeviceLike, DTypeLike
+from .._core import Tensor
+from .creation import arange
+from .selection import nonzero
+from .shapes import diagonal, diagonal_view
+
+__all__ = [
+    "diag",
+    "diag_indices",
+    "eye",
+    "fill_diagonal",
+    "identity",
+    "trace",
+    "tri",
+    "tril",
+    "tril_indices",
+    "triu",
+    "triu_indices",
+]
+
+
+def _height(rows: SupportsIndex, columns: SupportsIndex | None, device: DeviceLike) -> Tensor:
+    """How far above the main diagonal each element of a matrix is."""
+    across = _core.iota(rows if columns is None else columns, device)
+    return across - _core.iota(rows, across.device).reshape(rows, 1)
+
+
+def eye(
+    N: SupportsIndex,
+    M: SupportsIndex | None = None,
+    k: SupportsIndex = 0,
+    dtype: DTypeLike | None = None,
+    *,
+    device: DeviceLike = None,
+) -> Tensor:
+    """An `N` by `M` matrix of zeros, with ones on the diagonal `k` places above the main one."""
+    return _indicator(_height(N, M, device) == operator.index(k), dtype)
+
+
+def identity(
+    n: SupportsIndex, /, dtype: DTypeLike | None = None, *, device: DeviceLike = None
+) -> Tensor:
+    """The identity matrix of order `n`."""
+    return eye(n, dtype=dtype, device=device)
+
+
+def tri(
+    N: SupportsIndex,
+    M: SupportsIndex | None = None,
+    k: int = 0,
+    dtype: DTypeLike | None = None,
+    *,
+    device: DeviceLike = None,
+) -> Tensor:
+    """A matrix with ones at and below diagonal `k`, and zeros above."""
+    return _indicator(_height(N, M, device) <= operator.index(k), dtype)
+
+
+def _indicator(mask: Tensor, dtype: DTypeLike | None) -> Tensor:
+    return mask.astype(float if dtype is None else dtype, "C")
+
+
+def _height_in(name: str, x: Tensor) -> Tensor:
+    require_ndim(name, x, 1)
+    return _height(x.shape[-2:][0], x.shape[-1], x.device)
+
+
+def tril(x: ArrayLike, /, k: int = 0) -> Tensor:
+    """A copy of each matrix with zeros above diagonal `k`."""
+    x = _core.asarray(x)
+    return _core.where(_height_in("tril", x) <= operator.index(k), x, False)
+
+
+def triu(x: ArrayLike, /, k: int = 0) -> Tensor:
+    """A copy of each matrix with zeros below diagonal `k`."""
+    x = _core.asarray(x)
+    return _core.where(_height_in("triu", x) >= operator.index(k), x, False)
+
+
+def tril_indices(n: int, k: int = 0, m: int | None = None) -> tuple[Tensor, ...]:
+    """The rows and columns of the elements at and below diagonal `k` of an `n` by `m` matrix."""
+    return nonzero(_height(n, m, None) <= operator.index(k))
+
+
+def triu_indices(n: int, k: int = 0, m: int | None = None) -> tuple[Tensor, ...]:
+    """The rows and columns of the elements at and above diagonal `k` of an `n` by `m` matrix."""
+    return nonzero(_height(n, m, None) >= operator.index(k))
+
+
+def diag_indices(n: int, ndim: int = 2) -> tuple[Tensor, ...]:
+    """The indices of the main diagonal of `ndim` axes of length `n`."""
+    return (arange(n),) * ndim
+
+
+def diag(x: ArrayLike, /, k: int = 0) -> Tensor:
+    """Diagonal `k` of a matrix as a read-only view, or a matrix with a vector on that diagonal."""
+    x, k = _core.asarray(x), operator.index(k)
+    require_ndim("diag", x, 1, 2)
+    if x.ndim == 2:
+        return diagonal(x, k)
+    matrix = _core.full((x.size + abs(k),) * 2, 0, x.dtype, x.device)
+    diagonal_view(matrix, k)[...] = x
+    return matrix
+
+
+def fill_diagonal(x: Tensor, /, val: ArrayLike) -> None:
+    """Write `val`, a number or a whole diagonal, along the main diagonal of a matrix."""
+    require_target("fill_diagonal", x)
+    require_ndim("fill_diagonal", x, 2, 2)
+    diagonal_view(x)[...] = val
+
+
+def trace(
+    x: ArrayLike,
+    /,
+    offset: SupportsIndex = 0,
+    axis1: SupportsIndex = 0,
+    axis2: SupportsIndex = 1,
+    dtype: DTypeLike | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """The sum along a diagonal."""
+    return diagonal(x, offset, axis1, axis2).sum(-1, dtype, out)

@@ -1,0 +1,1 @@
+"""Working with others: NumPy's dispatch, the Array API, DLPack, OpenCL, Dask, files and forks."""

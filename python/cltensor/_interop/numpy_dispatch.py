@@ -1,0 +1,230 @@
+"""NumPy's own functions, called on tensors: ours run where there is one, and else NumPy's."""
+
+import contextlib
+import functools
+import inspect
+import sys
+import warnings
+from collections import UserList, deque
+from collections.abc import Callable, Collection
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from .._base.operands import ChoiceError, kind_of
+from .._base.settings import is_recording, no_gradient_on_host
+from .._core import Tensor
+
+__all__ = ["HostFallbackWarning"]
+
+_Function = Callable[..., Any]
+_Call = tuple[tuple[Any, ...], dict[str, Any]]
+
+_NAMESPACES = {
+    "numpy": "cltensor",
+    "numpy.lib.stride_tricks": "cltensor",
+    "numpy.linalg": "cltensor.linalg",
+}
+
+# These read no element, so a stand-in with the shape and dtype will do.
+_DESCRIPTIVE = (np.can_cast, np.common_type, np.result_type)
+
+# Snapshots would mislead these: those of a lazy copy may overlap, and those of views may not.
+_ALIASING = (np.may_share_memory, np.shares_memory)
+
+
+# An ndarray's. Dask compares these to choose whose `tensordot` to call.
+PRIORITY = 0.0
+
+
+class HostFallbackWarning(UserWarning):
+    """A NumPy function ran on the host, on downloaded copies of its tensors."""
+
+
+def _counterpart(function: _Function, module: str) -> _Function | None:
+    """Our function of the same name, provided that `function` is NumPy's."""
+    name = function.__name__
+    if module not in _NAMESPACES or getattr(sys.modules[module], name, None) is not function:
+        return None
+    return getattr(sys.modules[_NAMESPACES[module]], name, None)
+
+
+@functools.cache
+def _signature(function: _Function) -> inspect.Signature | None:
+    try:
+        return inspect.signature(function)
+    except ValueError:  # some of NumPy's C functions have none
+        return None
+
+
+def _accepts(function: _Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    try:
+        if signature := _signature(function):
+            signature.bind(*args, **kwargs)
+    except TypeError:
+        return False
+    return True
+
+
+def _translated(numpys: _Function, ours: _Function, call: _Call) -> _Call | None:
+    """The call as `ours` takes it, or None if it uses an argument that we lack."""
+    args, kwargs = call
+    if signature := kwargs and _signature(numpys):
+        # Libraries often spell out a default, or name what the standard makes positional.
+        defaults = {name: each.default for name, each in signature.parameters.items()}
+        kwargs = {
+            key: value for key, value in kwargs.items() if value is not defaults.get(key, ...)
+        }
+        if not _accepts(ours, args, kwargs):
+            bound = signature.bind(*args, **kwargs)
+            args, kwargs = bound.args, bound.kwargs
+    return (args, kwargs) if _accepts(ours, args, kwargs) else None
+
+
+def _replaced(value: Any, replace: Callable[[Tensor], Any]) -> Any:
+    """`value` with each tensor in its containers replaced."""
+    if isinstance(value, Tensor):
+        return replace(value)
+    if isinstance(value, dict):
+        return {key: _replaced(item, replace) for key, item in value.items()}
+    if isinstance(value, list | tuple | deque | UserList):
+        items = [_replaced(item, replace) for item in value]
+        return tuple(items) if isinstance(value, tuple) else items
+    return value
+
+
+def _stand_in(x: Tensor) -> Any:
+    return np.broadcast_to(np.zeros((), x.dtype), x.shape)
+
+
+def _footprint(x: Tensor) -> Any:
+    """An ndarray that lies in the address space as `x` does in its storage. It must not be read."""
+    interface = {
+        "data": (x._storage_id + x._offset * x.itemsize, True),
+        "shape": x.shape,
+        "strides": x.strides,
+        "typestr": f"|V{x.itemsize}",
+        "version": 3,
+    }
+    return np.asarray(SimpleNamespace(__array_interface__=interface))
+
+
+def _overlap(function: _Function, a: object, b: object, /, *args: Any, **kwargs: Any) -> bool:
+    if isinstance(a, Tensor) and isinstance(b, Tensor) and a._storage_id == b._storage_id:
+        return bool(function(_footprint(a), _footprint(b), *args, **kwargs))
+    return False
+
+
+def _outputs(kwargs: dict[str, Any]) -> tuple[Any, ...]:
+    out = kwargs.get("out")
+    return out if isinstance(out, tuple) else (out,)
+
+
+def _writes_to_host(kwargs: dict[str, Any]) -> bool:
+    return any(isinstance(out, np.ndarray) for out in _outputs(kwargs))
+
+
+def _holds_floats(result: Any) -> bool:
+    if isinstance(result, list | tuple):
+        return any(map(_holds_floats, result))
+    return isinstance(result, np.ndarray | np.generic) and kind_of(result.dtype) in "fc"
+
+
+def _by_name(function: _Function, call: _Call) -> dict[str, Any]:
+    """The arguments of a call under their names, as far as the function's signature tells them."""
+    with contextlib.suppress(TypeError):
+        if signature := _signature(function):
+            return signature.bind(*call[0], **call[1]).arguments | call[1]
+    return call[1]
+
+
+def _on_host(function: _Function, name: str, call: _Call) -> Any:
+    """Run NumPy's `function` on read-only snapshots, but write back to a tensor given as `out`."""
+    named = _by_name(function, call)
+    copies = {id(out): (out, out.numpy()) for out in _outputs(named) if isinstance(out, Tensor)}
+    tracked = []
+
+    def download(x: Tensor) -> Any:
+        tracked.append(x.requires_grad)
+        if id(x) in copies:
+            return copies[id(x)][1]
+        return x.numpy() if named.get("overwrite_input") else np.asarray(x)
+
+    args, kwargs = _replaced(call, download)
+    result = function(*args, **kwargs)
+    # Whoever asks for the result in an ndarray knows where it goes.
+    if not _writes_to_host(named):
+        if any(tracked) and is_recording() and _holds_floats(result):
+            raise no_gradient_on_host(name)
+        message = f"{name} ran on the host: cltensor lacks it, or an argument that it was given"
+        warnings.warn(message, HostFallbackWarning, stacklevel=3)
+    for tensor, array in copies.values():
+        tensor[...] = array
+    written = {id(array): tensor for tensor, array in copies.values()}
+    if type(result) is tuple:
+        return tuple(written.get(id(part), part) for part in result)
+    return written.get(id(result), result)
+
+
+def _is_foreign(kind: type) -> bool:
+    """Whether `kind` has its own meaning for NumPy's functions, as Dask's arrays do."""
+    plain = (None, np.ndarray.__array_ufunc__)
+    return kind is not Tensor and getattr(kind, "__array_ufunc__", None) not in plain
+
+
+def _is_masked(kind: type) -> bool:
+    masked = sys.modules.get("numpy.ma")
+    return masked is not None and issubclass(kind, masked.MaskedArray)
+
+
+def __array_ufunc__(
+    self: Tensor, ufunc: np.ufunc, method: str, /, *inputs: Any, **kwargs: Any
+) -> Any:
+    """What `np.exp(t)` and `ndarray + t` call."""
+    kinds = {type(value) for value in (*inputs, *_outputs(kwargs))}
+    if any(map(_is_foreign, kinds)):
+        return NotImplemented
+    ours, name = _counterpart(ufunc, "numpy"), ufunc.__name__
+    if method != "__call__":
+        known = name in ("add", "multiply", "maximum", "minimum") or method == "outer"
+        ours, name = getattr(ours, method, None) if known else None, f"{name}.{method}"
+    on_host = _writes_to_host(kwargs) or (method == "at" and not isinstance(inputs[0], Tensor))
+    on_host = on_host or any(map(_is_masked, kinds))
+    if ours and not on_host and (not kwargs or _accepts(ours, inputs, kwargs)):
+        return ours(*inputs, **kwargs)
+    if method == "at" and isinstance(inputs[0], Tensor):
+        # NumPy's `at` writes even to a read-only array.
+        raise TypeError(f"cltensor lacks {name}: use it on the array of `with x.mapped() as array`")
+    return _on_host(getattr(ufunc, method), name, (inputs, kwargs))
+
+
+def __array_function__(
+    self: Tensor,
+    function: _Function,
+    types: Collection[type],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    /,
+) -> Any:
+    """What `np.sum(t)` and `np.concatenate([t, u])` call."""
+    if not all(issubclass(kind, Tensor | np.ndarray) for kind in types):
+        return NotImplemented
+    if function in _DESCRIPTIVE:
+        args, kwargs = _replaced((args, kwargs), _stand_in)
+        return function(*args, **kwargs)
+    if function in _ALIASING:
+        return _overlap(function, *args, **kwargs)
+    ours = _counterpart(function, function.__module__)
+    on_host = _writes_to_host(kwargs) or any(map(_is_masked, types))
+    name = f"{function.__module__}.{function.__name__}"
+    if ours and not on_host and (call := _translated(function, ours, (args, kwargs))):
+        try:
+            with self.device:
+                return ours(*call[0], **call[1])
+        except (TypeError, ChoiceError):
+            # NumPy may take this kind of argument, or this option. If not, our error stands.
+            with contextlib.suppress(TypeError, ValueError):
+                return _on_host(function, name, (args, kwargs))
+            raise
+    return _on_host(function, name, (args, kwargs))

@@ -1,0 +1,64 @@
+"""The benchmarks still run, and their harness cannot pass a wrong result or a missed target."""
+
+import importlib
+import json
+import os
+import subprocess
+import sys
+import types
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def harness(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    return importlib.import_module("benchmarks._harness")
+
+
+@pytest.mark.parametrize("result", [[1, 2.1], [1, np.nan], [1], [[1, 2]]])
+def test_a_wrong_result_fails_and_meets_no_target(harness, result):
+    row = harness.Row("case", seconds={"cltensor": 1, "NumPy": 9})
+    row.check("cltensor", result, [1, 2], 1e-3)
+    row.speed_at_least("NumPy", 1)
+    assert "wrong result" in row.failure
+    assert not row.targets
+
+
+def test_targets_are_judged_both_ways(harness):
+    row = harness.Row("case", seconds={"cltensor": 2, "NumPy": 3})
+    for limit in (0.6, 0.7):
+        row.time_at_most("NumPy", limit)
+    for limit in (1.5, 1.6):
+        row.speed_at_least("NumPy", limit)
+    row.speed_at_least("CuPy", 1)
+    assert [target.met for target in row.targets] == [False, True, True, False]
+
+
+def test_a_failing_case_does_not_stop_the_next(harness):
+    bench = harness.Bench("suite", types.SimpleNamespace(shrink=1))
+    for divisor in (0, 1):
+        with bench.case(f"over {divisor}") as row:
+            row.at_most("quotient", 1 / divisor, 1)
+    assert [bool(row.failure) for row in bench.rows] == [True, False]
+
+
+def test_a_sample_reaches_every_column_and_the_last_element(harness):
+    (picked,) = harness.sample(np.arange(3 * 12_000).reshape(-1, 3))
+    assert (set(picked % 3), picked[-1]) == ({0, 1, 2}, 35_999)
+
+
+def test_a_shrunken_run_writes_its_report(tmp_path):
+    arguments = "fusion overhead primitives --only argmax recording cumsum --dtypes float32"
+    arguments += " --shapes main --peers NumPy --shrink 2048 --seconds 0.001 --out"
+    paths = os.pathsep.join(map(os.path.abspath, sys.path))
+    command = [sys.executable, "-m", "benchmarks", *arguments.split(), tmp_path]
+    subprocess.run(command, cwd=ROOT, env=os.environ | {"PYTHONPATH": paths}, check=True)
+    rows = json.loads((tmp_path / "results.json").read_text())["rows"]
+    assert {row["suite"] for row in rows} == {"fusion", "overhead", "primitives"}
+    assert all(row["seconds"]["cltensor"] > 0 for row in rows)
+    assert rows[0]["name"] in (tmp_path / "results.md").read_text("utf-8")

@@ -1,0 +1,195 @@
+"""The example programs, run as their users would run them."""
+
+import json
+import runpy
+import sys
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import cltensor as ct
+from support import new_device
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def example(name, *needs):
+    for package in needs:
+        pytest.importorskip(package)
+    return runpy.run_path(str(EXAMPLES / f"{name}.py"))
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Runs an example's `main` in an empty folder, and returns what it printed."""
+
+    def run(program, *arguments):
+        monkeypatch.setattr(sys, "argv", ["example", *map(str, arguments)])
+        program["main"]()
+        return capsys.readouterr().out
+
+    monkeypatch.chdir(tmp_path)
+    return run
+
+
+# ---- quantize.py
+
+
+@pytest.fixture(scope="module")
+def quantize():
+    return example("quantize", "PIL", "tqdm")
+
+
+@pytest.fixture
+def images():
+    return pytest.importorskip("PIL.Image")
+
+
+def test_quantize_finds_the_colours_of_a_noisy_picture(quantize, images, run):
+    clean = np.repeat(np.uint8([[[200, 30, 30], [20, 20, 220]]]), 8, axis=1).repeat(10, axis=0)
+    noisy = (clean + np.resize([-3, 3], (10, 1, 1))).astype(np.uint8)
+    images.fromarray(noisy).save("photo.PNG")
+    printed = run(quantize, "photo.PNG", "--colours", 2)
+    assert ct.default_device().name in printed
+    np.testing.assert_array_equal(images.open("quantized.png"), np.hstack([noisy, clean]))
+
+
+def test_quantize_reads_its_default_photo(quantize):
+    pytest.importorskip("sklearn")
+    assert quantize["read_photo"](None).shape == (427, 640, 3)
+
+
+@pytest.mark.parametrize(
+    ("mode", "colour", "suffix", "expected"),
+    [
+        ("L", 90, "png", [90, 90, 90]),
+        ("1", 1, "png", [255, 255, 255]),
+        ("I;16", 0x5A00, "png", [90, 90, 90]),
+        ("LA", (0, 0), "png", [255, 255, 255]),
+        ("RGBA", (255, 0, 0, 128), "png", [255, 127, 127]),
+        ("P", (1, 2, 3), "gif", [1, 2, 3]),
+        ("CMYK", (255, 0, 0, 0), "tiff", [0, 255, 255]),
+    ],
+)
+def test_quantize_takes_any_mode(quantize, images, run, mode, colour, suffix, expected):
+    images.new(mode, (3, 2), colour).save(f"photo.{suffix}")
+    run(quantize, f"photo.{suffix}")
+    assert np.asarray(images.open("quantized.png")).tolist() == [[expected] * 6] * 2
+
+
+def test_quantize_turns_a_photo_upright(quantize, images, tmp_path):
+    exif = images.Exif()
+    exif[0x0112] = 6  # To be shown a quarter turn clockwise.
+    images.fromarray(np.uint8([[0, 255]])).save(tmp_path / "turned.png", exif=exif)
+    assert quantize["read_photo"](tmp_path / "turned.png")[..., 0].tolist() == [[0], [255]]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["absent.jpg"], "Cannot read absent.jpg"),
+        (["text.jpg"], "Cannot read text.jpg"),
+        (["cut.jpg"], "Cannot read cut.jpg"),
+        (["photo.jpg", "--output", "./photo.jpg"], "would replace photo.jpg"),
+        (["photo.jpg", "--output", "absent/out.png"], "Cannot write absent/out.png"),
+    ],
+)
+def test_quantize_explains_bad_files(quantize, images, run, arguments, message):
+    images.effect_noise((16, 16), 50).save("photo.jpg")
+    Path("text.jpg").write_text("no picture")
+    Path("cut.jpg").write_bytes(Path("photo.jpg").read_bytes()[:-50])
+    with pytest.raises(SystemExit, match=message):
+        run(quantize, *arguments)
+
+
+# ---- digits.py
+
+
+@pytest.fixture(scope="module")
+def digits():
+    return example("digits", "matplotlib", "sklearn", "tqdm")
+
+
+def test_digits_learns_in_flat_memory_and_without_compiling(digits):
+    images, held_out_images, labels, held_out_labels = digits["split_digits"]()
+    with new_device():
+        rng = np.random.default_rng(0)
+        layers = digits["new_layers"](rng)
+        steps = digits["train"](layers, images, labels, rng)
+        counts = []
+        for count in (100, 2000):  # A GPU compiles the kernels that it has often interpreted.
+            assert np.isfinite(list(islice(steps, count))).all()
+            stats = ct.stats()
+            counts.append((stats["compiles"], stats["live_bytes"], stats["peak_bytes"]))
+        assert counts[0] == counts[1]
+        assert digits["accuracy"](layers, held_out_images, held_out_labels) >= 0.96
+
+
+def test_digits_reports_and_plots(digits, run):
+    assert "Held-out accuracy" in run(digits, "--steps", 3)
+    assert Path("digits-loss.png").read_bytes().startswith(b"\x89PNG")
+
+
+# ---- gpt2.py
+
+WORDS = "a b c d e f g h i j k".split()
+CONFIG = {
+    "model_type": "gpt2",
+    "n_layer": 2,
+    "n_head": 2,
+    "n_embd": 8,
+    "n_positions": 16,
+    "layer_norm_epsilon": 1e-5,
+    "eos_token_id": -1,
+}
+
+
+@pytest.fixture(scope="module")
+def gpt2():
+    return example("gpt2")
+
+
+@pytest.fixture(scope="module")
+def weights():
+    rng = np.random.default_rng(0)
+    layer = {"ln_1": (8,), "attn.c_attn": (8, 24), "attn.c_proj": (8, 8)}
+    layer |= {"ln_2": (8,), "mlp.c_fc": (8, 32), "mlp.c_proj": (32, 8)}
+    shapes = {f"h.{i}.{name}": shape for i in range(2) for name, shape in layer.items()}
+    shapes |= {"wte": (len(WORDS), 8), "wpe": (16, 8), "ln_f": (8,)}
+    return {
+        f"transformer.{name}.{part}": rng.normal(0, spread, size).astype(np.float32)
+        for name, shape in shapes.items()
+        for part, spread, size in [("weight", 1, shape), ("bias", 0.1, shape[-1])]
+    }
+
+
+def test_gpt2_with_a_cache_agrees_with_numpy_without_one(gpt2, weights):
+    tokens = [3, 1, 4, 1, 5, 9, 2]
+    expected = gpt2["GPT2"](np, weights, CONFIG).logits(tokens, 0)
+    model = gpt2["GPT2"](ct, {name: ct.asarray(w) for name, w in weights.items()}, CONFIG)
+    parts = [model.logits(tokens[start:end], start) for start, end in [(0, 4), (4, 5), (5, 7)]]
+    np.testing.assert_allclose(np.vstack([part.numpy() for part in parts]), expected, atol=1e-3)
+
+
+def test_gpt2_generates_from_a_folder(gpt2, weights, run):
+    pytest.importorskip("huggingface_hub")
+    pytest.importorskip("safetensors")
+    tokenizers = pytest.importorskip("tokenizers", minversion="1")
+    vocabulary = {word: token for token, word in enumerate(WORDS)}
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary, unk_token="a"))
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    tokenizer.save("tokenizer.json")
+    Path("config.json").write_text(json.dumps(CONFIG))
+    with pytest.raises(SystemExit, match=r"Cannot load.*model\.safetensors"):
+        run(gpt2, "d b", "--model", ".")
+    ct.save("model.safetensors", {name: ct.asarray(w) for name, w in weights.items()})
+
+    tokens = [3, 1]
+    for _ in range(8):
+        tokens.append(gpt2["GPT2"](np, weights, CONFIG).logits(tokens, 0)[-1].argmax())
+    printed = run(gpt2, "d b", "--model", ".", "--tokens", 8)
+    assert printed.replace(" ", "") == "".join(WORDS[token] for token in tokens) + "\n"
+    with pytest.raises(SystemExit):
+        run(gpt2, "d b", "--model", ".", "--tokens", 15)
