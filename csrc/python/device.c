@@ -185,6 +185,10 @@ static PyObject *get_default_float(PyObject *self, void *Py_UNUSED(closure)) {
     return Py_NewRef(ct_py.dtypes[ct_default_dtype(unwrap(self), CT_KIND_REAL)]);
 }
 
+static PyObject *get_uses_host(PyObject *self, void *Py_UNUSED(closure)) {
+    return PyBool_FromLong(unwrap(self)->info.uses_host);
+}
+
 static PyObject *get_info(PyObject *self, void *Py_UNUSED(closure)) {
     const ct_device_info *info = &unwrap(self)->info;
     return Py_BuildValue("{si ss ss si sL}", "index", info->index, "platform", info->platform,
@@ -246,6 +250,7 @@ static PyGetSetDef attributes[] = {
     {"max_buffer_bytes", get_max_buffer_bytes, NULL, "The most bytes in one tensor.", NULL},
     {"dtypes", get_dtypes, NULL, "The dtypes that it can hold.", NULL},
     {"_default_float", get_default_float, NULL, NULL, NULL},
+    {"_uses_host", get_uses_host, NULL, NULL, NULL},
     {"_info", get_info, NULL, NULL, NULL},
     {0},
 };

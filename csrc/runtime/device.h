@@ -33,6 +33,7 @@ typedef struct {
     bool shares_host_memory;
     bool cpu_kernels; /* the kernel shape: CLTENSOR_KERNELS, or else by kind */
     bool fuses;
+    bool uses_host; /* small work may run on the host: CLTENSOR_HOST and CLTENSOR_JIT are auto */
     ct_jit_setting jit;
     ct_matmul_setting matmul;
 } ct_device_info;

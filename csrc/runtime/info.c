@@ -99,16 +99,18 @@ static ct_status read_driver(cl_device_id id, ct_device_info *info) {
     return ct_opencl_check(device.error, "read properties", *info->name ? info->name : "a device");
 }
 
+/* Two or three words; the last may be NULL. */
 typedef const char *const choices[3];
 
 /* Find the `length` characters at `word`, which come from the variable `name`, among `allowed`. */
 static ct_status choose(const char *name, const char *word, size_t length, choices allowed,
                         int *choice) {
-    for (*choice = 0; *choice < 3; ++*choice)
+    for (*choice = 0; *choice < 3 && allowed[*choice]; ++*choice)
         if (strlen(allowed[*choice]) == length && !strncasecmp(word, allowed[*choice], length))
             return CT_OK;
-    return CT_FAIL(CT_ERR_VALUE, "%s: '%.*s' is not one of %s, %s and %s", name, (int)length, word,
-                   allowed[0], allowed[1], allowed[2]);
+    return CT_FAIL(CT_ERR_VALUE, "%s: '%.*s' is not one of %s%s%s and %s", name, (int)length, word,
+                   allowed[0], allowed[2] ? ", " : "", allowed[2] ? allowed[1] : "",
+                   allowed[allowed[2] ? 2 : 1]);
 }
 
 /* The first choice is the default. */
@@ -152,10 +154,12 @@ static ct_status read_memory_limit(ct_device_info *info) {
 
 ct_status ct_info_read(cl_device_id id, ct_device_info *info) {
     enum { AUTO, GPU, CPU };
-    int jit = 0, matmul = 0, kernels = 0;
+    int jit = 0, host = 0, matmul = 0, kernels = 0;
     *info = (ct_device_info){0};
     CT_TRY(read_driver(id, info));
     CT_TRY(read_choice("CLTENSOR_JIT", (choices){"auto", "always", "never"}, &jit));
+    CT_TRY(read_choice("CLTENSOR_HOST", (choices){"auto", "never"}, &host));
+    info->uses_host = host == AUTO && jit == CT_JIT_AUTO;
     CT_TRY(read_choice("CLTENSOR_MATMUL", (choices){"auto", "clblast", "portable"}, &matmul));
     CT_TRY(read_choice("CLTENSOR_KERNELS", (choices){"auto", "gpu", "cpu"}, &kernels));
     /* Mesa inlines every call, and so would take many minutes to compile the interpreter. */

@@ -96,7 +96,8 @@ def publish(namespace: ModuleType) -> None:
     for name, value in vars(namespace).items():
         is_method = isinstance(value, FunctionType) and value.__module__ == "cltensor"
         if not name.startswith("_") and (is_method or _is_defined_privately(value)):
-            own = value.__name__ if vars(namespace).get(value.__name__) is value else name
+            own = value.__name__
+            own = own if vars(namespace).get(own) is value else name
             value.__module__, value.__qualname__ = namespace.__name__, own
 
 
