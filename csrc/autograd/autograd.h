@@ -26,6 +26,6 @@ ct_status ct_autograd_backward(const ct_tensor *output, const ct_tensor *seed,
 ct_status ct_autograd_grad(const ct_tensor *output, const ct_tensor *seed,
                            const ct_tensor *const *inputs, int count, ct_tensor *gradients);
 
-/* Whether `output` depends on a leaf by some way that does not lead through `inputs`. */
-ct_status ct_autograd_find_other_leaf(const ct_tensor *output, const ct_tensor *const *inputs,
-                                      int count, bool *found);
+/* Whether `output` depends on a step older than `serial` other than through `inputs`. */
+ct_status ct_autograd_find_other_source(const ct_tensor *output, const ct_tensor *const *inputs,
+                                        int count, uint64_t serial, bool *found);

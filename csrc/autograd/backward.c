@@ -330,8 +330,8 @@ ct_status ct_autograd_grad(const ct_tensor *output, const ct_tensor *seed,
     return status;
 }
 
-ct_status ct_autograd_find_other_leaf(const ct_tensor *output, const ct_tensor *const *inputs,
-                                      int count, bool *found) {
+ct_status ct_autograd_find_other_source(const ct_tensor *output, const ct_tensor *const *inputs,
+                                        int count, uint64_t serial, bool *found) {
     pass p = {0};
     uint64_t stamp = ct_value_new_stamp();
     for (int i = 0; i < count; i++)
@@ -341,7 +341,7 @@ ct_status ct_autograd_find_other_leaf(const ct_tensor *output, const ct_tensor *
         ct_tensor_has_history(output) ? append(&p, output->storage->history, stamp) : CT_OK;
     *found = false;
     for (size_t n = 0; n < p.count && !*found; n++) {
-        *found = ct_step_is_leaf(p.nodes[n].step);
+        *found = p.nodes[n].step->serial < serial;
         for (int i = 0; i < p.nodes[n].step->count && status == CT_OK; i++)
             status = append(&p, p.nodes[n].step->links[i].history, stamp);
     }

@@ -1,8 +1,9 @@
 """Functions that bring their own backward."""
 
 import functools
-import weakref
+import threading
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from typing import Any, ParamSpec, TypeGuard
 
 from .. import _core
@@ -13,6 +14,7 @@ __all__ = ["custom_gradient"]
 
 _Parameters = ParamSpec("_Parameters")
 Backward = Callable[..., Any]
+_Tensors = Sequence[Tensor | None]
 
 
 def is_tracked(x: object) -> TypeGuard[Tensor]:
@@ -26,33 +28,9 @@ class _Rule:
     def __init__(self, name: str, backward: Backward, inputs: Sequence[Tensor]) -> None:
         self.name, self.backward = name, backward
         self.shapes, self.devices = [x.shape for x in inputs], [x.device for x in inputs]
-        # If the backward holds on to any of the function's results: those, and the inputs.
-        self.results: list[Tensor | None] = []
-        self.inputs: tuple[Tensor, ...] = ()
 
-    def __call__(self, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
-        if not self.results or not _core.recording.get():
-            return self._checked(self.backward(*gradients))
-        # To be differentiated again, the results that it holds must have this rule too.
-        stand_ins = [
-            own
-            if own is not None
-            else _core.full((), False, None, self.devices[0])
-            if g is None
-            else g
-            for own, g in zip(self.results, gradients, strict=True)
-        ]
-        twins = _core.attach_rule(self, self.inputs, tuple(stand_ins))
-        pairs = [(a, b) for a, b in zip(self.results, twins, strict=True) if a is not None]
-        for pair in pairs:
-            _core.swap_histories(*pair)
-        try:
-            return self._checked(self.backward(*gradients))
-        finally:
-            for pair in reversed(pairs):
-                _core.swap_histories(*pair)
-
-    def _checked(self, given: Any) -> tuple[Tensor | None, ...]:
+    def __call__(self, gradients: _Tensors, results: _Tensors) -> _Tensors:
+        given = self.backward(*gradients)
         gradients = given if isinstance(given, tuple | list) else (given,)
         if len(gradients) != len(self.shapes):
             raise ValueError(
@@ -74,6 +52,36 @@ class _Rule:
         return gradient
 
 
+class _RuleWithResults(_Rule):
+    """The rule of a backward that holds some of the function's results.
+
+    To be differentiated again, those must have this very rule as their history. But the rule holds
+    them, so that would be a cycle that nothing frees. They borrow it only while the backward runs.
+    """
+
+    def __init__(
+        self, name: str, backward: Backward, inputs: Sequence[Tensor], held: _Tensors
+    ) -> None:
+        super().__init__(name, backward, inputs)
+        self.held, self.lock, self.is_lending = held, threading.RLock(), False
+
+    def __call__(self, gradients: _Tensors, results: _Tensors) -> _Tensors:
+        with self.lock, ExitStack() as undo:
+            if self.is_lending:
+                raise RuntimeError(
+                    f"the backward of {self.name} differentiates its own result, which calls it "
+                    "again: to differentiate the function's body, return a copy as the result"
+                )
+            self.is_lending = _core.recording.get()
+            undo.callback(setattr, self, "is_lending", False)
+            for own, result in zip(self.held, results, strict=True):
+                if self.is_lending and own is not None and result is not None:
+                    lender = _core.as_if_assigned(own, result)
+                    _core.swap_histories(own, lender)
+                    undo.callback(_core.swap_histories, own, lender)
+            return super().__call__(gradients, results)
+
+
 def with_gradient(
     name: str, results: Sequence[Tensor], inputs: Sequence[Tensor], backward: Backward
 ) -> tuple[Tensor, ...]:
@@ -90,10 +98,28 @@ def _split(name: str, answer: Any) -> tuple[tuple[Tensor, ...], bool, Backward]:
         several = isinstance(answer[0], tuple | list)
         results = tuple(answer[0]) if several else (answer[0],)
         if results and all(isinstance(result, Tensor) for result in results):
+            if any(result.device is not results[0].device for result in results):
+                raise ValueError(f"the results of {name} must all be on one device")
             return results, several, answer[1]
     raise TypeError(
         f"{name} must return a tensor, or a tuple of them, and then its backward function"
     )
+
+
+def _read_only(x: Tensor) -> Tensor:
+    """`x` frozen, and so read-only, as a write to it would never reach the caller."""
+    x = _core.freeze(x)
+    return x if x._is_scalar else _core.broadcast_to(x, x.shape)
+
+
+def _held(results: Sequence[Tensor], arguments: Sequence[object]) -> _Tensors:
+    """Each result whose storage something else still shows, unless an argument does; else None."""
+    storages = [y._storage_id for y in results]
+    given = {x._storage_id for x in arguments if isinstance(x, Tensor)}
+    return [
+        y if storage not in given and _core.count_views(y) > storages.count(storage) else None
+        for y, storage in zip(results, storages, strict=True)
+    ]
 
 
 def custom_gradient(
@@ -102,33 +128,34 @@ def custom_gradient(
     """Give a function its own gradient. It returns its result, or a tuple of them, and a backward.
 
     The backward takes the gradient of each result. It returns one for each positional argument that
-    is a tensor, in a tuple if there are several, with None for 0.
+    is a tensor, in a tuple if there are several, with None for 0. Those tensors are read-only.
     """
     name = getattr(function, "__name__", "the function")
 
     @functools.wraps(function)
     def call(*args: _Parameters.args, **kwargs: _Parameters.kwargs) -> Any:
-        given: Any = [_core.freeze(x) if isinstance(x, Tensor) else x for x in args]
-        inputs = tuple(_core.freeze(x) for x in given if isinstance(x, Tensor))
+        given: Any = [_read_only(x) if isinstance(x, Tensor) else x for x in args]
+        inputs = tuple(_core.freeze(x) for x in args if isinstance(x, Tensor))
+        start = _core.next_serial()
         results, several, backward = _split(name, function(*given, **kwargs))
-        if any(is_tracked(y) and _core.has_other_leaf(y, inputs) for y in results):
+        if any(is_tracked(y) and _core.has_other_source(y, inputs, start) for y in results):
             raise RuntimeError(
                 f"{name} uses a tensor that requires gradients but is not a positional argument, "
                 "so its backward could not give it one: pass it, or detach it"
             )
-        rule = _Rule(name, backward, inputs)
+        # This drops the function's own objects, so those that remain are held by the backward.
+        results = tuple(y.detach() for y in results)
+        held = _held(results, given)
+        if holds := any(y is not None for y in held):
+            rule: _Rule = _RuleWithResults(name, backward, inputs, held)
+        else:
+            rule = _Rule(name, backward, inputs)
         copies = [
-            as_result(copy) if own._is_scalar else copy
-            for own, copy in zip(results, _core.attach_rule(rule, inputs, results), strict=True)
+            as_result(copy) if y._is_scalar else copy
+            for y, copy in zip(
+                results, _core.attach_rule(rule, inputs, results, holds), strict=True
+            )
         ]
-
-        # The results that outlive this frame's references are those that the backward holds.
-        arguments = {x._storage_id for x in given if isinstance(x, Tensor)}
-        watched = [weakref.ref(y) if y._storage_id not in arguments else None for y in results]
-        del results
-        held = [reference() if reference else None for reference in watched]
-        if any(y is not None for y in held):
-            rule.results, rule.inputs = held, inputs
         return tuple(copies) if several else copies[0]
 
     return call
