@@ -43,8 +43,9 @@ ct_status ct_autograd_require(ct_tensor *tensor, bool required) {
 ct_status ct_autograd_get(const ct_tensor *tensor, ct_tensor *out) {
     const ct_step *step = ct_tensor_has_history(tensor) ? tensor->storage->history : NULL;
     out->storage = NULL;
-    if (step && step->gradient && step->results->dtype == tensor->dtype) {
+    if (step && step->gradient && ct_step_allows_view(step, tensor->dtype)) {
         ct_tensor_window(step->gradient, &tensor->layout, out);
+        out->dtype = tensor->dtype;
         out->writable = tensor->writable;
         tensor->storage->lent_gradient = true;
     }
@@ -52,8 +53,8 @@ ct_status ct_autograd_get(const ct_tensor *tensor, ct_tensor *out) {
 }
 
 ct_status ct_autograd_set(const ct_tensor *tensor, const ct_tensor *gradient) {
-
-    if (!ct_tensor_has_history(tensor) || tensor->storage->history->results->dtype != tensor->dtype)
+    if (!ct_tensor_has_history(tensor) ||
+        !ct_step_allows_view(tensor->storage->history, tensor->dtype))
         return gradient ? CT_FAIL(CT_ERR_RUNTIME,
                                   "cannot set the grad of a tensor that does not require gradients")
                         : CT_OK;

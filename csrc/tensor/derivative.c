@@ -15,7 +15,8 @@ static const char *const formulas[CT_OP_COUNT][3] = {
     [CT_OP_ASIN] = {"g / sqrt((1 - a) * (1 + a))"},
     [CT_OP_ASINH] = {"g / hypot(a, 1)"},
     [CT_OP_ATAN] = {"g / (1 + a * a)"},
-    [CT_OP_ATAN2] = {"g * (b / hypot(a, b)) / hypot(a, b)", "-g * (a / hypot(a, b)) / hypot(a, b)"},
+    [CT_OP_ATAN2] = {"h = hypot(a, where((a == 0) & (b == 0), 1, b)); g * (b / h) / h",
+                     "h = hypot(a, where((a == 0) & (b == 0), 1, b)); -g * (a / h) / h"},
     [CT_OP_ATANH] = {"g / ((1 - a) * (1 + a))"},
     [CT_OP_CEIL] = {"0"},
     [CT_OP_COMPLEX] = {"real(g)", "imag(g)"},
@@ -29,7 +30,7 @@ static const char *const formulas[CT_OP_COUNT][3] = {
     [CT_OP_EXPM1] = {"g * exp(a)"},
     [CT_OP_FLOOR] = {"0"},
     [CT_OP_FLOOR_DIVIDE] = {"0", "0"},
-    [CT_OP_HYPOT] = {"g * a / where(y == 0, 1, y)", "g * b / where(y == 0, 1, y)"},
+    [CT_OP_HYPOT] = {"g * (a / where(y == 0, 1, y))", "g * (b / where(y == 0, 1, y))"},
     [CT_OP_IMAG] = {"0"},
     [CT_OP_LOG] = {"g / a"},
     [CT_OP_LOG10] = {"g / (a * ln10)"},
@@ -67,29 +68,44 @@ static const char *const formulas[CT_OP_COUNT][3] = {
 };
 
 /* For complex operands, a formula above gives the conjugate of the gradient from that of g. These
- * ops are the exceptions, mostly as they are not analytic, and their formulas need no conjugates.
- */
+ * give the gradient itself. They are for the ops that are not analytic, and for those whose real
+ * formula would cancel, overflow, or lose the sign of zero that picks a side of a branch cut. */
 static const char *const complex_formulas[CT_OP_COUNT] = {
     [CT_OP_ABS] = "g * sign(a)",
-    [CT_OP_ASINH] = "g / conj(sqrt(1 + a * a))",
+    [CT_OP_ACOS] =
+        "-g / sqrt(complex(1 - real(a), imag(a))) / sqrt(complex(1 + real(a), -imag(a)))",
+    [CT_OP_ACOSH] =
+        "g / sqrt(complex(real(a) - 1, -imag(a))) / sqrt(complex(real(a) + 1, -imag(a)))",
+    [CT_OP_ASIN] = "g / sqrt(complex(1 - real(a), imag(a))) / sqrt(complex(1 + real(a), -imag(a)))",
+    [CT_OP_ASINH] =
+        "g / sqrt(complex(1 + imag(a), real(a))) / sqrt(complex(1 - imag(a), -real(a)))",
+    [CT_OP_ATAN] = "g / complex(1 + imag(a), real(a)) / complex(1 - imag(a), -real(a))",
+    [CT_OP_ATANH] = "g / conj(1 - a) / conj(1 + a)",
     [CT_OP_CONJ] = "conj(g)",
     [CT_OP_IMAG] = "complex(0, g)",
     [CT_OP_REAL] = "g",
-    [CT_OP_SIGN] = "where(a == 0, 0, (g - conj(g) * y * y) / (2 * abs(a)))",
+    [CT_OP_SIGN] = "(g - conj(g) * y * y) / (2 * where(a == 0, inf, abs(a)))",
+    [CT_OP_TAN] = "e = conj(cos(a)); where(isinf(e), 0, g / e / e)",
 };
+
+/* With an exponent that needs no gradient, every derivative of `a ** 0` can be a plain 0. */
+static const char CONSTANT_POWER[] = "g * b * pow(a, where(b == 0, 0, b - 1))";
 
 static bool is_complex(const ct_elementwise_step *op) {
     return ct_dtype_is(op->dtype, CT_KIND_COMPLEX);
 }
 
-static const char *formula_of(const ct_elementwise_step *op, int operand) {
+static const char *formula_of(const ct_step *step, int operand) {
+    const ct_elementwise_step *op = step->attributes;
+    if (op->op == CT_OP_POW && operand == 0 && !step->links[1].history)
+        return CONSTANT_POWER;
     const char *special = is_complex(op) ? complex_formulas[op->op] : NULL;
     return special ? special : formulas[op->op][operand];
 }
 
 static bool mentions(const ct_step *step, char name) {
     for (int k = 0; k < step->count; k++) {
-        const char *formula = formula_of(step->attributes, k);
+        const char *formula = formula_of(step, k);
         if (formula && step->links[k].history && ct_formula_uses(formula, name))
             return true;
     }
@@ -148,7 +164,7 @@ static ct_status apply(ct_backward *backward) {
 
     for (int k = 0; k < step->count; k++) {
         ct_tensor *gradient = &backward->gradients[k].values;
-        const char *formula = formula_of(op, k);
+        const char *formula = formula_of(step, k);
         if (!backward->gradients[k].wanted)
             continue;
         if (!formula)

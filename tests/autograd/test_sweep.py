@@ -36,7 +36,14 @@ COMPLEX_NUMBERS = [(complex(a, b),) for a in COMPLEX_PARTS for b in COMPLEX_PART
 COMPLEX_PAIRS = list(
     itertools.product([0j, *(size * (1 - 0.75j) for size in (TINY[1], 1, -3, HUGE[1]))], repeat=2)
 )
-PATTERNS = [(1, -2, 3, 0.75), (0, 0, 0, 0), (3, 3, 3, 3), (2, 0, -3, 1), (0, 2, 0, -1), (3, 1, 3, 1)]
+PATTERNS = [
+    (1, -2, 3, 0.75),
+    (0, 0, 0, 0),
+    (3, 3, 3, 3),
+    (2, 0, -3, 1),
+    (0, 2, 0, -1),
+    (3, 1, 3, 1),
+]
 ROWS = [
     *(tuple(scale * x for x in row) for row in PATTERNS for scale in (1, 64, *TINY, *HUGE)),
     *((tiny, tiny, 3, 1) for tiny in TINY),
@@ -149,7 +156,11 @@ REAL_CASES = {
     "sinc": Case(ct.sinc, mp.sincpi, NUMBERS, ulps=16, where=moderate),
     "modf": Case(lambda x: ct.modf(x)[0], lambda x: x - trunc(x), NUMBERS),
     "clip": Case(lambda x: x.clip(-1, 2), lambda x: min(max(x, -1), 2), NUMBERS),
-    "polyval": Case(lambda x: ct.polyval(np.array([2, 0, 1, 3], x.dtype), x), lambda x: 2 * x**3 + x + 3, NUMBERS),
+    "polyval": Case(
+        lambda x: ct.polyval(np.array([2, 0, 1, 3], x.dtype), x),
+        lambda x: 2 * x**3 + x + 3,
+        NUMBERS,
+    ),
     "relu": Case(ct.nn.relu, lambda x: max(x, 0), NUMBERS[1:]),
     "sigmoid": Case(ct.nn.sigmoid, sigmoid, NUMBERS),
     "silu": Case(ct.nn.silu, lambda x: x * sigmoid(x), NUMBERS),
@@ -257,7 +268,11 @@ ROW_CASES = {
     "norm inf": of_rows(norm_of_rows(math.inf), lambda row: max(map(abs, row)), where=two_way_ties),
     "ptp": of_rows(along_rows("ptp"), lambda row: max(row) - min(row)),
     "sort": of_rows(ct.sort, sorted, where=no_ties),
-    "quantile": of_rows(along_rows("quantile", q=0.25), lambda row: mp.fdot(sorted(row)[:2], (0.25, 0.75)), where=no_ties),
+    "quantile": of_rows(
+        along_rows("quantile", q=0.25),
+        lambda row: mp.fdot(sorted(row)[:2], (0.25, 0.75)),
+        where=no_ties,
+    ),
     "average": of_rows(
         lambda x: ct.average(x[:, :2], -1, abs(x[:, 2:])),
         lambda row: mp.fdot(row[:2], map(abs, row[2:])) / mp.fsum(map(abs, row[2:])),
@@ -275,7 +290,9 @@ ROW_CASES = {
         lambda x: ct.stack([ct.nn.mse_loss(row[:2], row[2:]) for row in x]),
         lambda row: mean([(a - b) ** 2 for a, b in zip(row[:2], row[2:], strict=True)]),
     ),
-    "layer_norm": of_rows(lambda x: ct.nn.layer_norm(x, eps=2.0**-10), layer_norm, where=squares_fit),
+    "layer_norm": of_rows(
+        lambda x: ct.nn.layer_norm(x, eps=2.0**-10), layer_norm, where=squares_fit
+    ),
 }
 
 # ---- The reference
@@ -312,7 +329,9 @@ def exact(reference, point, order, is_complex):
             )
         except (ZeroDivisionError, TypeError, OverflowError):  # a pole, or outside the real domain
             return None
-        gap = max(abs(a - b) / (abs(b) + mp.ldexp(1, -1080)) for a, b in zip(coarse, fine, strict=True))
+        gap = max(
+            abs(a - b) / (abs(b) + mp.ldexp(1, -1080)) for a, b in zip(coarse, fine, strict=True)
+        )
         return (value, fine) if gap < 1e-6 else None
 
 

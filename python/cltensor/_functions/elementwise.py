@@ -172,11 +172,16 @@ def fabs(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
     return _core.abs(_real_float("fabs", x), out=out)
 
 
+def _unit(x: Tensor) -> Tensor:
+    """1 with the sign of `x`. A product with this keeps the gradient at 0, unlike `abs`."""
+    return _core.copysign(1, x.detach())
+
+
 def cbrt(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
     """The real cube root."""
     x = _real_float("cbrt", x)
     wide = widened(x)
-    sign = _core.copysign(1, wide.detach())  # `abs` would lose the gradient at 0
+    sign = _unit(wide)
     root = sign * (sign * wide) ** (1 / 3)
     # A third is not a float, and one step of Newton's method makes up for that.
     is_exact = (root == 0) | _core.isinf(root)
@@ -207,11 +212,10 @@ def _pair(name: str, out: _Pair | None) -> _Pair:
 def modf(x: ArrayLike, /, *, out: _Pair | None = None) -> tuple[Tensor, Tensor]:
     """The fractional and the whole parts, each with the sign of `x`."""
     x = _real_float("modf", x)
-    whole = _core.trunc(x)
-    fraction = _core.copysign(_core.where(x == whole, 0, x - whole), x)
+    whole, sign = _core.trunc(x), _unit(x)
+    size = _core.where(_core.isinf(x), 0, sign * x - sign * whole)
     first, second = _pair("modf", out)
-    # As in `fmod`, the choice keeps the gradient at 0.
-    return _core.where(whole == 0, x, fraction, out=first), delivered(whole, second)
+    return _core.multiply(sign, size, out=first), delivered(whole, second)
 
 
 def heaviside(x1: ArrayLike, x2: ArrayLike, /, out: Tensor | None = None) -> Tensor:
@@ -230,8 +234,8 @@ def fmod(x1: ArrayLike, x2: ArrayLike, /, out: Tensor | None = None) -> Tensor:
     """The remainder with the sign of `x1`, as in C."""
     a, b = promoted(x1, x2)
     if is_inexact(a):
-        # The first branch changes no value. It keeps the gradient at 0, which `fabs` loses.
-        return _core.where(fabs(a) < fabs(b), a, _core.copysign(fabs(a) % fabs(b), a), out=out)
+        sign = _unit(a)
+        return _core.multiply(sign, sign * a % fabs(b), out=out)
     rest = a % b
     return _core.subtract(rest, b * ((rest != 0) & ((a < 0) != (b < 0))), out=out)
 

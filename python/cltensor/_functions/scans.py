@@ -71,29 +71,36 @@ def _products_before(x: Tensor, axis: int) -> Tensor:
     return _flipped(_products_after(_flipped(x, axis), axis), axis)
 
 
+def _weighted(product: Tensor, weight: Tensor) -> Tensor:
+    """Their product, in which a weight of 0 counts for more than a `product` that overflowed."""
+    return _core.where(_core.isfinite(product) | (weight != 0), product, 0) * weight
+
+
 def _cumprod_gradient(x: Tensor, g: Tensor, axis: int) -> Tensor:
     """The product before each element, times s[i] = g[i] + x[i + 1] * s[i + 1]."""
     x = conjugated(x)
     # Each round doubles the number of terms that every s[i] has.
     sums, factors, distance = g, _shifted(x, axis, 1, 0), 1
     while distance < x.shape[axis]:
-        sums = sums + factors * _shifted(sums, axis, distance, 0)
+        sums = sums + _weighted(factors, _shifted(sums, axis, distance, 0))
         factors = factors * _shifted(factors, axis, distance, 0)
         distance *= 2
-    return _products_before(x, axis) * sums
+    return _weighted(_products_before(x, axis), sums)
 
 
 def with_product_gradient(result: Tensor, x: Tensor, axes: Shape) -> Tensor:
     """`result`, the product of `x` over `axes`, with the product of the others as its gradient."""
-    x = _core.freeze(x)
+    wide = widened(result)
+    x = _core.freeze(x.astype(wide.dtype, copy=False))
     order = [axis for axis in range(x.ndim) if axis not in axes] + list(axes)
     last = x.ndim - len(axes)
 
     def backward(g: Tensor) -> Tensor:
-        moved = _core.permute_dims(conjugated(widened(x)), order)
+        moved = _core.permute_dims(conjugated(x), order)
         rows = moved.reshape((*moved.shape[:last], math.prod(moved.shape[last:])))
         others = _products_before(rows, last) * _products_after(rows, last)
-        gradient = (g.reshape(replaced(rows.shape, last, 1)) * others).reshape(moved.shape)
+        gradient = _weighted(others, g.reshape(replaced(rows.shape, last, 1))).reshape(moved.shape)
         return _core.permute_dims(gradient, [order.index(axis) for axis in range(x.ndim)])
 
-    return as_result(with_gradient("prod", [result], [x], backward)[0])
+    (wide,) = with_gradient("prod", [wide], [x], backward)
+    return as_result(wide.astype(result.dtype, copy=False))

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from .. import _core
-from .._base.operands import conjugated, widened
+from .._base.operands import widened
 from .._base.settings import no_grad
 from .._core import Tensor, realize, sqrt
 
@@ -106,7 +106,7 @@ class SGD(_Optimizer):
 
 
 class Adam(_Optimizer):
-    """Adam, with bias correction and no weight decay."""
+    """Adam, with bias correction and no weight decay. A complex number counts as two real ones."""
 
     def __init__(
         self,
@@ -122,10 +122,15 @@ class Adam(_Optimizer):
         self._eps = _require("eps", eps)
 
     def _descent(self, gradient: Tensor, state: _State, step: int) -> tuple[Tensor, _State]:
+        if gradient.dtype.kind == "c":
+            (real, of_real), (imag, of_imag) = (
+                self._descent(part(gradient), tuple(map(part, state)), step)
+                for part in (_core.real, _core.imag)
+            )
+            return _core.complex(real, imag), tuple(map(_core.complex, of_real, of_imag))
         first, second = self._betas
         mean = (1 - first) * gradient
-        square = (1 - second) * conjugated(gradient) * gradient
-        square = _core.real(square) if gradient.dtype.kind == "c" else square
+        square = (1 - second) * gradient * gradient
         if state:
             mean, square = first * state[0] + mean, second * state[1] + square
         # Both bias corrections are folded into scalars.
