@@ -44,7 +44,7 @@ from .linalg._lapack import *
 
 __version__ = "0.1.0"
 
+_paths.fix_paths()
 for _namespace in _sys.modules[__name__], linalg, nn, optim, random, lib.stride_tricks:
     _paths.publish(_namespace)
-_paths.fix_paths()
 del _namespace

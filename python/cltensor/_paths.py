@@ -1,8 +1,8 @@
 """The paths by which pickles name cltensor's functions and classes.
 
-Whatever is public is pickled under its public name. Any other class whose instances reach users is
-pickled under a fixed path. Those paths were the modules of release 0.1, whose pickles name them for
-everything, so they keep resolving wherever the code moves.
+A public function is pickled under its public name, and a class under a fixed path. Those paths were
+the modules of release 0.1, whose pickles name them for everything, so they keep resolving wherever
+the code moves. A public class that has no fixed path takes its public name.
 """
 
 import importlib
@@ -10,6 +10,9 @@ import sys
 from importlib.machinery import ModuleSpec
 from types import FunctionType, ModuleType
 from typing import Any
+
+# Pickles name these modules themselves, so they can never move.
+UNMOVED = ("_core", "_pickling")
 
 # Each fixed path, and the modules that now hold its names.
 _HOMES = {
@@ -86,9 +89,21 @@ class _FixedPaths:
 
 
 def _is_defined_privately(value: object) -> bool:
-    return isinstance(value, type | FunctionType) and (
-        value.__module__.startswith("cltensor") and "._" in value.__module__
-    )
+    if not isinstance(value, type | FunctionType):
+        return False
+    package, _, path = value.__module__.partition(".")
+    return package == "cltensor" and "._" in value.__module__ and path not in _HOMES
+
+
+def _move(value: type | FunctionType, path: str) -> None:
+    """Give `value` the module `path`. Each method of a class is pickled by its own."""
+    members = dict(vars(value)) if isinstance(value, type) else {}
+    for member in members.values():
+        if isinstance(member, FunctionType) and member.__module__ == value.__module__:
+            member.__module__ = path
+    value.__module__ = path
+    if line := members.get("__firstlineno__"):  # which Python 3.13 has just forgotten
+        value.__firstlineno__ = line  # type: ignore[union-attr]
 
 
 def publish(namespace: ModuleType) -> None:
@@ -96,17 +111,20 @@ def publish(namespace: ModuleType) -> None:
     for name, value in vars(namespace).items():
         is_method = isinstance(value, FunctionType) and value.__module__ == "cltensor"
         if not name.startswith("_") and (is_method or _is_defined_privately(value)):
-            own = value.__name__
-            own = own if vars(namespace).get(own) is value else name
-            value.__module__, value.__qualname__ = namespace.__name__, own
+            has_own_name = vars(namespace).get(value.__name__) is value
+            value.__qualname__ = value.__name__ if has_own_name else name
+            _move(value, namespace.__name__)
 
 
 def fix_paths() -> None:
-    """Make the fixed paths resolve, and give one to each class that has no public name."""
+    """Make the fixed paths resolve, and give one to each class in their homes."""
     sys.meta_path.append(_FixedPaths())
     for path, homes in _HOMES.items():
-        for home in homes.split():
-            name = f"cltensor.{home}"
-            for value in vars(sys.modules[name]).values() if name in sys.modules else ():
-                if isinstance(value, type) and value.__module__ == name:
-                    value.__module__ = f"cltensor.{path}"
+        names = [f"cltensor.{home}" for home in homes.split()]
+        for home in [sys.modules[name] for name in names if name in sys.modules]:
+            for value in vars(home).values():
+                if isinstance(value, type) and value.__module__ == home.__name__:
+                    fixed = importlib.import_module(f"cltensor.{path}")
+                    # `inspect` and `typing` look there for a class's file and its annotations.
+                    vars(fixed).update(vars(home) | vars(fixed))
+                    _move(value, fixed.__name__)

@@ -96,9 +96,10 @@ class Flat:
     indexing goes back to the start.
     """
 
+    _rest: Iterator[Tensor] | None = None  # on the class, as the pickles of 0.1 lack it
+
     def __init__(self, x: Tensor) -> None:
         self._x = x
-        self._rest: Iterator[Tensor] | None = None
 
     def __len__(self) -> int:
         return self._x.size
