@@ -1,4 +1,5 @@
 /* The constants of elementary.cl and normal.cl; part of real.cl.
+ * tools/coefficients.py derives and checks them.
  *
  * A mathematical constant is a sum of its entries, largest first. `terms` are the coefficients of a
  * polynomial P, lowest power first. These are minimax fits, each within 0.3 ULP of the result:
