@@ -97,6 +97,7 @@ static bool is_complex(const ct_elementwise_step *op) {
 
 static const char *formula_of(const ct_step *step, int operand) {
     const ct_elementwise_step *op = step->attributes;
+    assert(operand < (int)CT_COUNT(*formulas));
     if (op->op == CT_OP_POW && operand == 0 && !step->links[1].history)
         return CONSTANT_POWER;
     const char *special = is_complex(op) ? complex_formulas[op->op] : NULL;

@@ -12,7 +12,7 @@ import pytest
 
 import cltensor as ct
 from finite_differences import check_gradients, leaf, spaced, spaced_complex
-from support import DEFAULT_FLOAT, assert_close, counting, dtypes, new_device, run_python
+from support import DEFAULT_FLOAT, assert_close, counting, dtypes, new_device
 
 pytestmark = pytest.mark.quick
 
@@ -146,7 +146,9 @@ def test_gradients_have_the_dtypes_of_their_tensors(dtype):
     assert (x.grad.dtype, x.grad.tolist()) == (dtype, [2, 3])
 
 
-@pytest.mark.parametrize("answer", [np.ones((4, 2, 3)), ([[4, 4, 4]] * 2,), [np.full((2, 3), 4)]])
+@pytest.mark.parametrize(
+    "answer", [np.ones((4, 2, 3), "f4"), ([[4, 4, 4]] * 2,), [np.full((2, 3), 4)]]
+)
 def test_a_gradient_may_be_host_data_or_a_broadcast_of_its_argument(answer):
     x = leaf([[1], [2]])
     with_backward(lambda g: answer)(x).sum().backward()
@@ -173,7 +175,7 @@ def test_a_scalar_result_acts_as_one():
 def test_without_gradients_it_is_the_plain_function():
     with ct.no_grad():
         assert not exp(leaf([0])).requires_grad
-    for x in ct.zeros(1), np.zeros(1), leaf([0]).detach():
+    for x in ct.zeros(1), np.zeros(1, "f4"), leaf([0]).detach():
         assert (exp(x).requires_grad, exp(x).tolist()) == (False, [1])
 
 
@@ -456,33 +458,6 @@ def test_a_dropped_graph_frees_its_backward_and_its_memory_at_once(order):
         del x, y
         ct.synchronize()
         assert (watched[0](), ct.stats()["live_bytes"]) == (None, 0)
-
-
-def test_a_long_chain_needs_no_stack():
-    process = run_python("""
-        import threading
-        import cltensor as ct
-
-        @ct.custom_gradient
-        def negated(x):
-            y = -x
-            return y, lambda g: g * y / x
-
-        def work():
-            y = x = ct.asarray([1.0, 2.0], ct.float32, requires_grad=True)
-            for _ in range(20_001):
-                y = negated(y)
-            y.sum().backward()
-            del y
-            print(x.grad.tolist())
-
-        ct.ones(2).sum().item()  # The driver's compiler does need a stack.
-        threading.stack_size(1 << 20)
-        thread = threading.Thread(target=work)
-        thread.start()
-        thread.join()
-    """)
-    assert process.stdout == "[-1.0, -1.0]\n", process.stderr
 
 
 def test_threads_share_a_graph():

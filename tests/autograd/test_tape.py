@@ -276,16 +276,22 @@ def test_a_dropped_graph_frees_its_memory():
         assert ct.stats()["live_bytes"] == before
 
 
-def test_a_tape_of_100_000_steps_needs_no_stack():
-    process = run_python("""
+@pytest.mark.parametrize(("step", "count"), [("y * -1 + 1", 100_000), ("flipped(y)", 20_000)])
+def test_a_long_tape_needs_no_stack(step, count):
+    process = run_python(f"""
         import threading
         import cltensor as ct
+
+        @ct.custom_gradient
+        def flipped(x):
+            y = 1 - x
+            return y, lambda g: -g * (x + y)
 
         def work():
             x = ct.asarray([1.0, 2.0], ct.float32, requires_grad=True)
             y = x
-            for _ in range(100_000):
-                y = y * -1 + 1
+            for _ in range({count}):
+                y = {step}
             (y * y).sum().backward()
             print(x.grad.tolist())
 
