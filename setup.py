@@ -6,6 +6,7 @@ CLTENSOR_WERROR=1 makes warnings errors. CLTENSOR_SANITIZE=1 builds with ASan an
 import hashlib
 import json
 import os
+import platform
 import re
 import subprocess
 import sys
@@ -22,6 +23,16 @@ INCLUDE = re.compile(r'^#include "([\w/]+\.cl)"[^\n]*$', re.MULTILINE)
 
 COMPILE = ["-std=c11", "-O2", "-fvisibility=hidden", "-pthread", "-Wall", "-Wextra"]
 COMPILE += ["-D_DEFAULT_SOURCE", "-Icsrc", "-isystem", numpy.get_include()]
+# Files that end in _simd.c hold the host's loops, and may include kernels/ as C (base/opencl_c.h).
+SIMD = ["-O3", "-Ikernels", "-fwrapv", "-fsigned-char", "-ffp-contract=off", "-fno-math-errno"]
+SIMD += ["-fno-trapping-math", "-fno-strict-aliasing", "-Wno-parentheses", "-Wno-sign-compare"]
+SIMD += ["-Wno-unknown-pragmas", "-Wno-unused-parameter", "-Wno-override-init", "-Wno-type-limits"]
+SIMD += ["-Wno-missing-braces", "-Wno-overflow", "-Wno-missing-field-initializers", "-g0"]
+INSTRUCTION_SETS = {"baseline": []}
+if platform.machine().lower() in ("x86_64", "amd64"):
+    AVX2 = ["-mavx2", "-mfma", "-mbmi2"]
+    AVX512 = [*AVX2, "-mavx512f", "-mavx512vl", "-mavx512bw", "-mavx512dq"]
+    INSTRUCTION_SETS = {"baseline": ["-O1"], "avx2": AVX2, "avx512": AVX512}
 LINK = ["-pthread", "-lm"]
 LINK += ["-framework", "OpenCL"] if sys.platform == "darwin" else ["-lOpenCL", "-ldl"]
 if os.environ.get("CLTENSOR_WERROR") == "1":
@@ -93,14 +104,20 @@ class Build(build_ext):
         folder.mkdir(parents=True, exist_ok=True)
         self.check_tools(command, folder / "probe")
 
-        def compile_one(source: Path) -> str:
-            target = folder / "_".join(source.with_suffix(".o").parts)
+        def compile_one(source: Path, instruction_set: str) -> str:
+            target = folder / f"{'_'.join(source.with_suffix('').parts)}{instruction_set}.o"
+            flags = [*SIMD, *INSTRUCTION_SETS[instruction_set]] if instruction_set else []
+            flags += [f"-DCT_SIMD_SET={instruction_set}"] if instruction_set else []
             if self.force or not is_current(target):
-                self.spawn([*command, "-MMD", "-c", str(source), "-o", str(target)])
+                self.spawn([*command, *flags, "-MMD", "-c", str(source), "-o", str(target)])
             return str(target)
 
+        # The slowest go first.
+        simd = [source for source in sources if source.stem.endswith("_simd")]
+        jobs = [(source, name) for source in simd for name in reversed(INSTRUCTION_SETS)]
+        jobs += [(source, "") for source in sources if source not in simd]
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            objects = list(pool.map(compile_one, sources))
+            objects = list(pool.map(lambda job: compile_one(*job), jobs))
         library = Path(self.get_ext_fullpath(ext.name))
         library.parent.mkdir(parents=True, exist_ok=True)
         self.spawn([*self.compiler.linker_so, *objects, *LINK, "-o", str(library)])

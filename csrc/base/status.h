@@ -14,6 +14,7 @@ typedef enum {
     CT_ERR_DEVICE,
     CT_ERR_NO_DEVICE,
     CT_ERR_OUT_OF_MEMORY,
+    CT_DEFERRED, /* no failure, and no message: see runtime/kernel.h */
     /* For these two there is no message: the embedding program holds the reason. */
     CT_ERR_INTERRUPTED, /* its `interrupted` hook ended a wait */
     CT_ERR_PYTHON,      /* its own code failed */

@@ -2,16 +2,12 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "fusion/generator.h"
+#include "fusion/host/host.h"
 #include "fusion/interpreter.h"
 #include "runtime/profile.h"
 #include "runtime/transfer.h"
-
-/* What a device remembers of a program's structure, or of an edition of the interpreter. */
-typedef struct {
-    ct_kernel *kernel;
-    int64_t interpreted; /* nanoseconds, roughly, that a generated kernel would have saved */
-} record;
 
 typedef struct {
     ct_variant variant;
@@ -19,33 +15,60 @@ typedef struct {
 } program_key;
 
 enum {
-    MAX_RECORDS = 1 << 16,
     /* In nanoseconds. */
     GPU_LOSS = 4000,         /* that a GPU's interpreter adds to a short launch */
     CPU_COMPILE = 400000000, /* that a CPU's driver takes over a generated kernel */
 };
 
-static size_t make_key(const ct_program *program, const ct_dispatch *dispatch, program_key *key) {
+/* The entry of the kernel that would be generated for the program; this plans its dispatch. */
+static ct_kernel_entry *find_entry(ct_device *device, const ct_program *program,
+                                   ct_dispatch *dispatch) {
+    program_key key;
     size_t size = (size_t)program->size.instructions * sizeof(ct_instruction);
-    key->variant = dispatch->variant;
-    memcpy(key->instructions, program->instructions, size);
-    return offsetof(program_key, instructions) + size;
+    ct_dispatch_plan(&device->info, program, true, dispatch);
+    key.variant = dispatch->variant;
+    memcpy(key.instructions, program->instructions, size);
+    return ct_kernel_find(device, &key, offsetof(program_key, instructions) + size);
 }
 
-/* A large program is worth a compile at once, and a small one when it has lost about as much time
- * as a compile takes. A GPU gets there sooner, as its loops of small launches are long ones. */
-static bool is_worth_compiling(const ct_device_info *device, const ct_program *program,
-                               const record *known) {
-    if (device->jit != CT_JIT_AUTO)
-        return device->jit == CT_JIT_ALWAYS;
+/* Float32 is the only type that OpenCL lets a device round in its own way. */
+static bool rounds_alike(const ct_device_info *device, const ct_program *program) {
+    for (int i = 0; i < program->size.instructions && !device->rounds_exactly; i++)
+        if (ct_dtype_real(ct_dtypes[program->instructions[i].dtype].arithmetic) == CT_FLOAT32)
+            return false;
+    return true;
+}
+
+static void decide(const ct_device *device, const ct_program *program, int64_t read_bytes,
+                   ct_fused *out) {
+    ct_job *job = &out->job;
+    *job = (ct_job){.host_time = device->info.uses_host ? ct_host_time(program) : -1,
+                    .launches = 1,
+                    .inputs = out->inputs,
+                    .target = program->target,
+                    .read_bytes = read_bytes,
+                    .rounds_alike = rounds_alike(&device->info, program)};
+    for (int slot = 0; slot < program->size.accesses; slot++)
+        if (program->accesses[slot].buffer)
+            out->inputs[job->input_count++] = program->accesses[slot].buffer;
+    out->decision = ct_residency_decide(device, job);
+}
+
+/* The interpreter takes seconds to compile, so it serves only where the host is turned off. There a
+ * large program is worth a compile of its own at once, and a small one when it has lost about as
+ * much time as that takes. A GPU gets there sooner, as its loops of small launches are long ones.
+ */
+static bool prefers_interpreter(const ct_device_info *device, const ct_program *program,
+                                const ct_kernel_entry *entry) {
+    if (device->jit != CT_JIT_AUTO || device->uses_host || entry->kernel)
+        return device->jit == CT_JIT_NEVER;
     bool cpu = device->kind == CT_DEVICE_CPU;
     int64_t behind = program->size.reductions ? program->strategy.behind : 0;
-    return (known &&
-            (known->kernel || known->interpreted >= (cpu ? CPU_COMPILE : 64 * GPU_LOSS))) ||
-           ct_max(ct_program_points(program), behind) >= (cpu ? 1 << 20 : 1 << 18);
+    return entry->lost < (cpu ? CPU_COMPILE : 64 * GPU_LOSS) &&
+           ct_max(ct_program_points(program), behind) < (cpu ? 1 << 20 : 1 << 18);
 }
 
-static int64_t time_lost(const ct_device_info *device, const ct_program *program) {
+static int64_t time_lost_interpreting(const ct_device_info *device, const ct_program *program) {
     if (device->kind == CT_DEVICE_CPU)
         return ct_program_points(program) * program->size.instructions / 2;
     int64_t in_turn =
@@ -53,72 +76,91 @@ static int64_t time_lost(const ct_device_info *device, const ct_program *program
     return GPU_LOSS * ct_max(in_turn / 16, 1);
 }
 
-static ct_status compile(ct_device *device, ct_text *source, const void *key, size_t key_size) {
-    ct_kernel *kernel = NULL;
-    ct_status status = ct_text_status(source);
-    if (status == CT_OK)
-        status = ct_kernel_build(device, "fused", source->data, &kernel);
-    ct_text_free(source);
-    CT_TRY(status);
-    record *entry = ct_map_insert(&device->programs, key, key_size, sizeof(record));
-    if (!entry)
-        return CT_FAIL_HOST_MEMORY();
-    entry->kernel = kernel;
-    return CT_OK;
-}
-
-static ct_status find_interpreter(ct_device *device, const ct_program *program, ct_fused *out) {
-    uint8_t edition = (uint8_t)ct_interpreter_edition(program);
-    const record *entry = ct_map_find(&device->programs, &edition, sizeof edition);
-    if (!entry && edition == CT_EDITION_SINGLE)
-        entry = ct_map_find(&device->programs, &(uint8_t){CT_EDITION_DOUBLE}, sizeof edition);
-    if (entry) {
-        out->kernel = entry->kernel;
-        return CT_OK;
-    }
-    ct_text source = {0};
-    ct_interpreter_write(&device->info, edition, &source);
-    return compile(device, &source, &edition, sizeof edition);
-}
-
-ct_status ct_fused_prepare(ct_device *device, const ct_program *program, ct_fused *out) {
-    /* Programs that are never seen twice would otherwise pile up. */
-    if (device->programs.count > MAX_RECORDS)
-        ct_map_clear(&device->programs, NULL);
-    program_key key;
-    ct_dispatch_plan(&device->info, program, true, &out->dispatch);
-    size_t key_size = make_key(program, &out->dispatch, &key);
-    record *entry = ct_map_insert(&device->programs, &key, key_size, sizeof(record));
-    if (!entry)
-        return CT_FAIL_HOST_MEMORY();
-    out->kernel = entry->kernel;
-    out->generated = true;
-    if (out->kernel)
-        return CT_OK;
-
-    if (!is_worth_compiling(&device->info, program, entry)) {
-        ct_dispatch_plan(&device->info, program, false, &out->dispatch);
-        if (ct_interpreter_encode(program, &out->dispatch)) {
-            entry->interpreted += time_lost(&device->info, program);
-            out->generated = false;
-            return find_interpreter(device, program, out);
-        }
-        ct_dispatch_plan(&device->info, program, true, &out->dispatch);
-    }
-    ct_text source = {0};
-    ct_generator_write(&device->info, program, &out->dispatch, &source);
-    return compile(device, &source, &key, key_size);
-}
-
-bool ct_fused_would_generate(ct_device *device, const ct_program *program) {
-    ct_dispatch dispatch;
-    program_key key;
-    ct_dispatch_plan(&device->info, program, true, &dispatch);
-    size_t key_size = make_key(program, &dispatch, &key);
-    if (is_worth_compiling(&device->info, program, ct_map_find(&device->programs, &key, key_size)))
+/* If so, `dispatch` is now the interpreter's. */
+static bool takes_interpreter(const ct_device_info *device, const ct_program *program,
+                              const ct_kernel_entry *entry, ct_dispatch *dispatch) {
+    if (!prefers_interpreter(device, program, entry))
+        return false;
+    ct_dispatch_plan(device, program, false, dispatch);
+    if (ct_interpreter_encode(program, dispatch))
         return true;
-    ct_dispatch_plan(&device->info, program, false, &dispatch);
-    return !ct_interpreter_encode(program, &dispatch);
+    ct_dispatch_plan(device, program, true, dispatch);
+    return false;
+}
+
+/* What a kernel's source is written from. */
+typedef struct {
+    const ct_device_info *device;
+    const ct_program *program;
+    const ct_dispatch *dispatch;
+} subject;
+
+static void write_interpreter(const void *data, ct_text *text) {
+    const subject *of = data;
+    ct_interpreter_write(of->device, ct_interpreter_edition(of->program), text);
+}
+
+static void write_generated(const void *data, ct_text *text) {
+    const subject *of = data;
+    ct_generator_write(of->device, of->program, of->dispatch, text);
+}
+
+static ct_idle_launch idle_launch(const ct_device_info *device, const ct_program *program,
+                                  const ct_dispatch *dispatch) {
+    if (!device->cpu_kernels)
+        return (ct_idle_launch){0};
+    bool spills = ct_generator_spills(device, program, dispatch);
+    size_t bytes = (size_t)dispatch->word_count * (dispatch->variant.wide ? 8 : 4);
+    return (ct_idle_launch){"fused", program->size.accesses + spills, spills ? 0 : bytes};
+}
+
+/* Leaves `out->kernel` NULL if it had to ask for the kernel, which may unlock. */
+static ct_status find_kernel(ct_device *device, const ct_program *program, ct_fused *out) {
+    const ct_device_info *info = &device->info;
+    ct_kernel_entry *entry = find_entry(device, program, &out->dispatch);
+    ct_kernel_recipe recipe = {"fused", write_generated,
+                               .subject = &(subject){info, program, &out->dispatch}};
+    out->tier = CT_TIER_GENERATED;
+    if (entry && takes_interpreter(info, program, entry, &out->dispatch)) {
+        entry->lost += time_lost_interpreting(info, program);
+        out->tier = CT_TIER_INTERPRETER;
+        recipe.write = write_interpreter;
+        entry = ct_kernel_find(device, &(uint8_t){ct_interpreter_edition(program)}, 1);
+    }
+    if (!entry)
+        return CT_FAIL_HOST_MEMORY();
+    if ((out->kernel = entry->kernel))
+        return CT_OK;
+
+    ct_kernel *kernel = NULL;
+    if (out->tier == CT_TIER_GENERATED)
+        recipe.warm_up = idle_launch(info, program, &out->dispatch);
+    return ct_kernel_obtain(device, entry, &recipe, out->decision.fallback_loss, &kernel);
+}
+
+ct_status ct_fused_prepare(ct_device *device, const ct_program *program, int64_t read_bytes,
+                           ct_fused *out, bool *ready) {
+    decide(device, program, read_bytes, out);
+    if (!out->decision.on_host) {
+        ct_status status = find_kernel(device, program, out);
+        *ready = status == CT_OK && out->kernel;
+        if (status != CT_DEFERRED)
+            return status;
+    }
+    out->tier = CT_TIER_HOST;
+    *ready = ct_residency_is_on_host(&out->job);
+    return *ready ? CT_OK : ct_residency_fetch(&out->job);
+}
+
+ct_tier ct_fused_predict(ct_device *device, const ct_program *program) {
+    ct_fused fused;
+    decide(device, program, 0, &fused);
+    if (fused.decision.on_host)
+        return CT_TIER_HOST;
+    const ct_kernel_entry *entry = find_entry(device, program, &fused.dispatch);
+    return entry && takes_interpreter(&device->info, program, entry, &fused.dispatch)
+               ? CT_TIER_INTERPRETER
+               : CT_TIER_GENERATED;
 }
 
 static const char *template_name(const ct_program *program, const ct_variant *variant) {
@@ -133,9 +175,12 @@ static const char *template_name(const ct_program *program, const ct_variant *va
     return revisits ? "row program" : "reduce";
 }
 
-void ct_fused_describe(const ct_program *program, const ct_dispatch *dispatch, ct_text *text) {
+void ct_fused_describe(const ct_device *device, const ct_program *program, ct_tier tier,
+                       ct_text *text) {
     int named = 0;
-    ct_text_append(text, template_name(program, &dispatch->variant));
+    ct_dispatch dispatch;
+    ct_dispatch_plan(&device->info, program, tier == CT_TIER_GENERATED, &dispatch);
+    ct_text_append(text, template_name(program, &dispatch.variant));
     for (int i = 0; i < program->size.instructions; i++) {
         const char *name = ct_instruction_name(&program->instructions[i]);
         if (name)
@@ -150,7 +195,7 @@ static ct_status launch_with(ct_device *device, const ct_program *program, const
     size_t group = (size_t)ct_kernel_group(&device->info);
     ct_text label = {0};
     if (ct_profile_is_active(device))
-        ct_fused_describe(program, dispatch, &label);
+        ct_fused_describe(device, program, fused->tier, &label);
     ct_launch launch = {
         .arguments = arguments,
         .argument_count = count,
@@ -199,8 +244,9 @@ static ct_status launch_interpreted(ct_device *device, const ct_program *program
     return launch_with(device, program, fused, arguments, count);
 }
 
-ct_status ct_fused_launch(ct_device *device, const ct_program *program, const ct_fused *fused) {
+static ct_status launch(ct_device *device, const ct_program *program, const ct_fused *fused) {
     const ct_dispatch *dispatch = &fused->dispatch;
+    bool generated = fused->tier == CT_TIER_GENERATED;
     words w = {dispatch->words, (size_t)dispatch->word_count * sizeof(int64_t), NULL};
     int32_t narrow[CT_MAX_WORDS];
     if (!dispatch->variant.wide) {
@@ -210,11 +256,49 @@ ct_status ct_fused_launch(ct_device *device, const ct_program *program, const ct
         w.data = narrow;
         w.size /= 2;
     }
-    if (fused->generated ? ct_generator_spills(&device->info, program, dispatch)
-                         : dispatch->word_count > CT_INTERPRETER_BLOCK_WORDS)
+    if (generated ? ct_generator_spills(&device->info, program, dispatch)
+                  : dispatch->word_count > CT_INTERPRETER_BLOCK_WORDS)
         CT_TRY(ct_buffer_from_bytes(device, w.data, (int64_t)w.size, &w.spilled));
     ct_status status =
-        (fused->generated ? launch_generated : launch_interpreted)(device, program, fused, &w);
+        (generated ? launch_generated : launch_interpreted)(device, program, fused, &w);
     ct_buffer_release(w.spilled);
     return status;
+}
+
+static void profile_on_host(ct_device *device, const ct_program *program) {
+    int64_t start = ct_clock_now(), bytes = 0;
+    ct_host_run(&device->info, program);
+    int64_t time = ct_clock_now() - start;
+    for (int i = 0; i < program->size.instructions; i++)
+        bytes += ct_program_traffic(program, &program->instructions[i]);
+    ct_text label = {0};
+    ct_fused_describe(device, program, CT_TIER_HOST, &label);
+    ct_profile_add_host_run(device, label.data ? label.data : "fused", bytes,
+                            ct_program_points(program) * program->size.instructions, time);
+    ct_text_free(&label);
+}
+
+static ct_status run_on_host(ct_device *device, const ct_program *program) {
+    for (int slot = 0; slot < program->size.accesses; slot++) {
+        ct_buffer *buffer = program->accesses[slot].buffer;
+        if (buffer && !buffer->data)
+            CT_TRY(ct_buffer_start_on_host(buffer));
+    }
+    device->stats.host_runs++;
+    if (ct_profile_is_active(device))
+        profile_on_host(device, program);
+    else
+        ct_host_run(&device->info, program);
+    return CT_OK;
+}
+
+ct_status ct_fused_run(ct_device *device, const ct_program *program, const ct_fused *fused) {
+    bool on_host = fused->tier == CT_TIER_HOST;
+    CT_TRY(on_host ? run_on_host(device, program) : launch(device, program, fused));
+    if (program->target)
+        (on_host ? ct_buffer_note_host_write : ct_buffer_note_device_write)(program->target);
+    for (int slot = 0; slot < program->size.accesses; slot++)
+        if (program->accesses[slot].buffer)
+            ct_residency_charge(&fused->decision, on_host, program->accesses[slot].buffer);
+    return CT_OK;
 }

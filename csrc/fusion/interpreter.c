@@ -137,18 +137,14 @@ bool ct_interpreter_encode(const ct_program *program, ct_dispatch *dispatch) {
 }
 
 ct_edition ct_interpreter_edition(const ct_program *program) {
-    ct_edition edition = CT_EDITION_SINGLE;
-    for (int i = 0; i < program->size.instructions; i++) {
+    for (int i = 0; i < program->size.instructions; i++)
         if (ct_dtype_is(program->instructions[i].dtype, CT_KIND_COMPLEX))
             return CT_EDITION_COMPLEX;
-        if (program->instructions[i].dtype == CT_FLOAT64)
-            edition = CT_EDITION_DOUBLE;
-    }
-    return edition;
+    return CT_EDITION_REAL;
 }
 
 static bool has_dtype(const ct_device_info *device, ct_edition edition, ct_dtype dtype) {
-    if (ct_dtype_is_double(dtype) && (!device->has_double || edition == CT_EDITION_SINGLE))
+    if (ct_dtype_is_double(dtype) && !device->has_double)
         return false;
     return edition == CT_EDITION_COMPLEX || !ct_dtype_is(dtype, CT_KIND_COMPLEX);
 }

@@ -7,8 +7,8 @@
 /* Words passed by value; with a pointer for each access, within the 1024 bytes OpenCL promises. */
 enum { CT_INTERPRETER_BLOCK_WORDS = 192 };
 
-/* Each edition has the arithmetic of the one before and more, and takes longer to compile. */
-typedef enum { CT_EDITION_SINGLE, CT_EDITION_DOUBLE, CT_EDITION_COMPLEX } ct_edition;
+/* The second has all the arithmetic, and takes twice as long to compile. */
+typedef enum { CT_EDITION_REAL, CT_EDITION_COMPLEX } ct_edition;
 
 ct_edition ct_interpreter_edition(const ct_program *program);
 

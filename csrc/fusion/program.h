@@ -62,7 +62,8 @@ typedef struct {
     int64_t shape[CT_MAX_AXES]; /* each at least 2 */
     int inner[CT_MAX_AXES];     /* the reduced axes, outermost first */
     ct_strategy strategy;       /* of every reduction */
-    bool in_place;              /* an output is also an input */
+    ct_buffer *target;          /* borrowed: the existing buffer that it writes, or NULL */
+    bool in_place;              /* and it reads that too */
     ct_instruction instructions[CT_MAX_INSTRUCTIONS];
     ct_access accesses[CT_MAX_ACCESSES];
     ct_element constants[CT_MAX_CONSTANTS];

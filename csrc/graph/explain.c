@@ -51,12 +51,14 @@ static __attribute__((noinline)) ct_value *write_kernel(explainer *e, ct_value *
     const ct_program *program = &plan.inliner.program;
     ct_dispatch dispatch;
     ct_layout space;
-    bool generated = ct_fused_would_generate(value->device, program);
-    ct_dispatch_plan(&value->device->info, program, generated, &dispatch);
+    static const char *const tiers[] = {[CT_TIER_HOST] = "on the host",
+                                        [CT_TIER_INTERPRETER] = "interpreted",
+                                        [CT_TIER_GENERATED] = "generated"};
+    ct_tier tier = ct_fused_predict(value->device, program);
     ct_program_layout(program, &program->accesses[0].at, &space);
-    ct_text_printf(e->text, "kernel %d, %s over %s, ", ++e->kernels,
-                   generated ? "generated" : "interpreted", ct_shape_text(&space).text);
-    ct_fused_describe(program, &dispatch, e->text);
+    ct_text_printf(e->text, "kernel %d, %s over %s, ", ++e->kernels, tiers[tier],
+                   ct_shape_text(&space).text);
+    ct_fused_describe(value->device, program, tier, e->text);
     ct_text_append(e->text, "\n");
     write_accesses(e, &plan);
     if (e->with_source) {

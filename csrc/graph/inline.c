@@ -239,6 +239,7 @@ static const ct_visit *visit_next(ct_inliner *in, ct_value *value, ct_dtype dtyp
 void ct_inliner_start(ct_inliner *inliner, const ct_value *value, uint64_t assumed) {
     ct_program *program = &inliner->program;
     program->size = (ct_program_size){.axes = value->kept};
+    program->target = NULL;
     program->in_place = false;
     for (int axis = 0; axis < value->kept; axis++)
         program->shape[axis] = value->shape[axis];

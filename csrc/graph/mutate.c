@@ -1,6 +1,7 @@
 #include "graph/mutate.h"
 
 #include "graph/realize.h"
+#include "runtime/kernel.h"
 #include "runtime/transfer.h"
 
 /* The bytes that could be copied in the time of a launch. */
@@ -68,5 +69,6 @@ ct_status ct_graph_write(ct_value **cell, const ct_write *write) {
         ct_value *blocker = ct_plan_write(&plan, write, *cell);
         CT_TRY(blocker ? ct_graph_realize(&blocker, 1) : ct_graph_launch(device, &plan, &launched));
     }
+    ct_kernel_report_failure();
     return CT_OK;
 }

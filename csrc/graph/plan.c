@@ -175,6 +175,7 @@ ct_value *ct_plan_write(ct_plan *plan, const ct_write *write, const ct_value *ta
     plan->output_count = 0;
     ct_inliner_start(inliner, write->values, CT_ASSUME_NOTHING);
     inliner->may_reduce = !write->offsets;
+    program->target = target->buffer;
     /* When the write cannot be fused, its operands go through buffers of their own. */
     ct_value *temporary = write->values->buffer ? write->offsets : write->values;
     if (!emit_write(inliner, write, target))

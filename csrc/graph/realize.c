@@ -9,9 +9,13 @@
 ct_status ct_graph_launch(ct_device *device, ct_plan *plan, bool *launched) {
     ct_program *program = &plan->inliner.program;
     ct_fused fused;
+    bool ready = false;
+    int64_t read_bytes = 0;
+    for (int i = 0; i < plan->output_count; i++)
+        read_bytes += plan->outputs[i].value->awaited ? ct_value_bytes(plan->outputs[i].value) : 0;
     *launched = false;
-    CT_TRY(ct_fused_prepare(device, program, &fused));
-    if (!fused.kernel)
+    CT_TRY(ct_fused_prepare(device, program, read_bytes, &fused, &ready));
+    if (!ready)
         return CT_OK;
 
     ct_status status = CT_OK;
@@ -19,7 +23,7 @@ ct_status ct_graph_launch(ct_device *device, ct_plan *plan, bool *launched) {
         status = ct_buffer_allocate(device, ct_value_bytes(plan->outputs[i].value),
                                     &program->accesses[plan->outputs[i].slot].buffer);
     if (status == CT_OK)
-        status = ct_fused_launch(device, program, &fused);
+        status = ct_fused_run(device, program, &fused);
     if (status != CT_OK) {
         for (int i = 0; i < plan->output_count; i++)
             ct_buffer_release(program->accesses[plan->outputs[i].slot].buffer);
@@ -117,6 +121,7 @@ ct_status ct_graph_realize(ct_value *const *values, int count) {
     }
     if (pending != few)
         free(pending);
+    ct_kernel_report_failure();
     return status;
 }
 

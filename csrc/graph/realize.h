@@ -9,7 +9,7 @@ ct_status ct_graph_realize(ct_value *const *values, int count);
 /* A value with a new buffer of `size` unset elements. */
 ct_status ct_graph_allocate(ct_device *device, ct_dtype dtype, int64_t size, ct_value **out);
 
-/* Launch a plan and resolve its outputs. If its kernel had to be compiled first, the plan may be
+/* Launch a plan and resolve its outputs. If that had to unlock first, the plan may be
  * stale: then nothing is launched and `launched` is false. */
 ct_status ct_graph_launch(ct_device *device, ct_plan *plan, bool *launched);
 

@@ -69,6 +69,7 @@ struct ct_value {
     int calls;       /* an upper bound on the pending calls in any chain beneath */
     int ops, inputs; /* upper bounds on the pending ops and the buffers beneath */
     bool computed;   /* some kernel computed it, and did not store it */
+    bool awaited;    /* the host is about to read it */
     bool saved;      /* a gradient rule will read it */
     int wanted;      /* by this many calls to realize */
     uint64_t serial; /* later values have larger ones */

@@ -4,6 +4,7 @@
  * and then owes its deleter one call. */
 #include "python/binding.h"
 
+#include "graph/value.h"
 #include "tensor/write.h"
 
 enum { DL_CPU = 1, DL_OPENCL = 4 };
@@ -94,11 +95,12 @@ static ct_status lend(PyObject *object, bool on_host, loan *lent) {
         view->data = PyArray_DATA((PyArrayObject *)lent->owner);
         return CT_OK;
     }
-    CT_TRY(ct_tensor_share(tensor, &lent->buffer));
+    CT_TRY(ct_tensor_share(tensor, &view->data));
+    lent->buffer = ct_buffer_retain(tensor->storage->value->buffer);
     lent->owner = Py_NewRef(object);
     view->device_type = DL_OPENCL;
     view->device_id = ct_tensor_device(tensor)->info.index;
-    view->data = lent->buffer->memory;
+
     view->byte_offset = tensor->layout.offset * itemsize;
     /* DLPack has no way to name an OpenCL queue, so the consumer could not order its work. */
     return ct_device_wait(ct_tensor_device(tensor));

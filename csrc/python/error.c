@@ -14,6 +14,7 @@ static PyObject *exception_type(ct_status status) {
     case CT_ERR_DEVICE: return ct_py.device_error;
     case CT_ERR_NO_DEVICE: return ct_py.no_device_error;
     case CT_ERR_OUT_OF_MEMORY: return ct_py.out_of_memory_error;
+    case CT_DEFERRED:
     case CT_ERR_INTERRUPTED:
     case CT_ERR_PYTHON:
     case CT_OK: break;

@@ -39,6 +39,7 @@ static PyObject *explain(PyObject *Py_UNUSED(module), PyObject *const *args, Py_
 static PyObject *synchronize(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing)) {
     ct_device *device;
     CT_PY_TRY(ct_py_to_device(NULL, &device));
+    CT_PY_TRY(ct_device_finish_compiles(device));
     return ct_py_return(ct_device_wait(device), Py_None);
 }
 
@@ -54,9 +55,10 @@ static PyObject *empty_cache(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(no
 static PyObject *stats(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing)) {
     ct_device *device;
     CT_PY_TRY(ct_py_to_device(NULL, &device));
-    return Py_BuildValue("{sL sL sL sL sL sL sL}", COUNTER(launches), COUNTER(compiles),
-                         COUNTER(bytes_to_device), COUNTER(bytes_to_host), COUNTER(live_bytes),
-                         COUNTER(pooled_bytes), COUNTER(peak_bytes));
+    return Py_BuildValue("{sL sL sL sL sL sL sL sL sL}", COUNTER(launches), COUNTER(host_runs),
+                         COUNTER(waits), COUNTER(compiles), COUNTER(bytes_to_device),
+                         COUNTER(bytes_to_host), COUNTER(live_bytes), COUNTER(pooled_bytes),
+                         COUNTER(peak_bytes));
 }
 
 static PyObject *start_profile(PyObject *Py_UNUSED(module), PyObject *spec) {
@@ -95,12 +97,13 @@ static PyMethodDef functions[] = {
         "explain($module, /, *tensors, source=False)\n--\n\n"
         "Describe the kernels that `realize(*tensors)` would run, without running them."),
     {"synchronize", synchronize, METH_NOARGS,
-     "synchronize($module, /)\n--\n\nWait for the work queued on the current device."},
+     "synchronize($module, /)\n--\n\nWait for the work queued on the current device,\n"
+     "and for the kernels that are being compiled for it."},
     {"empty_cache", empty_cache, METH_NOARGS,
      "empty_cache($module, /)\n--\n\nGive the current device's pooled buffers back to the driver."},
     {"stats", stats, METH_NOARGS,
      "stats($module, /)\n--\n\n"
-     "The current device's counts of launches, compiles, bytes moved and bytes held."},
+     "The current device's counts of launches, host runs, waits, compiles and bytes."},
     {0},
 };
 

@@ -151,8 +151,12 @@ static ct_status launch_with(ct_device *device, const ct_user_kernel *kernel, Py
     launch->argument_count = count;
     if (status == CT_OK)
         status = ct_kernel_launch(device, kernel->kernel, launch);
-    for (int i = 0; i < count; i++)
-        ct_buffer_release((ct_buffer *)arguments[i].buffer);
+    for (int i = 0; i < count; i++) {
+        ct_buffer *buffer = (ct_buffer *)arguments[i].buffer;
+        if (status == CT_OK && buffer && buffer->on_device && !kernel->parameters[i].is_const)
+            ct_buffer_note_device_write(buffer);
+        ct_buffer_release(buffer);
+    }
     PyMem_Free(arguments);
     CT_TRY(status);
     CT_TRY(note_writes(kernel, values));
@@ -186,11 +190,9 @@ static PyObject *launch_kernel(PyObject *Py_UNUSED(module), PyObject *args) {
 
 static PyObject *share(PyObject *Py_UNUSED(module), PyObject *x) {
     const ct_tensor *tensor;
-    ct_buffer *buffer;
+    void *memory;
     CT_PY_TRY(ct_py_expect_tensor(x, &tensor));
-    CT_PY_TRY(ct_tensor_share(tensor, &buffer));
-    void *memory = buffer->memory;
-    ct_buffer_release(buffer); /* the storage keeps it */
+    CT_PY_TRY(ct_tensor_share(tensor, &memory));
     return PyLong_FromVoidPtr(memory);
 }
 

@@ -1,4 +1,7 @@
-/* Device memory, from a bounded pool. Recycled buffers hold whatever was written last. */
+/* Buffers: bytes that are valid on the host, on the device, or on both.
+ *
+ * A launch brings its buffers to the device by itself. Their memory comes from a bounded pool, and
+ * holds whatever was written there last. A CPU device and the host share one copy. */
 #pragma once
 
 #include "runtime/device.h"
@@ -8,16 +11,26 @@ enum { CT_BUFFER_PADDING = 128 };
 
 typedef struct ct_buffer {
     int64_t references;
-    ct_device *device; /* retained while the buffer is live */
+    ct_device *device; /* retained */
     int64_t size;      /* the bytes asked for */
-    int64_t capacity;
-    void *memory;    /* the `cl_mem` */
-    uint64_t serial; /* of that `cl_mem`: never 0, and never used again */
-    bool foreign;    /* another library's: neither padded, pooled nor counted */
+
+    /* With neither of these, nothing has been written, and either side may be the first. */
+    char *data;     /* the bytes, if the host can read them now; else NULL */
+    bool on_device; /* a kernel can read them with no upload */
+
+    bool lent;    /* another library may use it, so it stays on the device and out of the pool */
+    bool foreign; /* and that library made it, so it is neither padded nor counted */
+    int64_t rent; /* see residency.h */
+
+    /* Private to the runtime. */
+    struct ct_block *host_block, *device_block;
+    uint64_t writes;
 } ct_buffer;
 
-/* A buffer of `size` >= 0 bytes, owned by the caller. Never unlocks. Before it gives up with
- * CT_ERR_OUT_OF_MEMORY it empties the pool, finishes the queue and tries again. */
+/* A buffer of `size` >= 0 bytes, owned by the caller. Never unlocks. Before this or any function
+ * below gives up with CT_ERR_OUT_OF_MEMORY, it empties the pool, finishes the queue and tries
+ * again.
+ */
 ct_status ct_buffer_allocate(ct_device *device, int64_t size, ct_buffer **out);
 
 /* Wrap and retain a `cl_mem` of the device's context. */
@@ -31,12 +44,23 @@ static inline ct_buffer *ct_buffer_retain(ct_buffer *buffer) {
 /* Safe while queued work still uses the buffer, as the queue is in order. Accepts NULL. */
 void ct_buffer_release(ct_buffer *buffer);
 
-/* Keep `buffer` out of the pool for good: another library may outlive us as its user. */
-void ct_buffer_lend(ct_buffer *buffer);
+/* Give out the `cl_mem`, for good: another library may outlive us as its user. Never unlocks. */
+ct_status ct_buffer_lend(ct_buffer *buffer, void **memory);
 
-/* Give the pooled buffers back to the driver. */
+/* Whether nothing has been written to it yet. */
+static inline bool ct_buffer_is_blank(const ct_buffer *buffer) {
+    return !buffer->data && !buffer->on_device;
+}
+
+/* Set `data` of a blank buffer, for the host to fill. Never unlocks. */
+ct_status ct_buffer_start_on_host(ct_buffer *buffer);
+
+/* Whether the host may write `data` now: no queued work reads it. */
+bool ct_buffer_is_writable_on_host(const ct_buffer *buffer);
+
+/* One side has written, or queued a write, to a buffer that may have had a copy on the other. */
+void ct_buffer_note_host_write(ct_buffer *buffer);
+void ct_buffer_note_device_write(ct_buffer *buffer);
+
+/* Give the pooled memory back. */
 void ct_buffer_empty_pool(ct_device *device);
-
-/* For a driver that is out of memory: empty the pool and finish the queue of every handle in the
- * open `device`'s context. Never unlocks. */
-void ct_buffer_reclaim(ct_device *device);

@@ -2,6 +2,7 @@
 #include "runtime/clblast.h"
 
 #include "base/hooks.h"
+#include "runtime/block.h"
 #include "runtime/profile.h"
 #include "runtime/work.h"
 
@@ -83,11 +84,12 @@ ct_status ct_clblast_measure(ct_device *device, const ct_clblast_gemm *product, 
     return check(device, error);
 }
 
-#define MULTIPLY(scalar, one, zero)                                                        \
-    ((MULTIPLY_TYPE(scalar))function)(                                                     \
-        ROW_MAJOR, order(&p->a), order(&p->b), p->m, p->n, p->k, one, p->a.buffer->memory, \
-        p->a.offset, p->a.pitch, p->b.buffer->memory, p->b.offset, p->b.pitch, zero,       \
-        p->c.buffer->memory, p->c.offset, p->c.pitch, &queue, NULL, scratch)
+#define MULTIPLY(scalar, one, zero)                                                                \
+    ((MULTIPLY_TYPE(scalar))function)(ROW_MAJOR, order(&p->a), order(&p->b), p->m, p->n, p->k,     \
+                                      one, ct_buffer_memory(p->a.buffer), p->a.offset, p->a.pitch, \
+                                      ct_buffer_memory(p->b.buffer), p->b.offset, p->b.pitch,      \
+                                      zero, ct_buffer_memory(p->c.buffer), p->c.offset,            \
+                                      p->c.pitch, &queue, NULL, scratch)
 
 static int enqueue(const ct_clblast_gemm *p, cl_command_queue queue, cl_mem scratch) {
     void *function = library.multiply[p->dtype - CT_FLOAT32];
@@ -129,7 +131,16 @@ ct_status ct_clblast_multiply(ct_device *device, const ct_clblast_gemm *product)
     CT_TRY(ct_clblast_measure(device, product, &bytes));
     if (bytes > 0)
         CT_TRY(ct_buffer_allocate(device, bytes, &scratch));
-    ct_status status = launch(device, product, scratch ? scratch->memory : NULL);
+    ct_buffer *used[] = {product->a.buffer, product->b.buffer, product->c.buffer, scratch};
+    int count = scratch ? 4 : 3;
+    ct_status status = CT_OK;
+    for (int i = 0; i < count && status == CT_OK; i++)
+        status = ct_buffer_send(used[i]);
+    if (status == CT_OK) {
+        status = launch(device, product, scratch ? ct_buffer_memory(scratch) : NULL);
+        for (int i = 0; i < count; i++)
+            ct_buffer_note_use(used[i]);
+    }
     ct_buffer_release(scratch);
     return status;
 }

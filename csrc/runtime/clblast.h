@@ -5,7 +5,7 @@
 
 /* A row-major matrix, or the transpose of one. In elements. */
 typedef struct {
-    const ct_buffer *buffer;
+    ct_buffer *buffer;
     int64_t offset, pitch;
     bool transposed;
 } ct_clblast_matrix;

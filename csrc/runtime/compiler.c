@@ -1,8 +1,9 @@
 /* The disk cache holds the driver's binary of each program, with two exceptions.
  *
  * PoCL generates code at a kernel's first launch, for that launch's sizes, and keeps it in a cache
- * of its own. Asked for a binary, it generates every kernel once more, in a general form that it
- * then never runs. So there an entry is empty, and only records that PoCL has the program.
+ * of its own. Asked for a binary, it generates every kernel once more, which takes time. So there
+ * an entry is at first empty, and only records that PoCL has the program. If the kernel has been
+ * warmed up, the binary follows when nothing else is to be compiled: it loads twenty times faster.
  *
  * A user's program is not kept, as a binary need not describe its arguments. */
 #include "runtime/compiler.h"
@@ -10,7 +11,7 @@
 #include "base/hooks.h"
 #include "base/text.h"
 #include "runtime/disk_cache.h"
-#include "runtime/kernel.h"
+#include "runtime/info.h"
 #include "runtime/queue.h"
 
 #include <stdio.h>
@@ -18,18 +19,9 @@
 #include <string.h>
 #include <unistd.h>
 
-/* All that a build reads while unlocked. */
-typedef struct {
-    const ct_context *context;
-    const ct_device_info *info;
-    const char *text;
-    bool from_user;
-    char options[160];
-} build;
-
 /* Build `program`, which was created with the result `error`, or release it and say why not. */
-static ct_status finish(const build *job, cl_program program, cl_int error, cl_program *out) {
-    CT_TRY(ct_opencl_check(error, "create a program", job->info->name));
+static ct_status finish(const ct_compile *job, cl_program program, cl_int error, cl_program *out) {
+    CT_TRY(ct_opencl_check(error, "create a program", job->info.name));
     cl_device_id id = job->context->id;
     error = clBuildProgram(program, 1, &id, job->options, NULL, NULL);
     if (!error) {
@@ -41,21 +33,21 @@ static ct_status finish(const build *job, cl_program program, cl_int error, cl_p
     char *log = calloc(size + 1, 1);
     if (log)
         clGetProgramBuildInfo(program, id, CL_PROGRAM_BUILD_LOG, size, log, NULL);
-    ct_error_set("cannot build a program on %s: %s\n%s", job->info->name,
+    ct_error_set("cannot build a program on %s: %s\n%s", job->info.name,
                  ct_opencl_error_name(error), log ? log : "");
     free(log);
     clReleaseProgram(program);
     return CT_ERR_DEVICE;
 }
 
-static ct_status from_source(const build *job, cl_program *out) {
+static ct_status from_source(const ct_compile *job, cl_program *out) {
     const char *text = job->text;
     cl_int error = CL_SUCCESS;
     cl_program program = clCreateProgramWithSource(job->context->handle, 1, &text, NULL, &error);
     return finish(job, program, error, out);
 }
 
-static ct_status from_binary(const build *job, const unsigned char *binary, size_t size,
+static ct_status from_binary(const ct_compile *job, const unsigned char *binary, size_t size,
                              cl_program *out) {
     cl_int error = CL_SUCCESS;
     cl_program program = clCreateProgramWithBinary(job->context->handle, 1, &job->context->id,
@@ -99,10 +91,11 @@ static bool uncover_hopper(char *ptx, size_t *size) {
     return true;
 }
 
-static ct_status compile(const build *job, int folder, const char *key, cl_program *out) {
-    bool hopper = job->info->compute_capability == 90 && strstr(job->text, CT_HOPPER_MARKER) &&
+static ct_status compile(const ct_compile *job, cl_program *out) {
+    int folder = job->folder;
+    bool hopper = job->info.compute_capability == 90 && strstr(job->text, CT_HOPPER_MARKER) &&
                   !job->from_user;
-    bool keeps_binary = folder >= 0 && !strstr(job->info->platform, "Portable Computing Language");
+    bool keeps_binary = folder >= 0 && !ct_info_is_pocl(&job->info);
     CT_TRY(from_source(job, out));
     size_t size = 0;
     unsigned char *binary = hopper || keeps_binary ? fetch_binary(*out, &size) : NULL;
@@ -111,27 +104,31 @@ static ct_status compile(const build *job, int folder, const char *key, cl_progr
         clReleaseProgram(*out);
         status = binary && uncover_hopper((char *)binary, &size)
                      ? from_binary(job, binary, size, out)
-                     : CT_FAIL(CT_ERR_DEVICE, "%s gave no PTX for sm_90", job->info->name);
+                     : CT_FAIL(CT_ERR_DEVICE, "%s gave no PTX for sm_90", job->info.name);
     }
     if (status == CT_OK && folder >= 0 && (binary || !keeps_binary))
-        ct_disk_cache_store(folder, key, binary, size);
+        ct_disk_cache_store(folder, job->key, binary, size);
     free(binary);
     return status;
 }
 
 /* A driver may refuse even an intact entry, which is then a miss like any other. */
-static bool load(const build *job, int folder, const char *key, cl_program *out) {
+static bool load(const ct_compile *job, cl_program *out, ct_build_origin *origin) {
     size_t size = 0;
-    unsigned char *binary = folder >= 0 ? ct_disk_cache_load(folder, key, &size) : NULL;
+    unsigned char *binary =
+        job->folder >= 0 ? ct_disk_cache_load(job->folder, job->key, &size) : NULL;
     bool loaded =
         binary && (size ? from_binary(job, binary, size, out) : from_source(job, out)) == CT_OK;
     free(binary);
+    *origin = !loaded ? CT_BUILT_FROM_SOURCE
+              : size  ? CT_BUILT_FROM_BINARY
+                      : CT_BUILT_BY_DRIVER_CACHE;
     return loaded;
 }
 
 /* These releases drop a store that only a copy of its struct reads, in any unrolled loop. 25.0 is
  * known to, and 22.3 and 26.1 are known not to. No way of writing the kernels avoids it. */
-static void warn_if_unsound(const ct_device_info *info) {
+void ct_compile_warn_if_unsound(const ct_device_info *info) {
     static bool warned;
     char *end = NULL;
     long release = 10 * strtol(info->driver, &end, 10);
@@ -143,29 +140,73 @@ static void warn_if_unsound(const ct_device_info *info) {
                   "crash: use Mesa 26.1 or later, or another OpenCL driver");
 }
 
-ct_status ct_compiler_build(ct_device *device, const char *text, bool from_user, cl_program *out) {
+ct_status ct_compile_prepare(ct_device *device, const char *text, bool from_user, ct_compile *out) {
     const ct_device_info *info = &device->info;
-    warn_if_unsound(info);
-    build job = {device->queue->context, info, text, from_user, ""};
+    *out = (ct_compile){device->queue->context, *info, .folder = -1, .from_user = from_user};
     /* Some drivers print warnings on the process's own stderr. */
-    snprintf(job.options, sizeof job.options, "-cl-std=CL1.2 -w%s%s%s",
+    snprintf(out->options, sizeof out->options, "-cl-std=CL1.2 -w%s%s%s",
              info->divides_exactly ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
              info->has_double ? "" : " -cl-single-precision-constant",
              from_user ? " -cl-kernel-arg-info" : "");
+
     ct_text key = {0};
-    ct_text_printf(&key, "%s\n%s\n%s\n%s\n%s", info->platform, info->name, info->driver,
-                   job.options, text);
+    ct_text_printf(&key, "%s\n%s\n%s\n%s\n", info->platform, info->name, info->driver,
+                   out->options);
+    size_t start = key.length;
+    ct_text_append(&key, text);
+    out->key = key.data;
     CT_TRY(ct_text_status(&key));
-    int folder = from_user ? -1 : ct_disk_cache_open();
+    out->text = key.data + start;
+    out->folder = from_user ? -1 : ct_disk_cache_open();
+    return CT_OK;
+}
 
-    void *token = ct_hooks.unlock();
-    bool loaded = load(&job, folder, key.data, out);
-    ct_status status = loaded ? CT_OK : compile(&job, folder, key.data, out);
-    ct_hooks.lock(token);
+void ct_compile_clear(ct_compile *job) {
+    if (job->folder >= 0)
+        close(job->folder);
+    free(job->key);
+    job->folder = -1;
+    job->text = job->key = NULL;
+}
 
-    device->stats.compiles += !loaded && status == CT_OK;
-    if (folder >= 0)
-        close(folder);
-    ct_text_free(&key);
-    return status;
+bool ct_compile_is_cached(const ct_compile *job) {
+    return job->folder >= 0 && ct_disk_cache_has(job->folder, job->key);
+}
+
+ct_status ct_compile_run(const ct_compile *job, cl_program *out, ct_build_origin *origin) {
+    CT_TRY(ct_context_open(job->context, job->info.name));
+    return load(job, out, origin) ? CT_OK : compile(job, out);
+}
+
+/* A failure here only leaves the work to the first real launch. */
+void ct_compile_warm_up(const ct_compile *job, cl_program program, const ct_idle_launch *launch) {
+    static const cl_uint zeros[CT_IDLE_LAUNCH_BYTES / sizeof(cl_uint)];
+    const ct_context *context = job->context;
+    cl_int error = CL_SUCCESS;
+    cl_command_queue queue = clCreateCommandQueue(context->handle, context->id, 0, &error);
+    cl_kernel kernel = error ? NULL : clCreateKernel(program, launch->name, &error);
+    cl_mem memory = error ? NULL
+                          : clCreateBuffer(context->handle, CL_MEM_COPY_HOST_PTR, sizeof zeros,
+                                           (void *)zeros, &error);
+    for (int i = 0; i < launch->buffers && !error; i++)
+        error = clSetKernelArg(kernel, (cl_uint)i, sizeof(cl_mem), &memory);
+    if (!error && launch->value_bytes)
+        error = clSetKernelArg(kernel, (cl_uint)launch->buffers, launch->value_bytes, zeros);
+    const size_t one[] = {1, 1};
+    if (!error && !clEnqueueNDRangeKernel(queue, kernel, 2, NULL, one, one, 0, NULL, NULL))
+        clFinish(queue);
+    if (memory)
+        clReleaseMemObject(memory);
+    if (kernel)
+        clReleaseKernel(kernel);
+    if (queue)
+        clReleaseCommandQueue(queue);
+}
+
+void ct_compile_store_binary(const ct_compile *job, cl_program program) {
+    size_t size = 0;
+    unsigned char *binary = job->folder >= 0 ? fetch_binary(program, &size) : NULL;
+    if (binary)
+        ct_disk_cache_store(job->folder, job->key, binary, size);
+    free(binary);
 }

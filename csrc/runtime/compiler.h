@@ -1,8 +1,43 @@
 /* From text to a `cl_program`, by way of the disk cache. Private to the runtime. */
 #pragma once
 
+#include "runtime/context.h"
 #include "runtime/device.h"
-#include "runtime/opencl.h"
+#include "runtime/kernel.h"
 
-/* Build `text` on the open `device`; the caller owns the result. Unlocks. */
-ct_status ct_compiler_build(ct_device *device, const char *text, bool from_user, cl_program *out);
+/* All that a compile needs, so that it can run on any thread and outlive its device handle. */
+typedef struct {
+    ct_context *context;
+    ct_device_info info;
+    char options[160];
+    char *key;        /* owned: the device, the options and then the text */
+    const char *text; /* inside the key */
+    int folder;       /* the disk cache's, or -1 */
+    bool from_user;
+} ct_compile;
+
+/* These two need the lock. */
+ct_status ct_compile_prepare(ct_device *device, const char *text, bool from_user, ct_compile *out);
+void ct_compile_warn_if_unsound(const ct_device_info *info);
+
+/* Whether the disk cache has an entry for it. */
+bool ct_compile_is_cached(const ct_compile *compile);
+
+typedef enum {
+    CT_BUILT_FROM_SOURCE,
+    CT_BUILT_BY_DRIVER_CACHE, /* the entry only said that the driver has the program */
+    CT_BUILT_FROM_BINARY,
+} ct_build_origin;
+
+/* Open the context if need be, and build a program, which the caller owns. */
+ct_status ct_compile_run(const ct_compile *compile, cl_program *out, ct_build_origin *origin);
+
+/* Launch `kernel` once, on a queue of its own and over no elements. */
+void ct_compile_warm_up(const ct_compile *compile, cl_program program,
+                        const ct_idle_launch *launch);
+
+/* Put the program's binary in the disk cache. */
+void ct_compile_store_binary(const ct_compile *compile, cl_program program);
+
+/* Let go of the key and the folder. */
+void ct_compile_clear(ct_compile *compile);

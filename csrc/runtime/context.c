@@ -1,6 +1,7 @@
 /* Contexts are opened on first use, which takes half a second on a GPU, and exist once each. */
 #include "runtime/context.h"
 
+#include "runtime/background.h"
 #include "runtime/clblast.h"
 #include "runtime/kernel_cache.h"
 #include "runtime/queue.h"
@@ -26,15 +27,23 @@ ct_status ct_context_get(cl_device_id id, cl_context handle, const char *name, c
     return CT_OK;
 }
 
-ct_status ct_context_open(ct_context *context, const char *name) {
-    if (context->handle)
-        return CT_OK;
+static cl_int create(ct_context *context) {
     cl_platform_id platform = NULL;
     cl_int error =
         clGetDeviceInfo(context->id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL);
     cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)platform, 0};
     if (!error)
         context->handle = clCreateContext(properties, 1, &context->id, NULL, NULL, &error);
+    return error;
+}
+
+ct_status ct_context_open(ct_context *context, const char *name) {
+    static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
+    if (context->handle)
+        return CT_OK;
+    pthread_mutex_lock(&opening);
+    cl_int error = context->handle ? CL_SUCCESS : create(context);
+    pthread_mutex_unlock(&opening);
     return ct_opencl_check(error, "open a context", name);
 }
 
@@ -45,7 +54,7 @@ void ct_context_drop(ct_context *context) {
     while (*link != context)
         link = &(*link)->next;
     *link = context->next;
-    ct_map_clear(&context->programs, ct_kernel_cache_destroy);
+    ct_map_clear(&context->modules, ct_kernel_cache_destroy);
     if (context->handle) {
         ct_clblast_forget();
         clReleaseContext(context->handle);
@@ -54,6 +63,8 @@ void ct_context_drop(ct_context *context) {
 }
 
 void ct_device_prepare_exit(void) {
+    if (!ct_opencl_forked)
+        ct_build_stop_all();
     for (ct_context *context = contexts; context && !ct_opencl_forked; context = context->next)
         for (ct_queue *queue = context->queues; queue; queue = queue->next)
             if (queue->device->info.kind == CT_DEVICE_CPU)

@@ -6,16 +6,16 @@
 
 typedef struct ct_context {
     cl_device_id id;
-    cl_context handle;       /* NULL until a handle opens */
-    ct_map programs;         /* by their whole text */
-    struct ct_queue *queues; /* those of its handles; it lives while there is one */
+    _Atomic(cl_context) handle; /* NULL until a queue opens or a compile starts */
+    ct_map modules;             /* by their whole text */
+    struct ct_queue *queues;    /* those of its handles; it lives while there is one */
     struct ct_context *next;
 } ct_context;
 
 /* The record of `id` in `handle`, which is retained; or, given NULL, a new one not yet open. */
 ct_status ct_context_get(cl_device_id id, cl_context handle, const char *name, ct_context **out);
 
-/* Create the `cl_context`, unless there is one. */
+/* Create the `cl_context`, unless there is one. Needs no lock. */
 ct_status ct_context_open(ct_context *context, const char *name);
 
 /* Destroy the record if no queue is left in it. */

@@ -30,7 +30,9 @@ typedef struct {
     int compute_capability; /* NVIDIA's, as 90 for 9.0, where inline PTX may be used; else 0 */
     bool has_double;        /* and not disabled */
     bool divides_exactly;   /* in float32 */
+    bool rounds_exactly;    /* and keeps subnormals, so that float32 gets the host's bits */
     bool shares_host_memory;
+    bool is_coherent; /* and the host uses that memory in place, with no map */
     bool cpu_kernels; /* the kernel shape: CLTENSOR_KERNELS, or else by kind */
     bool fuses;
     bool uses_host; /* small work may run on the host: CLTENSOR_HOST and CLTENSOR_JIT are auto */
@@ -40,7 +42,7 @@ typedef struct {
 
 /* `live_bytes` counts bytes asked for; a live buffer's unused capacity counts as pooled. */
 typedef struct {
-    int64_t launches, compiles, bytes_to_device, bytes_to_host;
+    int64_t launches, host_runs, waits, compiles, bytes_to_device, bytes_to_host;
     int64_t live_bytes, pooled_bytes, peak_bytes;
 } ct_stats;
 
@@ -51,7 +53,7 @@ typedef struct ct_device {
     struct ct_queue *queue; /* private to the runtime */
 
     /* Kept for the layers above, and zero at first. */
-    ct_map programs;          /* compute: records with nothing to destroy */
+
     struct ct_value *pending; /* graph: the values not computed yet */
     int64_t relief_bytes;     /* graph: live bytes at which to look for pinned inputs */
     void *owner;              /* binding: the object that stands for this handle, borrowed */
@@ -89,10 +91,13 @@ ct_status ct_device_check_dtype(const ct_device *device, ct_dtype dtype);
 /* Wait until the queue is empty. Unlocks, and can be interrupted. */
 ct_status ct_device_wait(ct_device *device);
 
+/* Wait for the kernels that are being compiled for it. Unlocks, and can be interrupted. */
+ct_status ct_device_finish_compiles(ct_device *device);
+
 /* Wait, now and then, so that the launches in flight stay bounded. Unlocks when it does. */
 ct_status ct_device_throttle(ct_device *device);
 
-/* For the embedding program to call before the C library's exit handlers run. A CPU driver compiles
- * on threads of its own, which crash when those handlers destroy the compiler, so this waits for
- * its work. */
+/* For the embedding program to call before the C library's exit handlers run. Those destroy the
+ * compiler under any thread that is using it, so this waits for ours, and for a CPU driver's own.
+ */
 void ct_device_prepare_exit(void);

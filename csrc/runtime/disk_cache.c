@@ -82,6 +82,10 @@ static unsigned char *read_entry(int file, const char *key, size_t *size) {
     return NULL;
 }
 
+bool ct_disk_cache_has(int folder, const char *key) {
+    return !faccessat(folder, name_entry(key).text, R_OK, 0);
+}
+
 unsigned char *ct_disk_cache_load(int folder, const char *key, size_t *size) {
     int file = openat(folder, name_entry(key).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file < 0)

@@ -7,6 +7,9 @@
  * off, out of reach, or open to other users. Reads the environment, so it needs the lock. */
 int ct_disk_cache_open(void);
 
+/* Whether there seems to be an entry, without reading it. Needs no lock. */
+bool ct_disk_cache_has(int folder, const char *key);
+
 /* The bytes under `key`, for the caller to free, or NULL. Needs no lock. */
 unsigned char *ct_disk_cache_load(int folder, const char *key, size_t *size);
 

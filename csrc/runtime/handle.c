@@ -107,7 +107,7 @@ void ct_device_release(ct_device *device) {
     ct_queue_close(queue);
     ct_context_drop(queue->context);
     ct_map_clear(&queue->kernels, NULL);
-    ct_map_clear(&device->programs, NULL);
+
     free(device);
 }
 

@@ -48,6 +48,10 @@ static bool has_extension(query *device, const char *name) {
     return found;
 }
 
+bool ct_info_is_pocl(const ct_device_info *info) {
+    return strstr(info->platform, "Portable Computing Language");
+}
+
 bool ct_info_is_usable(cl_device_id id) {
     query device = {.id = id};
     char version[256] = "";
@@ -91,6 +95,7 @@ static ct_status read_driver(cl_device_id id, ct_device_info *info) {
 
     int64_t float_config = ask_ulong(&device, CL_DEVICE_SINGLE_FP_CONFIG);
     info->divides_exactly = float_config & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
+    info->rounds_exactly = info->divides_exactly && float_config & CL_FP_DENORM;
     /* Intel's older drivers give a vector width for doubles that they do not have. */
     info->has_double = has_extension(&device, "cl_khr_fp64");
     if (strstr(info->platform, "NVIDIA"))
@@ -170,6 +175,10 @@ ct_status ct_info_read(cl_device_id id, ct_device_info *info) {
     info->cpu_kernels = kernels == AUTO ? loops_well : kernels == CPU;
     /* The GPU shape takes for granted that a group has a work-item for each lane of a vector. */
     info->cpu_kernels |= info->max_group_size < 4;
+    /* OpenCL promises this of no driver. A CPU that is asked for the GPU's kernels keeps two
+     * copies, as a GPU does, to test that. */
+    info->is_coherent = info->uses_host && info->kind == CT_DEVICE_CPU && info->cpu_kernels &&
+                        (ct_info_is_pocl(info) || strstr(info->platform, "Intel"));
     CT_TRY(read_disabled(info));
     return read_memory_limit(info);
 }

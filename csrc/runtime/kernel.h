@@ -17,8 +17,46 @@
 /* Lives as long as the device's context. */
 typedef struct ct_kernel ct_kernel;
 
-/* The kernel `name` of `source`, compiled unless the disk cache has it. Unlocks. */
-ct_status ct_kernel_build(ct_device *device, const char *name, const char *source, ct_kernel **out);
+/* How to launch a kernel so that it does nothing: on one work-item, with `buffers` pointers to
+ * CT_IDLE_LAUNCH_BYTES of zeros, and then `value_bytes` of zeros by value unless that is 0. */
+typedef struct {
+    const char *name; /* a literal */
+    int buffers;
+    size_t value_bytes;
+} ct_idle_launch;
+
+enum { CT_IDLE_LAUNCH_BYTES = 32 << 10 };
+
+/* What a handle remembers of a kernel that has been asked for. Starts zeroed. */
+typedef struct {
+    ct_kernel *kernel; /* once it is ready */
+    int64_t lost;      /* nanoseconds, for want of it */
+    struct ct_module *module;
+    bool is_uncached; /* the disk cache has been asked, and lacks it */
+} ct_kernel_entry;
+
+/* Borrow the entry under `key`, until the next unlock. NULL without memory. */
+ct_kernel_entry *ct_kernel_find(ct_device *device, const void *key, size_t key_size);
+
+/* A kernel that is not in its entry yet. */
+typedef struct {
+    const char *name;
+    void (*write)(const void *subject, ct_text *text); /* appends its source */
+    const void *subject;
+    ct_idle_launch warm_up; /* for a driver that makes code at the first launch, if it has a name */
+} ct_kernel_recipe;
+
+/* Set `*out`, and the entry too unless this had to unlock. A caller that can do without the kernel,
+ * at a `loss` of so many nanoseconds, gets CT_DEFERRED instead of a wait, and then nothing has
+ * unlocked. The kernel is compiled in the background once such losses would repay that. */
+ct_status ct_kernel_obtain(ct_device *device, ct_kernel_entry *entry,
+                           const ct_kernel_recipe *recipe, int64_t loss, ct_kernel **out);
+
+/* Warn of a background compile that has been found to have failed, if any. May unlock. */
+void ct_kernel_report_failure(void);
+
+/* The loss that `ct_kernel_get` passes on, for this thread's present work. */
+extern _Thread_local int64_t ct_kernel_fallback_loss;
 
 /* The kernel `name` of the embedded `source`, after the `#define` lines that `format` prints.
  * Remembered by those three, so only a first use unlocks. Kernels of one text share a compile. */

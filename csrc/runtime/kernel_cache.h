@@ -1,4 +1,4 @@
-/* Built programs and their kernels, kept in a context. Private to the runtime. */
+/* The kernels, kept in a context. Private to the runtime. */
 #pragma once
 
 #include "runtime/kernel.h"
@@ -16,14 +16,14 @@ typedef struct {
 struct ct_kernel {
     cl_kernel handle;
     int max_group_size, argument_count;
-    bool from_user;
+    bool from_user, has_run;
     ct_bound_argument *bound;
     void *parameters; /* of a user's kernel, once they have been read */
 };
 
-/* The kernel `name` of `source` after `defines`. Unlocks, unless the context has the program. */
-ct_status ct_kernel_cache_get(ct_device *device, const char *name, const char *defines,
-                              const char *source, bool from_user, ct_kernel **out);
+/* The kernel `name` of a user's `source`. Unlocks, unless the context has it. */
+ct_status ct_kernel_cache_get_users(ct_device *device, const char *name, const char *source,
+                                    ct_kernel **out);
 
-/* Destroy a record of a context's map of programs. */
+/* Destroy a record of a context's map of modules. */
 void ct_kernel_cache_destroy(void *record);

@@ -1,4 +1,5 @@
 /* Queuing a kernel. It keeps its arguments between launches, so only those that changed are set. */
+#include "runtime/block.h"
 #include "runtime/kernel_cache.h"
 #include "runtime/work.h"
 
@@ -8,10 +9,10 @@
 /* Buffers are compared by serial, as a driver reuses the address of a released `cl_mem`. */
 static cl_int bind_buffer(ct_kernel *kernel, int index, const ct_buffer *buffer) {
     ct_bound_argument *bound = &kernel->bound[index];
-    uint64_t serial = buffer ? buffer->serial : CT_NULL_BUFFER;
+    uint64_t serial = buffer ? buffer->device_block->serial : CT_NULL_BUFFER;
     if (bound->buffer == serial)
         return CL_SUCCESS;
-    cl_mem memory = buffer ? buffer->memory : NULL;
+    cl_mem memory = buffer ? ct_buffer_memory(buffer) : NULL;
     cl_int error = clSetKernelArg(kernel->handle, (cl_uint)index, sizeof(cl_mem), &memory);
     bound->buffer = error ? 0 : serial;
     return error;
@@ -57,15 +58,27 @@ ct_status ct_kernel_launch(ct_device *device, ct_kernel *kernel, const ct_launch
                        launch->argument_count);
     if (!launch->global[0])
         return CT_OK;
+    const ct_argument *end = launch->arguments + launch->argument_count;
+    for (const ct_argument *argument = launch->arguments; argument < end; argument++)
+        if (argument->buffer && !argument->buffer->on_device)
+            CT_TRY(ct_buffer_send((ct_buffer *)argument->buffer));
+
     ct_work work = {
         .label = launch->label, .bytes = launch->bytes, .operations = launch->operations};
     CT_TRY(ct_work_begin(device, &work));
     cl_int error = enqueue(kernel, launch, &work);
     if (ct_opencl_is_out_of_memory(error)) {
-        ct_buffer_reclaim(device);
+        ct_block_reclaim(device);
         error = enqueue(kernel, launch, &work);
     }
-    if (kernel->from_user)
+    /* A first launch may make machine code, so a wait for it must be one that Ctrl-C can end. */
+    if (kernel->from_user || (!kernel->has_run && device->info.kind == CT_DEVICE_CPU))
         ct_queue_count(device->queue, CT_COST_UNKNOWN);
-    return ct_work_end(device, &work, ct_opencl_check(error, "launch a kernel", device->info.name));
+    kernel->has_run = true;
+    ct_status status =
+        ct_work_end(device, &work, ct_opencl_check(error, "launch a kernel", device->info.name));
+    for (const ct_argument *argument = launch->arguments; argument < end; argument++)
+        if (argument->buffer)
+            ct_buffer_note_use(argument->buffer);
+    return status;
 }

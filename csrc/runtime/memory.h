@@ -1,4 +1,4 @@
-/* Large blocks of host memory. Private to the runtime. */
+/* Aligned blocks of host memory. Private to the runtime. */
 #pragma once
 
 #include "base/common.h"
@@ -6,18 +6,19 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-enum { CT_HUGE_PAGE = 2 << 20 };
+/* The alignment is that of OpenCL's widest vector. */
+enum { CT_HUGE_PAGE = 2 << 20, CT_ALIGNMENT = 128 };
 
 /* Memory for the caller to free, or NULL. A large block asks for huge pages, which fault in
  * several times faster and spare the TLB. */
 static inline void *ct_memory_allocate(int64_t size) {
-    if ((size_t)size < CT_HUGE_PAGE)
-        return malloc((size_t)size);
+    bool large = size >= CT_HUGE_PAGE;
     void *block = NULL;
-    if (posix_memalign(&block, CT_HUGE_PAGE, (size_t)size))
+    if (posix_memalign(&block, large ? CT_HUGE_PAGE : CT_ALIGNMENT, (size_t)size))
         return NULL;
 #ifdef MADV_HUGEPAGE
-    madvise(block, (size_t)size, MADV_HUGEPAGE);
+    if (large)
+        madvise(block, (size_t)size, MADV_HUGEPAGE);
 #endif
     return block;
 }

@@ -2,11 +2,14 @@
  * leading bits. Every operation takes constant time. */
 #include "runtime/pool.h"
 
+#include "runtime/buffer.h"
+
 enum {
     /* Smaller buffers get a quarter of a doubling to grow in; larger ones waste under 1%. */
     LARGE = 1 << 20,
     /* A request takes a buffer up to a quarter of a doubling too big, so lengths may drift. */
     REACH = 1 << (CT_POOL_CLASS_BITS - 2),
+    MOST_TRIES = 8, /* among a class's blocks, for one that no queued work uses */
 };
 
 /* How many low bits of `units` lie beyond its leading one and the `kept` after it. */
@@ -31,37 +34,40 @@ int64_t ct_pool_capacity(int64_t size) {
     return round_size(size, size < LARGE ? 2 : CT_POOL_CLASS_BITS);
 }
 
-void ct_pool_put(ct_pool *pool, ct_pool_entry *entry) {
-    ct_pool_entry **first = &pool->classes[class_of(entry->buffer.capacity)];
-    entry->previous = entry->newer = NULL;
-    entry->next = *first;
-    entry->older = pool->newest;
-    if (entry->next)
-        entry->next->previous = entry;
-    *(entry->older ? &entry->older->newer : &pool->oldest) = entry;
-    *first = pool->newest = entry;
+void ct_pool_put(ct_pool *pool, ct_pool_side side, ct_block *block) {
+    block->side = side;
+    ct_block **first = &pool->classes[block->side][class_of(block->capacity)];
+    block->previous = block->newer = NULL;
+    block->next = *first;
+    block->older = pool->newest;
+    if (block->next)
+        block->next->previous = block;
+    *(block->older ? &block->older->newer : &pool->oldest) = block;
+    *first = pool->newest = block;
     pool->idle_count++;
-    pool->idle_bytes += entry->buffer.capacity;
+    pool->idle_bytes += block->capacity;
 }
 
-void ct_pool_remove(ct_pool *pool, ct_pool_entry *entry) {
-    ct_pool_entry **first = &pool->classes[class_of(entry->buffer.capacity)];
-    *(entry->previous ? &entry->previous->next : first) = entry->next;
-    if (entry->next)
-        entry->next->previous = entry->previous;
-    *(entry->newer ? &entry->newer->older : &pool->newest) = entry->older;
-    *(entry->older ? &entry->older->newer : &pool->oldest) = entry->newer;
+void ct_pool_remove(ct_pool *pool, ct_block *block) {
+    ct_block **first = &pool->classes[block->side][class_of(block->capacity)];
+    *(block->previous ? &block->previous->next : first) = block->next;
+    if (block->next)
+        block->next->previous = block->previous;
+    *(block->newer ? &block->newer->older : &pool->newest) = block->older;
+    *(block->older ? &block->older->newer : &pool->oldest) = block->newer;
     pool->idle_count--;
-    pool->idle_bytes -= entry->buffer.capacity;
+    pool->idle_bytes -= block->capacity;
 }
 
-ct_pool_entry *ct_pool_take(ct_pool *pool, int64_t size) {
+ct_block *ct_pool_take(ct_pool *pool, ct_pool_side side, int64_t size, uint64_t finished) {
     int64_t first = class_of(ct_pool_capacity(size));
     for (int64_t i = first; i <= first + REACH && i < CT_POOL_CLASSES; i++) {
-        ct_pool_entry *entry = pool->classes[i];
-        if (entry) {
-            ct_pool_remove(pool, entry);
-            return entry;
+        ct_block *block = pool->classes[side][i];
+        for (int tries = 1; block && block->last_use > finished; tries++)
+            block = tries < MOST_TRIES ? block->next : NULL;
+        if (block) {
+            ct_pool_remove(pool, block);
+            return block;
         }
     }
     return NULL;

@@ -10,7 +10,8 @@
 
 typedef struct {
     ct_profile_entry entry;
-    cl_event from, to; /* one event if the launch had its own, else the markers around it */
+    cl_event from,
+        to; /* the launch's own event twice, or the markers around it; none on the host */
 } record;
 
 typedef struct ct_profile {
@@ -36,16 +37,31 @@ static cl_int follow(cl_command_queue leading, cl_command_queue waiting, cl_even
     return error;
 }
 
+static ct_status reserve_record(ct_profile *profile) {
+    if (profile->count < profile->capacity)
+        return CT_OK;
+    int64_t capacity = 2 * profile->capacity + 64;
+    record *records = realloc(profile->records, (size_t)capacity * sizeof *records);
+    if (!records)
+        return CT_FAIL_HOST_MEMORY();
+    profile->records = records;
+    profile->capacity = capacity;
+    return CT_OK;
+}
+
+void ct_profile_add_host_run(ct_device *device, const char *label, int64_t bytes,
+                             int64_t operations, int64_t nanoseconds) {
+    ct_profile *profile = device->queue->profile;
+    if (reserve_record(profile) != CT_OK)
+        return;
+    record *next = &profile->records[profile->count++];
+    *next = (record){.entry = {"", bytes, operations, (double)nanoseconds * 1e-9}};
+    snprintf(next->entry.label, sizeof next->entry.label, "host %s", label);
+}
+
 static ct_status begin_detour(ct_device *device, ct_work *work) {
     ct_profile *profile = device->queue->profile;
-    if (profile->count == profile->capacity) {
-        int64_t capacity = 2 * profile->capacity + 64;
-        record *records = realloc(profile->records, (size_t)capacity * sizeof *records);
-        if (!records)
-            return CT_FAIL_HOST_MEMORY();
-        profile->records = records;
-        profile->capacity = capacity;
-    }
+    CT_TRY(reserve_record(profile));
     work->queue = profile->queue;
     work->event = &work->own;
     return ct_opencl_check(follow(device->queue->handle, profile->queue, NULL, &work->before),
@@ -115,7 +131,7 @@ bool ct_profile_is_active(const ct_device *device) { return device->queue->profi
 
 static void destroy(ct_profile *profile) {
     for (int64_t i = 0; i < profile->count && !ct_opencl_forked; i++) {
-        clReleaseEvent(profile->records[i].to);
+        release_event(profile->records[i].to);
         if (profile->records[i].from != profile->records[i].to)
             clReleaseEvent(profile->records[i].from);
     }
@@ -131,6 +147,9 @@ void ct_profile_discard(ct_queue *queue) {
 }
 
 static cl_int read_time(const record *launch, ct_profile_entry *entry) {
+    *entry = launch->entry;
+    if (!launch->to)
+        return CL_SUCCESS;
     cl_profiling_info edge =
         launch->from == launch->to ? CL_PROFILING_COMMAND_START : CL_PROFILING_COMMAND_END;
     cl_ulong start = 0, end = 0;
@@ -138,7 +157,6 @@ static cl_int read_time(const record *launch, ct_profile_entry *entry) {
     if (!error)
         error =
             clGetEventProfilingInfo(launch->to, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL);
-    *entry = launch->entry;
     entry->seconds = end > start ? (double)(end - start) * 1e-9 : 0;
     return error;
 }

@@ -4,6 +4,7 @@
  * work in flight is known to be short. Otherwise we watch a marker ourselves. */
 #include "runtime/queue.h"
 
+#include "base/clock.h"
 #include "base/hooks.h"
 
 #include <pthread.h>
@@ -15,11 +16,6 @@ enum {
     SHORT_COST = 1 << 28,
     /* At most twice this many commands are in flight. */
     FENCE_COMMANDS = 256,
-    /* In nanoseconds. */
-    MICROSECOND = 1000,
-    MILLISECOND = 1000 * MICROSECOND,
-    SECOND = 1000 * MILLISECOND,
-    INTERRUPT_PERIOD = 20 * MILLISECOND,
 };
 
 ct_status ct_queue_open_slowly(ct_device *device) {
@@ -55,12 +51,6 @@ static bool is_long(const ct_device *device, ct_progress until) {
     return queue->adopted || cost > (int64_t)SHORT_COST * device->info.compute_units;
 }
 
-static int64_t now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (int64_t)time.tv_sec * SECOND + time.tv_nsec;
-}
-
 /* The execution status of `event`, or an error. */
 static cl_int state_of(cl_event event) {
     cl_int state = CL_QUEUED;
@@ -72,12 +62,12 @@ static cl_int state_of(cl_event event) {
 /* The state of `event`, once it has ended or an interrupt period is over. The first moments are
  * spun away, as a GPU's driver would. Later naps are a small part of the time waited. */
 static cl_int poll_event(cl_event event, int64_t start) {
-    for (int64_t deadline = now() + INTERRUPT_PERIOD;;) {
+    for (int64_t deadline = ct_clock_now() + CT_INTERRUPT_PERIOD;;) {
         cl_int state = state_of(event);
-        int64_t time = now(), nap = ct_min((time - start) / 256, MILLISECOND);
+        int64_t time = ct_clock_now(), nap = ct_min((time - start) / 256, CT_MILLISECOND);
         if (state <= CL_COMPLETE || time > deadline)
             return state;
-        if (nap > (int64_t)200 * MICROSECOND)
+        if (nap > (int64_t)200 * CT_MICROSECOND)
             nanosleep(&(struct timespec){.tv_nsec = nap}, NULL);
     }
 }
@@ -104,10 +94,7 @@ static void CL_CALLBACK note_completion(cl_event event, cl_int state, void *data
 static cl_int sleep_on_event(cl_event event) {
     unsigned count = completions.count;
     cl_int state = state_of(event);
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += (deadline.tv_nsec + INTERRUPT_PERIOD) / SECOND;
-    deadline.tv_nsec = (deadline.tv_nsec + INTERRUPT_PERIOD) % SECOND;
+    struct timespec deadline = ct_clock_deadline(CT_INTERRUPT_PERIOD);
     pthread_mutex_lock(&completions.lock);
     if (state > CL_COMPLETE && count == completions.count)
         pthread_cond_timedwait(&completions.changed, &completions.lock, &deadline);
@@ -119,7 +106,8 @@ static cl_int sleep_on_event(cl_event event) {
 static ct_status wait_for_marker(ct_device *device, cl_event marker, ct_progress progress) {
     bool blocks = !is_long(device, progress),
          sleeps = !blocks && device->info.kind == CT_DEVICE_CPU;
-    int64_t start = now();
+    int64_t start = ct_clock_now();
+    device->stats.waits++;
     cl_int error =
         sleeps ? clSetEventCallback(marker, CL_COMPLETE, note_completion, NULL) : CL_SUCCESS;
     cl_int state = error ? error : CL_QUEUED;
@@ -165,6 +153,7 @@ ct_status ct_device_wait(ct_device *device) {
         return ct_queue_wait_if_long(device);
     CT_TRY(ct_queue_open(device));
     ct_progress progress = queue->queued;
+    device->stats.waits++;
     void *token = ct_hooks.unlock();
     cl_int error = clFinish(queue->handle);
     ct_hooks.lock(token);

@@ -35,7 +35,7 @@ typedef struct ct_queue {
     ct_progress fenced;
     ct_upload *uploads, *last_upload;
 
-    ct_map kernels; /* shortcuts to embedded kernels */
+    ct_map kernels; /* the kernel cache's entries, by their keys */
     struct ct_pool *pool;
     pthread_mutex_t transferring; /* held, while unlocked, over a blocking transfer */
     struct ct_staging *staging;

@@ -3,6 +3,8 @@
  * so that while one uses the bus the others are copying. */
 #include "runtime/staging.h"
 
+#include "runtime/block.h"
+
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -27,7 +29,7 @@ typedef struct ct_staging {
 
 cl_int ct_transfer_directly(const ct_transfer *transfer) {
     cl_command_queue queue = transfer->buffer->device->queue->handle;
-    cl_mem memory = transfer->buffer->memory;
+    cl_mem memory = ct_buffer_memory(transfer->buffer);
     size_t offset = (size_t)transfer->offset, size = (size_t)transfer->size;
     if (transfer->uploads)
         return clEnqueueWriteBuffer(queue, memory, true, offset, size, transfer->host, 0, NULL,

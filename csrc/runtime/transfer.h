@@ -3,14 +3,22 @@
 
 #include "runtime/buffer.h"
 
-/* `data` may change as soon as this returns. A small upload waits for no queued work. Unlocks. */
+/* To the device. `data` may change as soon as this returns. A small upload waits for no queued
+ * work. Unlocks. */
 ct_status ct_buffer_upload(ct_buffer *buffer, int64_t offset, const void *data, int64_t size);
+
+/* Give a blank buffer all its bytes. They go to the device only if they are many. Unlocks. */
+ct_status ct_buffer_fill(ct_buffer *buffer, const void *data);
+
+/* Bring a buffer that is not lent to the host. If that unlocks, another thread may take it back, so
+ * the caller looks at `data` afterwards. Can be interrupted. */
+ct_status ct_buffer_fetch(ct_buffer *buffer);
 
 /* Unlocks, and can be interrupted; `data` is never written after this returns. */
 ct_status ct_buffer_download(ct_buffer *buffer, int64_t offset, void *data, int64_t size);
 
-/* Queue a copy of `size` bytes from the start of `from` to that of `to`, on one handle. Counts as
- * a launch. Never unlocks. */
+/* Make or queue a copy of `size` bytes from the start of `from` to that of `to`, on one handle.
+ * Counts as a launch or a host run. Never unlocks. */
 ct_status ct_buffer_copy(ct_buffer *to, ct_buffer *from, int64_t size);
 
 /* A buffer, owned by the caller, that holds a few bytes of kernel parameters. Never unlocks. */

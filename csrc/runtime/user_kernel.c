@@ -73,7 +73,7 @@ static ct_status read_parameters(const ct_device *device, ct_kernel *kernel) {
 ct_status ct_user_kernel_build(ct_device *device, const char *name, const char *source,
                                ct_user_kernel *out) {
     ct_kernel *kernel = NULL;
-    CT_TRY(ct_kernel_cache_get(device, name, "", source, true, &kernel));
+    CT_TRY(ct_kernel_cache_get_users(device, name, source, &kernel));
     if (!kernel->parameters)
         CT_TRY(read_parameters(device, kernel));
     *out = (ct_user_kernel){kernel, kernel->parameters, kernel->argument_count};

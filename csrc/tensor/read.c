@@ -35,9 +35,10 @@ ct_status ct_tensor_explain(const ct_tensor *const *tensors, int count, bool wit
     return with_values(tensors, count, with_source, text);
 }
 
-ct_status ct_tensor_value(const ct_tensor *tensor, ct_value **out) {
+ct_status ct_tensor_value(const ct_tensor *tensor, bool awaited, ct_value **out) {
     ct_value *value = ct_value_retain(tensor->storage->value);
-    ct_status status = ct_graph_realize(&value, 1);
+    value->awaited = awaited;
+    ct_status status = value->buffer ? CT_OK : ct_graph_realize(&value, 1);
     if (status != CT_OK)
         ct_value_release(value);
     *out = status == CT_OK ? value : NULL;
@@ -51,7 +52,7 @@ static ct_status read_out(const ct_tensor *tensor, bool usable, ct_order order, 
     /* Part of a constant or an iota is had without the rest. */
     if (usable && (!ct_value_is_free(tensor->storage->value) || ct_tensor_is_whole(tensor))) {
         ct_layout_copy(layout, &tensor->layout);
-        return ct_tensor_value(tensor, value);
+        return ct_tensor_value(tensor, true, value);
     }
     ct_tensor source, copy;
     ct_tensor_alias(tensor, &source);
@@ -60,7 +61,7 @@ static ct_status read_out(const ct_tensor *tensor, bool usable, ct_order order, 
     ct_tensor_clear(&source);
     CT_TRY(status);
     ct_layout_copy(layout, &copy.layout);
-    status = ct_tensor_value(&copy, value);
+    status = ct_tensor_value(&copy, true, value);
     ct_tensor_clear(&copy);
     return status;
 }

@@ -38,8 +38,9 @@ ct_status ct_tensor_copy_as(const ct_tensor *tensor, ct_dtype dtype, const ct_la
 /* The tensor itself if it is row-major and of `dtype`; else a copy that is. */
 ct_status ct_tensor_pack(const ct_tensor *tensor, ct_dtype dtype, ct_tensor *out);
 
-/* Realize `tensor`, and hand over a reference to the value that it then has. */
-ct_status ct_tensor_value(const ct_tensor *tensor, ct_value **out);
+/* Realize `tensor`, and hand over a reference to the value that it then has. It is `awaited` if the
+ * host is going to read it. */
+ct_status ct_tensor_value(const ct_tensor *tensor, bool awaited, ct_value **out);
 
 /* `number` at every index of `shape`, row-major, cast as C would; with no check of the size. */
 ct_status ct_tensor_constant(ct_device *device, ct_dtype dtype, const ct_layout *shape,

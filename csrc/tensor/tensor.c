@@ -213,7 +213,7 @@ ct_status ct_tensor_upload(ct_device *device, ct_dtype dtype, const ct_layout *l
                            const void *data, ct_tensor *out) {
     CT_TRY(ct_tensor_empty(device, dtype, layout, out));
     ct_value *value = out->storage->value;
-    ct_status status = ct_buffer_upload(value->buffer, 0, data, ct_value_bytes(value));
+    ct_status status = ct_buffer_fill(value->buffer, data);
     if (status != CT_OK)
         ct_tensor_clear(out);
     return status;

@@ -144,7 +144,7 @@ ct_status ct_tensor_buffer(const ct_tensor *tensor, bool writing, ct_buffer **ou
         CT_TRY(ct_graph_claim(&tensor->storage->value));
     }
     CT_TRY(ct_tensor_check_use("Kernel", tensor, ct_tensor_device(tensor)));
-    CT_TRY(ct_tensor_value(tensor, &value));
+    CT_TRY(ct_tensor_value(tensor, false, &value));
     *out = ct_buffer_retain(value->buffer);
     ct_value_release(value);
     return CT_OK;
@@ -157,13 +157,12 @@ ct_status ct_tensor_note_written(const ct_tensor *tensor) {
     return ct_overwrite_finish(tensor, step, status);
 }
 
-ct_status ct_tensor_share(const ct_tensor *tensor, ct_buffer **out) {
+ct_status ct_tensor_share(const ct_tensor *tensor, void **memory) {
     CT_TRY(ct_overwrite_check(tensor, NULL));
     CT_TRY(ct_graph_claim(&tensor->storage->value));
     ct_value *value = tensor->storage->value;
+    CT_TRY(ct_buffer_lend(value->buffer, memory));
     value->shared = true;
-    ct_buffer_lend(value->buffer);
-    *out = ct_buffer_retain(value->buffer);
     return CT_OK;
 }
 

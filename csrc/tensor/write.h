@@ -13,8 +13,9 @@ ct_status ct_tensor_buffer(const ct_tensor *tensor, bool writing, ct_buffer **ou
 /* Tell the tape that a kernel which writes to that buffer has been queued. */
 ct_status ct_tensor_note_written(const ct_tensor *tensor);
 
-/* As for writing, and from now on the storage keeps this buffer, which another library may use. */
-ct_status ct_tensor_share(const ct_tensor *tensor, ct_buffer **out);
+/* As for writing, and from now on the storage keeps this `cl_mem`, which another library may use.
+ */
+ct_status ct_tensor_share(const ct_tensor *tensor, void **memory);
 
 /* A tensor on another library's buffer. CT_ERR_VALUE if `layout` reaches outside it. */
 ct_status ct_tensor_adopt(ct_buffer *buffer, ct_dtype dtype, const ct_layout *layout,

@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[2]
 ROWS = re.findall(r"X\(\w+, (\w+), \d, (\w+), (.+), \d+\)", (ROOT / "csrc/base/op.h").read_text())
 KINDS = {
     **{"BOOL": "b", "UNSIGNED": "u", "REAL": "f", "INTEGER": "iu", "EXACT": "biu"},
-    **{"INEXACT": "fc", "NUMBER": "iufc", "ALL": "biufc"},
+    **{"INEXACT": "fc", "REAL_NUMBER": "iuf", "NUMBER": "iufc", "ALL": "biufc"},
 }
 COMPUTES = {
     name: "".join(KINDS[kinds] for kinds in re.findall(r"CT_KINDS?_(\w+)", column))

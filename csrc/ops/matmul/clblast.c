@@ -18,7 +18,7 @@ static bool is_readable(const ct_geometry *g, const ct_lines *lines) {
 
 /* The matrix at `index` of the batch; of an operand that is not readable, that of its copy. */
 static ct_clblast_matrix select_matrix(const ct_geometry *g, const ct_lines *lines,
-                                       const ct_buffer *buffer, int64_t index) {
+                                       ct_buffer *buffer, int64_t index) {
     bool deep = ct_lines_run_along_depth(lines);
     ct_clblast_matrix matrix = {buffer, 0, deep ? g->k : lines->count, deep == (lines == &g->b)};
     if (is_readable(g, lines)) {

@@ -1,0 +1,179 @@
+/* Each function picks the element's size once, so that its loops move whole elements. */
+#include "fusion/host/walk.h"
+
+#include <string.h>
+
+#define INLINE static inline __attribute__((always_inline))
+
+void ct_walk_start(ct_walk *walk, const ct_program *program, const ct_instruction *instruction,
+                   const int *axes, int count) {
+    const ct_access *access = &program->accesses[instruction->slot];
+    walk->base = access->buffer ? access->buffer->data : NULL;
+    walk->size = ct_dtype_size(instruction->dtype);
+    walk->offset = access->at.offset;
+    walk->lengths[0] = walk->strides[0] = 1;
+    int rank = 0;
+    for (int i = count - 1; i >= 0; i--) {
+        int64_t length = program->shape[axes[i]], stride = access->at.strides[axes[i]];
+        if (rank && stride == walk->strides[rank - 1] * walk->lengths[rank - 1]) {
+            walk->lengths[rank - 1] *= length;
+        } else {
+            walk->lengths[rank] = length;
+            walk->strides[rank++] = stride;
+        }
+    }
+    walk->rank = rank ? rank : 1;
+}
+
+/* The offset of the flat index `first`, with its index along each axis. */
+INLINE int64_t locate(const ct_walk *walk, int64_t first, int64_t *index) {
+    int64_t offset = walk->offset;
+    int axis = 0;
+    for (; axis < walk->rank - 1; axis++) {
+        index[axis] = first % walk->lengths[axis];
+        first /= walk->lengths[axis];
+        offset += index[axis] * walk->strides[axis];
+    }
+    index[axis] = first;
+    return offset + first * walk->strides[axis];
+}
+
+char *ct_walk_find_run(const ct_walk *walk, int64_t first, int64_t count) {
+    int64_t index[CT_MAX_AXES];
+    if (count > 1 && walk->strides[0] != 1)
+        return NULL;
+    int64_t offset = locate(walk, first, index);
+    return index[0] + count <= walk->lengths[0] ? walk->base + offset * walk->size : NULL;
+}
+
+typedef enum { LOAD, STORE, LIST } motion;
+
+/* A chunk of copies is kept in registers, and stored whole. */
+INLINE void fill(char *to, const char *element, size_t size, int64_t count) {
+    enum { CHUNK = 64 };
+    int64_t done = 0, per_chunk = CHUNK / (int64_t)size;
+    if (count >= per_chunk) {
+        char chunk[CHUNK];
+        for (int64_t i = 0; i < per_chunk; i++)
+            memcpy(chunk + i * size, element, size);
+        for (; done + per_chunk <= count; done += per_chunk)
+            memcpy(to + done * size, chunk, CHUNK);
+    }
+    for (; done < count; done++)
+        memcpy(to + done * size, element, size);
+}
+
+/* Move `count` elements of one line of the innermost axis. */
+INLINE void move_line(const ct_walk *walk, motion motion, size_t size, int64_t offset,
+                      int64_t count, char *dense) {
+    enum { WORTH_A_CALL = 64 };
+    int64_t stride = walk->strides[0];
+    if (motion == LIST) {
+        for (int64_t i = 0; i < count; i++)
+            ((int64_t *)dense)[i] = offset + i * stride;
+        return;
+    }
+    char *line = walk->base + offset * (int64_t)size;
+    if (stride == 1 && count * size >= WORTH_A_CALL)
+        memcpy(motion == LOAD ? dense : line, motion == LOAD ? line : dense, count * size);
+    else if (stride == 0 && motion == LOAD)
+        fill(dense, line, size, count);
+    else
+        for (int64_t i = 0; i < count; i++) {
+            char *element = line + i * stride * (int64_t)size;
+            memcpy(motion == LOAD ? dense + i * size : element,
+                   motion == LOAD ? element : dense + i * size, size);
+        }
+}
+
+INLINE void move(const ct_walk *walk, motion motion, size_t size, int64_t first, int64_t count,
+                 char *dense) {
+    int64_t index[CT_MAX_AXES], offset = locate(walk, first, index), skipped = index[0];
+    for (;;) {
+        int64_t run = ct_min(count, walk->lengths[0] - skipped);
+        move_line(walk, motion, size, offset, run, dense);
+        if (!(count -= run))
+            return;
+        dense += run * size;
+        offset -= skipped * walk->strides[0];
+        skipped = 0;
+        for (int axis = 1; axis < walk->rank; axis++) {
+            offset += walk->strides[axis];
+            if (++index[axis] < walk->lengths[axis])
+                break;
+            offset -= index[axis] * walk->strides[axis];
+            index[axis] = 0;
+        }
+    }
+}
+
+INLINE void move_sized(const ct_walk *walk, motion motion, int64_t first, int64_t count,
+                       char *dense) {
+    switch (walk->size) {
+    case 1: move(walk, motion, 1, first, count, dense); break;
+    case 2: move(walk, motion, 2, first, count, dense); break;
+    case 4: move(walk, motion, 4, first, count, dense); break;
+    case 8: move(walk, motion, 8, first, count, dense); break;
+    default: move(walk, motion, 16, first, count, dense);
+    }
+}
+
+void ct_walk_load(const ct_walk *walk, int64_t first, int64_t count, void *to) {
+    move_sized(walk, LOAD, first, count, to);
+}
+
+void ct_walk_store(const ct_walk *walk, int64_t first, int64_t count, const void *from) {
+    move_sized(walk, STORE, first, count, (char *)from);
+}
+
+void ct_walk_list_offsets(const ct_walk *walk, int64_t first, int64_t count, int64_t *to) {
+    move(walk, LIST, sizeof *to, first, count, (char *)to);
+}
+
+INLINE void move_at(const ct_walk *walk, motion motion, size_t size, const int64_t *offsets,
+                    int64_t count, char *dense) {
+    static const char zeros[16];
+    char *base = walk->base;
+    uint64_t limit = (uint64_t)walk->offset;
+    for (int64_t i = 0; i < count; i++) {
+        uint64_t offset = (uint64_t)offsets[i];
+        if (motion == LOAD)
+            memcpy(dense + i * size, offset < limit ? base + offset * size : zeros, size);
+        else if (offset < limit)
+            memcpy(base + offset * size, dense + i * size, size);
+    }
+}
+
+INLINE void move_at_sized(const ct_walk *walk, motion motion, const int64_t *offsets, int64_t count,
+                          char *dense) {
+    switch (walk->size) {
+    case 1: move_at(walk, motion, 1, offsets, count, dense); break;
+    case 2: move_at(walk, motion, 2, offsets, count, dense); break;
+    case 4: move_at(walk, motion, 4, offsets, count, dense); break;
+    case 8: move_at(walk, motion, 8, offsets, count, dense); break;
+    default: move_at(walk, motion, 16, offsets, count, dense);
+    }
+}
+
+void ct_walk_gather(const ct_walk *walk, const int64_t *offsets, int64_t count, void *to) {
+    move_at_sized(walk, LOAD, offsets, count, to);
+}
+
+void ct_walk_scatter(const ct_walk *walk, const int64_t *offsets, int64_t count, const void *from) {
+    move_at_sized(walk, STORE, offsets, count, (char *)from);
+}
+
+INLINE void repeat(char *to, const char *from, size_t size, int64_t count, int64_t times) {
+    for (int64_t i = 0; i < count; i++)
+        fill(to + i * times * size, from + i * size, size, times);
+}
+
+void ct_walk_repeat(void *to, const void *from, int size, int64_t count, int64_t times) {
+    switch (size) {
+    case 1: repeat(to, from, 1, count, times); break;
+    case 2: repeat(to, from, 2, count, times); break;
+    case 4: repeat(to, from, 4, count, times); break;
+    case 8: repeat(to, from, 8, count, times); break;
+    default: repeat(to, from, 16, count, times);
+    }
+}

@@ -1,0 +1,216 @@
+/* Every compile runs on one of a few threads, which never take the core's lock. So the caller can
+ * go on with other work, or wait in a way that Ctrl-C can end. Threads exist only while there is
+ * work.
+ */
+#include "runtime/background.h"
+
+#include "base/clock.h"
+#include "base/hooks.h"
+#include "runtime/info.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MOST_THREADS = 4, STACK_BYTES = 16 << 20 };
+
+/* The priority of a build that a caller waits for, and of one that only has its binary to store. */
+#define AWAITED (INT64_MAX / 2)
+#define AFTERWORK (-1)
+
+static struct {
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    ct_build *queued, *running;
+    int threads;
+    bool stopping;
+} builds = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+
+static void push(ct_build **list, ct_build *build) {
+    while (*list)
+        list = &(*list)->next;
+    *list = build;
+    build->next = NULL;
+}
+
+/* False if it was not in the list. */
+static bool withdraw(ct_build **list, const ct_build *build) {
+    while (*list && *list != build)
+        list = &(*list)->next;
+    bool found = *list;
+    if (found)
+        *list = build->next;
+    return found;
+}
+
+static ct_build *take_next(void) {
+    ct_build *best = builds.stopping ? NULL : builds.queued;
+    for (ct_build *build = best; build; build = build->next)
+        best = build->priority > best->priority ? build : best;
+    if (best) {
+        withdraw(&builds.queued, best);
+        push(&builds.running, best);
+    }
+    return best;
+}
+
+/* Whether its binary is still to be stored. */
+static bool build_program(ct_build *build) {
+    ct_build_origin origin = CT_BUILT_FROM_SOURCE;
+    build->status = ct_compile_run(&build->compile, &build->program, &origin);
+    if (build->status != CT_OK) {
+        build->program = NULL;
+        build->message = strdup(ct_error_message());
+        return false;
+    }
+    build->compiled = origin == CT_BUILT_FROM_SOURCE;
+    if (!build->warm_up.name || origin == CT_BUILT_FROM_BINARY)
+        return false;
+    ct_compile_warm_up(&build->compile, build->program, &build->warm_up);
+    return true;
+}
+
+static void *work(void *unused) {
+    pthread_mutex_lock(&builds.lock);
+    for (ct_build *build; (build = take_next());) {
+        bool is_built = build->state == CT_BUILD_READY, has_afterwork = false;
+        if (!is_built)
+            build->state = CT_BUILD_RUNNING;
+        pthread_mutex_unlock(&builds.lock);
+        if (is_built)
+            ct_compile_store_binary(&build->compile, build->program);
+        else
+            has_afterwork = build_program(build);
+        if (!has_afterwork)
+            ct_compile_clear(&build->compile);
+
+        pthread_mutex_lock(&builds.lock);
+        withdraw(&builds.running, build);
+        build->is_held = has_afterwork;
+        build->priority = AFTERWORK;
+        if (has_afterwork)
+            push(&builds.queued, build);
+        build->state = build->program ? CT_BUILD_READY : CT_BUILD_FAILED;
+        pthread_cond_broadcast(&builds.changed);
+    }
+    builds.threads--;
+    pthread_cond_broadcast(&builds.changed);
+    pthread_mutex_unlock(&builds.lock);
+    return unused;
+}
+
+/* One core is left to the caller. PoCL compiles one program at a time anyway. */
+static int useful_threads(const ct_device_info *info) {
+    int64_t cores = sysconf(_SC_NPROCESSORS_ONLN);
+    return ct_info_is_pocl(info) ? 1 : (int)ct_max(ct_min(cores - 1, MOST_THREADS), 1);
+}
+
+static void add_thread(void) {
+    pthread_t thread;
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes))
+        return;
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    builds.threads += !pthread_create(&thread, &attributes, work, NULL);
+    pthread_attr_destroy(&attributes);
+}
+
+ct_status ct_build_start(ct_build *build) {
+    pthread_mutex_lock(&builds.lock);
+    if (builds.threads < useful_threads(&build->compile.info))
+        add_thread();
+    bool started = builds.threads > 0;
+    if (started) {
+        build->state = CT_BUILD_QUEUED;
+        build->priority = 0;
+        free(build->message);
+        build->message = NULL;
+        build->is_held = true;
+        push(&builds.queued, build);
+    }
+    pthread_mutex_unlock(&builds.lock);
+    return started ? CT_OK : CT_FAIL(CT_ERR_HOST_MEMORY, "cannot start a thread to compile on");
+}
+
+static bool is_unfinished(const ct_build *build) {
+    return build->state == CT_BUILD_QUEUED || build->state == CT_BUILD_RUNNING;
+}
+
+void ct_build_add_priority(ct_build *build, int64_t nanoseconds) {
+    pthread_mutex_lock(&builds.lock);
+    if (is_unfinished(build) && build->priority < AWAITED)
+        build->priority += nanoseconds;
+    pthread_mutex_unlock(&builds.lock);
+}
+
+bool ct_build_is_alone(const ct_build *build) {
+    pthread_mutex_lock(&builds.lock);
+    bool alone = true;
+    for (const ct_build *other = builds.running; other; other = other->next)
+        alone &= other == build;
+    pthread_mutex_unlock(&builds.lock);
+    return alone;
+}
+
+/* `is_pending` is called with the list's lock held. */
+static ct_status wait_while(bool (*is_pending)(const void *), const void *subject) {
+    for (;;) {
+        void *token = ct_hooks.unlock();
+        struct timespec deadline = ct_clock_deadline(CT_INTERRUPT_PERIOD);
+        pthread_mutex_lock(&builds.lock);
+        if (is_pending(subject))
+            pthread_cond_timedwait(&builds.changed, &builds.lock, &deadline);
+        bool pending = is_pending(subject);
+        pthread_mutex_unlock(&builds.lock);
+        ct_hooks.lock(token);
+        if (!pending)
+            return CT_OK;
+        if (ct_hooks.interrupted())
+            return CT_ERR_INTERRUPTED;
+    }
+}
+
+static bool is_build_pending(const void *build) { return is_unfinished(build); }
+
+ct_status ct_build_wait(ct_build *build) {
+    ct_build_add_priority(build, AWAITED);
+    return wait_while(is_build_pending, build);
+}
+
+static bool has_builds(const void *context) {
+    for (int running = 0; running < 2; running++)
+        for (const ct_build *build = running ? builds.running : builds.queued; build;
+             build = build->next)
+            if (build->compile.context == context)
+                return true;
+    return false;
+}
+
+ct_status ct_build_wait_for_all(const ct_context *context) {
+    pthread_mutex_lock(&builds.lock);
+    bool any = has_builds(context);
+    pthread_mutex_unlock(&builds.lock);
+    return any ? wait_while(has_builds, context) : CT_OK;
+}
+
+void ct_build_destroy(ct_build *build) {
+    pthread_mutex_lock(&builds.lock);
+    while (build->is_held && !withdraw(&builds.queued, build))
+        pthread_cond_wait(&builds.changed, &builds.lock);
+    pthread_mutex_unlock(&builds.lock);
+    if (build->compile.key)
+        ct_compile_clear(&build->compile);
+    if (build->program)
+        clReleaseProgram(build->program);
+    free(build->message);
+}
+
+void ct_build_stop_all(void) {
+    pthread_mutex_lock(&builds.lock);
+    builds.stopping = true;
+    while (builds.threads)
+        pthread_cond_wait(&builds.changed, &builds.lock);
+    pthread_mutex_unlock(&builds.lock);
+}
