@@ -22,9 +22,9 @@ KERNELS = Path("kernels")
 INCLUDE = re.compile(r'^#include "([\w/]+\.cl)"[^\n]*$', re.MULTILINE)
 
 COMPILE = ["-std=c11", "-O2", "-fvisibility=hidden", "-pthread", "-Wall", "-Wextra"]
-COMPILE += ["-D_DEFAULT_SOURCE", "-Icsrc", "-isystem", numpy.get_include()]
+COMPILE += ["-D_DEFAULT_SOURCE", "-Icsrc", "-Ikernels", "-isystem", numpy.get_include()]
 # Files that end in _simd.c hold the host's loops, and may include kernels/ as C (base/opencl_c.h).
-SIMD = ["-O3", "-Ikernels", "-fwrapv", "-fsigned-char", "-ffp-contract=off", "-fno-math-errno"]
+SIMD = ["-O3", "-fwrapv", "-fsigned-char", "-ffp-contract=off", "-fno-math-errno"]
 SIMD += ["-fno-trapping-math", "-fno-strict-aliasing", "-Wno-parentheses", "-Wno-sign-compare"]
 SIMD += ["-Wno-unknown-pragmas", "-Wno-unused-parameter", "-Wno-override-init", "-Wno-type-limits"]
 SIMD += ["-Wno-missing-braces", "-Wno-overflow", "-Wno-missing-field-initializers", "-g0"]
@@ -100,7 +100,8 @@ class Build(build_ext):
         sources = [*map(Path, ext.sources), embed_kernels(generated)]
         command = [*self.compiler.compiler_so, *COMPILE, f"-I{generated}"]
         command += [f"-I{folder}" for folder in self.include_dirs]
-        folder = Path(self.build_temp, hashlib.sha256(repr(command).encode()).hexdigest()[:8])
+        options = repr([command, SIMD, INSTRUCTION_SETS]).encode()
+        folder = Path(self.build_temp, hashlib.sha256(options).hexdigest()[:8])
         folder.mkdir(parents=True, exist_ok=True)
         self.check_tools(command, folder / "probe")
 

@@ -35,6 +35,17 @@ def _quiet_numpy():
         yield
 
 
+@pytest.fixture(autouse=True)
+def _keep_to_the_device(request, monkeypatch):
+    """The variable reaches new handles and processes, and the handle takes the default's place."""
+    if not request.node.get_closest_marker("device"):
+        yield
+        return
+    monkeypatch.setenv("CLTENSOR_HOST", "never")
+    with support.shared_device():
+        yield
+
+
 @pytest.fixture(params=["cpu", "gpu"])
 def kernel_shape(request):
     """Make the default device one with each kernel shape in turn."""

@@ -204,10 +204,14 @@ def assert_runs_like_numpy(code, compare=assert_same_bits, **arrays):
 
 @contextlib.contextmanager
 def counting():
-    """Yield an object that, after the block, holds how each of `ct.stats()` changed in it."""
+    """Yield an object that, after the block, holds how each of `ct.stats()` changed in it.
+
+    Its `runs` are the launches and the host's runs together.
+    """
     change, before = types.SimpleNamespace(), ct.stats()
     yield change
     vars(change).update({name: count - before[name] for name, count in ct.stats().items()})
+    change.runs = change.launches + change.host_runs
 
 
 def _variables(settings):
@@ -242,7 +246,12 @@ def new_device(**settings):
         return device.new_queue()
 
 
-shared_device = functools.cache(new_device)
+_remembered_device = functools.cache(new_device)
+
+
+def shared_device(**settings):
+    """`new_device`, but one handle serves all the tests that ask for the same."""
+    return _remembered_device(**{"host": os.environ.get("CLTENSOR_HOST", "auto")} | settings)
 
 
 def run_python(code, *arguments, timeout=600, check=True, environment=None, **settings):

@@ -120,3 +120,9 @@ ct_dtype ct_op_result(ct_op op, ct_dtype dtype);
 
 /* What a reduction by `op` (add, multiply, maximum or minimum) starts from. */
 ct_element ct_op_identity(ct_op op, ct_dtype dtype);
+
+/* Whether combining elements by `op` gives the same bits in any order. */
+static inline bool ct_op_is_exact(ct_op op, ct_dtype dtype) {
+    return ct_dtype_is(dtype, CT_KINDS_EXACT) ||
+           (ct_dtype_is(dtype, CT_KIND_REAL) && (op == CT_OP_MAXIMUM || op == CT_OP_MINIMUM));
+}

@@ -31,10 +31,9 @@ static ct_kernel_entry *find_entry(ct_device *device, const ct_program *program,
     return ct_kernel_find(device, &key, offsetof(program_key, instructions) + size);
 }
 
-/* Float32 is the only type that OpenCL lets a device round in its own way. */
-static bool rounds_alike(const ct_device_info *device, const ct_program *program) {
-    for (int i = 0; i < program->size.instructions && !device->rounds_exactly; i++)
-        if (ct_dtype_real(ct_dtypes[program->instructions[i].dtype].arithmetic) == CT_FLOAT32)
+static bool rounds_alike(const ct_device *device, const ct_program *program) {
+    for (int i = 0; i < program->size.instructions && !device->info.rounds_exactly; i++)
+        if (!ct_device_rounds_like_host(device, program->instructions[i].dtype))
             return false;
     return true;
 }
@@ -47,7 +46,7 @@ static void decide(const ct_device *device, const ct_program *program, int64_t r
                     .inputs = out->inputs,
                     .target = program->target,
                     .read_bytes = read_bytes,
-                    .rounds_alike = rounds_alike(&device->info, program)};
+                    .rounds_alike = rounds_alike(device, program)};
     for (int slot = 0; slot < program->size.accesses; slot++)
         if (program->accesses[slot].buffer)
             out->inputs[job->input_count++] = program->accesses[slot].buffer;
@@ -129,13 +128,13 @@ static ct_status find_kernel(ct_device *device, const ct_program *program, ct_fu
     }
     if (!entry)
         return CT_FAIL_HOST_MEMORY();
-    if ((out->kernel = entry->kernel))
-        return CT_OK;
-
-    ct_kernel *kernel = NULL;
-    if (out->tier == CT_TIER_GENERATED)
+    bool is_ready = entry->kernel;
+    if (!is_ready && out->tier == CT_TIER_GENERATED)
         recipe.warm_up = idle_launch(info, program, &out->dispatch);
-    return ct_kernel_obtain(device, entry, &recipe, out->decision.fallback_loss, &kernel);
+    ct_status status =
+        ct_kernel_obtain(device, entry, &recipe, out->decision.fallback_loss, &out->kernel);
+    out->kernel = is_ready ? out->kernel : NULL;
+    return status;
 }
 
 ct_status ct_fused_prepare(ct_device *device, const ct_program *program, int64_t read_bytes,

@@ -3,7 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "graph/record.h"
+#include "runtime/kernel.h"
+#include "runtime/profile.h"
 
 static void copy_array(ct_array *to, const ct_array *from) {
     to->buffer = NULL;
@@ -58,34 +61,103 @@ ct_status ct_graph_call(const ct_call *call, ct_value *const *inputs, ct_value *
     return status;
 }
 
-ct_status ct_graph_run_call(ct_value *value) {
-    /* Running unlocks, and another thread may run the same call meanwhile. So this works on a copy,
-     * and holds all that it uses. */
-    const ct_pending_call *pending = value->detail->pending;
-    ct_value *results[CT_MAX_RESULTS];
+/* A call that is being run. That unlocks, and another thread may run the same call meanwhile. So
+ * this is a copy, which holds all that it uses. */
+typedef struct {
     ct_call call;
-    copy_call(&call, &pending->call);
-    for (int i = 0; i < call.input_count; i++)
-        call.inputs[i].buffer = ct_buffer_retain(value->operands[i].value->buffer);
+    ct_value *results[CT_MAX_RESULTS];
+    ct_buffer *inputs[CT_MAX_INPUTS];
+    ct_job job;
+} running;
 
-    ct_status status = CT_OK;
-    for (int i = 0; i < call.result_count; i++) {
-        results[i] = pending->results[i] ? ct_value_retain(pending->results[i]) : NULL;
-        if (status == CT_OK && (results[i] || !(call.primitive->optional_results >> i & 1)))
-            status = ct_buffer_allocate(call.device, ct_array_bytes(&call.results[i]),
-                                        &call.results[i].buffer);
+static void drop_results(ct_call *call) {
+    for (int i = 0; i < call->result_count; i++) {
+        ct_buffer_release(call->results[i].buffer);
+        call->results[i].buffer = NULL;
     }
-    if (status == CT_OK)
-        status = call.primitive->run(&call);
+}
 
-    for (int i = 0; i < call.input_count; i++)
-        ct_buffer_release(call.inputs[i].buffer);
-    for (int i = 0; i < call.result_count; i++) {
-        if (status == CT_OK && results[i] && !results[i]->buffer)
-            ct_value_resolve(results[i], call.results[i].buffer);
-        else
-            ct_buffer_release(call.results[i].buffer);
-        ct_value_release(results[i]);
+static ct_status allocate_results(running *r, bool on_host) {
+    ct_call *call = &r->call;
+    drop_results(call);
+    for (int i = 0; i < call->result_count; i++) {
+        ct_array *result = &call->results[i];
+        if (!r->results[i] && call->primitive->optional_results >> i & 1)
+            continue;
+        CT_TRY(ct_buffer_allocate(call->device, ct_array_bytes(result), &result->buffer));
+        CT_TRY(on_host ? ct_buffer_start_on_host(result->buffer) : CT_OK);
     }
+    return CT_OK;
+}
+
+static ct_status run_on_host(running *r) {
+    const ct_call *call = &r->call;
+    while (!ct_residency_is_on_host(&r->job))
+        CT_TRY(ct_residency_fetch(&r->job));
+    CT_TRY(allocate_results(r, true));
+    call->device->stats.host_runs++;
+    if (!ct_profile_is_active(call->device))
+        return call->primitive->run_on_host(call);
+
+    int64_t start = ct_clock_now(), bytes = 0;
+    CT_TRY(call->primitive->run_on_host(call));
+    for (int i = 0; i < call->input_count; i++)
+        bytes += ct_array_bytes(&call->inputs[i]);
+    for (int i = 0; i < call->result_count; i++)
+        bytes += call->results[i].buffer ? call->results[i].buffer->size : 0;
+    ct_profile_add_host_run(call->device, call->primitive->name, bytes, 0, ct_clock_now() - start);
+    return CT_OK;
+}
+
+static ct_decision decide(const ct_call *call, ct_job *job) {
+    job->host_time = -1;
+    if (call->primitive->estimate && call->device->info.uses_host)
+        call->primitive->estimate(call, job);
+    return ct_residency_decide(call->device, job);
+}
+
+bool ct_graph_call_prefers_host(const ct_call *call) { return decide(call, &(ct_job){0}).on_host; }
+
+static ct_status run(running *r) {
+    const ct_call *call = &r->call;
+    ct_decision decision = decide(call, &r->job);
+    ct_status status = CT_DEFERRED;
+    if (!decision.on_host) {
+        CT_TRY(allocate_results(r, false));
+        ct_kernel_fallback_loss = decision.fallback_loss;
+        status = call->primitive->run(call);
+        ct_kernel_fallback_loss = 0;
+    }
+    bool on_host = status == CT_DEFERRED;
+    CT_TRY(on_host ? run_on_host(r) : status);
+    for (int i = 0; i < call->input_count; i++)
+        ct_residency_charge(&decision, on_host, r->inputs[i]);
+    for (int i = 0; i < call->result_count; i++)
+        if (call->results[i].buffer)
+            ct_residency_charge(&decision, on_host, call->results[i].buffer);
+    return CT_OK;
+}
+
+ct_status ct_graph_run_call(ct_value *value) {
+    const ct_pending_call *pending = value->detail->pending;
+    running r;
+    ct_call *call = &r.call;
+    copy_call(call, &pending->call);
+    r.job = (ct_job){.inputs = r.inputs, .input_count = call->input_count};
+    r.job.read_bytes = value->awaited ? ct_value_bytes(value) : 0;
+    for (int i = 0; i < call->input_count; i++)
+        call->inputs[i].buffer = r.inputs[i] = ct_buffer_retain(value->operands[i].value->buffer);
+    for (int i = 0; i < call->result_count; i++)
+        r.results[i] = pending->results[i] ? ct_value_retain(pending->results[i]) : NULL;
+
+    ct_status status = run(&r);
+    for (int i = 0; i < call->result_count; i++) {
+        if (status == CT_OK && r.results[i] && !r.results[i]->buffer)
+            ct_value_resolve(r.results[i], ct_buffer_retain(call->results[i].buffer));
+        ct_value_release(r.results[i]);
+    }
+    drop_results(call);
+    for (int i = 0; i < call->input_count; i++)
+        ct_buffer_release(r.inputs[i]);
     return status;
 }

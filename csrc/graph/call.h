@@ -9,3 +9,6 @@ ct_status ct_graph_call(const ct_call *call, ct_value *const *inputs, ct_value *
 
 /* Run the call of which `value` is a pending result. Its operands are realized. Unlocks. */
 ct_status ct_graph_run_call(ct_value *value);
+
+/* Whether the call would run on the host, were its inputs on both sides and its kernels ready. */
+bool ct_graph_call_prefers_host(const ct_call *call);

@@ -4,6 +4,7 @@
 
 #include "fusion/fused.h"
 #include "fusion/generator.h"
+#include "graph/call.h"
 #include "graph/realize.h"
 
 typedef struct {
@@ -87,7 +88,8 @@ static void write_call(explainer *e, ct_value *value) {
         sorted[i] = operands[i] = ct_value_retain(value->operands[i].value);
     explain_all(e, sorted, call->input_count);
 
-    ct_text_printf(e->text, "kernel %d, %s ", ++e->kernels, call->primitive->name);
+    ct_text_printf(e->text, "kernel %d, %s%s ", ++e->kernels,
+                   ct_graph_call_prefers_host(call) ? "on the host, " : "", call->primitive->name);
     call->primitive->describe(call, e->text);
     ct_text_append(e->text, "\n");
     for (int i = 0; i < call->input_count; i++) {

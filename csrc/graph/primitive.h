@@ -4,7 +4,7 @@
 
 #include "base/layout.h"
 #include "base/text.h"
-#include "runtime/buffer.h"
+#include "runtime/residency.h"
 
 enum { CT_MAX_INPUTS = 8, CT_MAX_RESULTS = 4, CT_MAX_ATTRIBUTES = 24 };
 
@@ -38,6 +38,10 @@ struct ct_primitive {
     ct_status (*infer)(ct_call *call);
     /* Queue the kernels that fill the results, of which at least one is not empty. May unlock. */
     ct_status (*run)(const ct_call *call);
+    /* Its way on the host, or NULL for both. The first sets a job's `host_time`, `launches` and
+     * `rounds_alike`, without the buffers. In the second they all have `data`; it never unlocks. */
+    void (*estimate)(const ct_call *call, ct_job *job);
+    ct_status (*run_on_host)(const ct_call *call);
     /* Append what `explain` says of the call, after the primitive's name. May unlock. */
     void (*describe)(const ct_call *call, ct_text *text);
     /* Its gradient, and what that saves. NULL if it has none, or gets one in Python. */

@@ -1,6 +1,7 @@
 #include "graph/record.h"
 
 #include "graph/realize.h"
+#include "graph/scalars.h"
 
 /* Count what lies beneath `value`, each value once. */
 static void recount(ct_value *value, uint64_t stamp, int *ops, int *inputs) {
@@ -63,7 +64,9 @@ static ct_status admit(ct_value **value) {
 ct_status ct_graph_record(ct_device *device, const ct_recipe *recipe, ct_value **out) {
     int order[CT_MAX_AXES];
     int ndim = ct_value_order_axes(recipe->layout, ~(ct_axes)0, order);
-    CT_TRY(ct_value_create(device, recipe, order, ndim, out));
+    ct_recipe folded = *recipe;
+    ct_recipe_fold(device, &folded);
+    CT_TRY(ct_value_create(device, &folded, order, ndim, out));
     return admit(out);
 }
 

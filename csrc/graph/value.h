@@ -90,7 +90,7 @@ typedef struct {
     uint32_t op;
     ct_dtype dtype;
     const ct_layout *layout; /* the result's; not empty, and in the order of its strides' sizes */
-    const ct_operand *sources;
+    ct_operand *sources;     /* recording may change them */
     int source_count;
 } ct_recipe;
 
@@ -98,10 +98,13 @@ static inline int64_t ct_value_bytes(const ct_value *value) {
     return value->size * ct_dtype_size(value->dtype);
 }
 
+static inline bool ct_value_is_constant(const ct_value *value) {
+    return !value->buffer && value->kind == CT_VALUE_COPY && !value->operands[0].value;
+}
+
 /* Whether any view of it can be computed from nothing, at no cost. */
 static inline bool ct_value_is_free(const ct_value *value) {
-    return !value->buffer && (value->kind == CT_VALUE_IOTA ||
-                              (value->kind == CT_VALUE_COPY && !value->operands[0].value));
+    return ct_value_is_constant(value) || (!value->buffer && value->kind == CT_VALUE_IOTA);
 }
 
 static inline ct_value *ct_value_retain(ct_value *value) {

@@ -1,6 +1,8 @@
 /* Reading a tensor on the host: ndarrays, the buffer protocol and Python's numbers. */
 #include "python/binding.h"
 
+#include "fusion/host/scalar.h"
+
 _Static_assert(sizeof(npy_intp) == sizeof(int64_t), "shapes are handed to NumPy as they are");
 
 PyObject *ct_py_download(const ct_tensor *tensor) {
@@ -149,15 +151,31 @@ static PyObject *to_list(PyObject *self, PyObject *Py_UNUSED(nothing)) {
 
 /* ---- Numbers. */
 
+static PyObject *to_number(const ct_element *element, ct_dtype dtype) {
+    switch (ct_dtypes[dtype].arithmetic) {
+    case CT_INT32: return (dtype == CT_BOOL ? PyBool_FromLong : PyLong_FromLong)(element->int32);
+    case CT_INT64: return PyLong_FromLongLong(element->int64);
+    case CT_UINT32: return PyLong_FromUnsignedLong((uint32_t)element->int32);
+    case CT_UINT64: return PyLong_FromUnsignedLongLong((uint64_t)element->int64);
+    case CT_FLOAT32: return PyFloat_FromDouble(element->float32[0]);
+    case CT_FLOAT64: return PyFloat_FromDouble(element->float64[0]);
+    case CT_COMPLEX64: return PyComplex_FromDoubles(element->float32[0], element->float32[1]);
+    default: return PyComplex_FromDoubles(element->float64[0], element->float64[1]);
+    }
+}
+
 /* The only element, passed through `convert` unless that is NULL. */
 static PyObject *only_element(PyObject *self, PyObject *(*convert)(PyObject *)) {
     const ct_tensor *tensor = ct_py_unwrap(self);
     if (ct_layout_size(&tensor->layout) != 1)
         return PyErr_Format(PyExc_ValueError, "a tensor of shape %s is not a single number",
                             ct_shape_text(&tensor->layout).text);
-    PyArrayObject *array = (PyArrayObject *)ct_py_download(tensor);
-    PyObject *number = array ? PyArray_GETITEM(array, PyArray_DATA(array)) : NULL;
-    Py_XDECREF(array);
+    ct_element element;
+    if (!ct_tensor_peek(tensor, tensor->dtype, &element)) {
+        CT_PY_TRY(ct_tensor_download(tensor, &element));
+        element = ct_scalar_load(tensor->dtype, &element);
+    }
+    PyObject *number = to_number(&element, tensor->dtype);
     if (number && convert)
         Py_SETREF(number, convert(number));
     return number;

@@ -15,16 +15,17 @@
 
 enum { MOST_THREADS = 4, STACK_BYTES = 16 << 20 };
 
-/* The priority of a build that a caller waits for, and of one that only has its binary to store. */
+/* The priority of a build that a caller waits for. */
 #define AWAITED (INT64_MAX / 2)
-#define AFTERWORK (-1)
+
+atomic_bool ct_build_stalls_launches;
 
 static struct {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     ct_build *queued, *running;
     int threads;
-    bool stopping;
+    atomic_bool stopping;
 } builds = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
 
 static void push(ct_build **list, ct_build *build) {
@@ -55,42 +56,36 @@ static ct_build *take_next(void) {
     return best;
 }
 
-/* Whether its binary is still to be stored. */
-static bool build_program(ct_build *build) {
-    ct_build_origin origin = CT_BUILT_FROM_SOURCE;
-    build->status = ct_compile_run(&build->compile, &build->program, &origin);
+/* PoCL makes machine code at a kernel's first launch, and again for a binary, which then loads
+ * twenty times as fast as its own cache does. It aborts if asked for that while the kernel is
+ * running. */
+static void make_machine_code(ct_build *build) {
+    ct_build_stalls_launches = true;
+    ct_compile_warm_up(&build->compile, build->program, &build->warm_up);
+    if (build->priority < AWAITED && !builds.stopping)
+        ct_compile_store_binary(&build->compile, build->program);
+    ct_build_stalls_launches = false;
+}
+
+static void build_program(ct_build *build) {
+    build->status = ct_compile_run(&build->compile, &build->program, &build->compiled);
     if (build->status != CT_OK) {
         build->program = NULL;
         build->message = strdup(ct_error_message());
-        return false;
+    } else if (build->warm_up.name && build->compiled && !builds.stopping) {
+        make_machine_code(build);
     }
-    build->compiled = origin == CT_BUILT_FROM_SOURCE;
-    if (!build->warm_up.name || origin == CT_BUILT_FROM_BINARY)
-        return false;
-    ct_compile_warm_up(&build->compile, build->program, &build->warm_up);
-    return true;
+    ct_compile_clear(&build->compile);
 }
 
 static void *work(void *unused) {
     pthread_mutex_lock(&builds.lock);
     for (ct_build *build; (build = take_next());) {
-        bool is_built = build->state == CT_BUILD_READY, has_afterwork = false;
-        if (!is_built)
-            build->state = CT_BUILD_RUNNING;
+        build->state = CT_BUILD_RUNNING;
         pthread_mutex_unlock(&builds.lock);
-        if (is_built)
-            ct_compile_store_binary(&build->compile, build->program);
-        else
-            has_afterwork = build_program(build);
-        if (!has_afterwork)
-            ct_compile_clear(&build->compile);
-
+        build_program(build);
         pthread_mutex_lock(&builds.lock);
         withdraw(&builds.running, build);
-        build->is_held = has_afterwork;
-        build->priority = AFTERWORK;
-        if (has_afterwork)
-            push(&builds.queued, build);
         build->state = build->program ? CT_BUILD_READY : CT_BUILD_FAILED;
         pthread_cond_broadcast(&builds.changed);
     }
@@ -127,7 +122,7 @@ ct_status ct_build_start(ct_build *build) {
         build->priority = 0;
         free(build->message);
         build->message = NULL;
-        build->is_held = true;
+
         push(&builds.queued, build);
     }
     pthread_mutex_unlock(&builds.lock);
@@ -197,7 +192,7 @@ ct_status ct_build_wait_for_all(const ct_context *context) {
 
 void ct_build_destroy(ct_build *build) {
     pthread_mutex_lock(&builds.lock);
-    while (build->is_held && !withdraw(&builds.queued, build))
+    while (is_unfinished(build) && !withdraw(&builds.queued, build))
         pthread_cond_wait(&builds.changed, &builds.lock);
     pthread_mutex_unlock(&builds.lock);
     if (build->compile.key)

@@ -3,6 +3,8 @@
 
 #include "runtime/compiler.h"
 
+#include <stdatomic.h>
+
 typedef enum {
     CT_BUILD_IDLE, /* never asked for, or its failure has been reported */
     CT_BUILD_QUEUED,
@@ -23,10 +25,12 @@ typedef struct ct_build {
     ct_compile compile;
     ct_idle_launch warm_up; /* unless it has no name */
 
-    int64_t priority; /* the nanoseconds that have been lost for want of it */
-    bool is_held;     /* by the list or by a thread, which may outlast the build itself */
+    _Atomic int64_t priority; /* the nanoseconds that have been lost for want of it */
     struct ct_build *next;
 } ct_build;
+
+/* Set while PoCL makes machine code, as it then starts no other kernel either. */
+extern atomic_bool ct_build_stalls_launches;
 
 /* Queue an idle build whose `compile` has been prepared. */
 ct_status ct_build_start(ct_build *build);

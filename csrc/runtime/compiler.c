@@ -113,16 +113,13 @@ static ct_status compile(const ct_compile *job, cl_program *out) {
 }
 
 /* A driver may refuse even an intact entry, which is then a miss like any other. */
-static bool load(const ct_compile *job, cl_program *out, ct_build_origin *origin) {
+static bool load(const ct_compile *job, cl_program *out) {
     size_t size = 0;
     unsigned char *binary =
         job->folder >= 0 ? ct_disk_cache_load(job->folder, job->key, &size) : NULL;
     bool loaded =
         binary && (size ? from_binary(job, binary, size, out) : from_source(job, out)) == CT_OK;
     free(binary);
-    *origin = !loaded ? CT_BUILT_FROM_SOURCE
-              : size  ? CT_BUILT_FROM_BINARY
-                      : CT_BUILT_BY_DRIVER_CACHE;
     return loaded;
 }
 
@@ -173,9 +170,10 @@ bool ct_compile_is_cached(const ct_compile *job) {
     return job->folder >= 0 && ct_disk_cache_has(job->folder, job->key);
 }
 
-ct_status ct_compile_run(const ct_compile *job, cl_program *out, ct_build_origin *origin) {
+ct_status ct_compile_run(const ct_compile *job, cl_program *out, bool *compiled) {
     CT_TRY(ct_context_open(job->context, job->info.name));
-    return load(job, out, origin) ? CT_OK : compile(job, out);
+    *compiled = !load(job, out);
+    return *compiled ? compile(job, out) : CT_OK;
 }
 
 /* A failure here only leaves the work to the first real launch. */

@@ -23,14 +23,9 @@ void ct_compile_warn_if_unsound(const ct_device_info *info);
 /* Whether the disk cache has an entry for it. */
 bool ct_compile_is_cached(const ct_compile *compile);
 
-typedef enum {
-    CT_BUILT_FROM_SOURCE,
-    CT_BUILT_BY_DRIVER_CACHE, /* the entry only said that the driver has the program */
-    CT_BUILT_FROM_BINARY,
-} ct_build_origin;
-
-/* Open the context if need be, and build a program, which the caller owns. */
-ct_status ct_compile_run(const ct_compile *compile, cl_program *out, ct_build_origin *origin);
+/* Open the context if need be, and build a program, which the caller owns. It is `compiled` unless
+ * the disk cache had it. */
+ct_status ct_compile_run(const ct_compile *compile, cl_program *out, bool *compiled);
 
 /* Launch `kernel` once, on a queue of its own and over no elements. */
 void ct_compile_warm_up(const ct_compile *compile, cl_program program,

@@ -88,6 +88,12 @@ void ct_device_release(ct_device *device);
 /* CT_ERR_TYPE, saying what to do instead, if the device cannot hold `dtype`. */
 ct_status ct_device_check_dtype(const ct_device *device, ct_dtype dtype);
 
+/* Whether arithmetic in `dtype` gives the host's bits. Float32 is the only type that OpenCL lets a
+ * device round in its own way. */
+static inline bool ct_device_rounds_like_host(const ct_device *device, ct_dtype dtype) {
+    return device->info.rounds_exactly || ct_dtype_real(ct_dtypes[dtype].arithmetic) != CT_FLOAT32;
+}
+
 /* Wait until the queue is empty. Unlocks, and can be interrupted. */
 ct_status ct_device_wait(ct_device *device);
 

@@ -38,7 +38,7 @@ typedef struct {
 /* Borrow the entry under `key`, until the next unlock. NULL without memory. */
 ct_kernel_entry *ct_kernel_find(ct_device *device, const void *key, size_t key_size);
 
-/* A kernel that is not in its entry yet. */
+/* How to make a kernel that is not in its entry yet. */
 typedef struct {
     const char *name;
     void (*write)(const void *subject, ct_text *text); /* appends its source */

@@ -20,6 +20,7 @@ enum {
      * the time of a compile, as that costs the caller nothing unless it exits meanwhile. */
     LARGE_LOSS = CT_MILLISECOND,
     TOTAL_LOSS = 10 * CT_MILLISECOND,
+    STALL = 100 * CT_MILLISECOND, /* of a launch, while the driver makes machine code */
 };
 
 _Thread_local int64_t ct_kernel_fallback_loss;
@@ -81,7 +82,7 @@ static ct_status kernel_of(ct_device *device, module *built, const char *name, c
         return CT_FAIL_HOST_MEMORY();
     if (!kernel->handle)
         CT_TRY(create_kernel(device, built, name, kernel));
-    kernel->has_run |= built->build.warm_up.name != NULL;
+    kernel->has_run |= built->build.warm_up.name && built->build.compiled;
     *out = kernel;
     return CT_OK;
 }
@@ -175,6 +176,11 @@ void ct_kernel_report_failure(void) {
 
 ct_status ct_kernel_obtain(ct_device *device, ct_kernel_entry *entry,
                            const ct_kernel_recipe *recipe, int64_t loss, ct_kernel **out) {
+    if ((*out = entry->kernel))
+        return loss && loss < STALL && ct_build_stalls_launches &&
+                       device->info.kind == CT_DEVICE_CPU
+                   ? CT_DEFERRED
+                   : CT_OK;
     bool is_cached = false;
     CT_TRY(ct_opencl_enter());
     entry->lost += loss;
@@ -239,11 +245,9 @@ ct_status ct_kernel_get(ct_device *device, ct_kernel **out, const char *name, co
         ct_kernel_find(device, &key, (size_t)(defines + length - (char *)&key));
     if (!entry)
         return CT_FAIL_HOST_MEMORY();
-    *out = entry->kernel;
-    return *out ? CT_OK
-                : ct_kernel_obtain(device, entry,
-                                   &(ct_kernel_recipe){name, write_embedded, .subject = &key},
-                                   ct_kernel_fallback_loss, out);
+    return ct_kernel_obtain(device, entry,
+                            &(ct_kernel_recipe){name, write_embedded, .subject = &key},
+                            ct_kernel_fallback_loss, out);
 }
 
 ct_status ct_kernel_cache_get_users(ct_device *device, const char *name, const char *source,

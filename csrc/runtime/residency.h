@@ -19,6 +19,11 @@ typedef struct {
     bool rounds_alike;  /* both sides give the same bits */
 } ct_job;
 
+/* An estimate as a `host_time`: cut off where sums of such times still fit. */
+static inline int64_t ct_job_time(double nanoseconds) {
+    return nanoseconds < 0x1p50 ? (int64_t)nanoseconds : (int64_t)1 << 50;
+}
+
 typedef struct {
     bool on_host;
     /* If on the device: what the host would lose by standing in for a kernel that is not ready.

@@ -1,8 +1,10 @@
 /* Realizing tensors, and bringing their elements to the host or to another device. */
 #include <stdlib.h>
 
+#include "fusion/host/scalar.h"
 #include "graph/explain.h"
 #include "graph/realize.h"
+#include "graph/scalars.h"
 #include "runtime/transfer.h"
 #include "tensor/rule.h"
 #include "tensor/storage.h"
@@ -66,7 +68,22 @@ static ct_status read_out(const ct_tensor *tensor, bool usable, ct_order order, 
     return status;
 }
 
+bool ct_tensor_peek(const ct_tensor *tensor, ct_dtype dtype, ct_element *out) {
+    const ct_storage *storage = tensor->storage;
+    if (storage->mapped ||
+        !ct_value_peek(storage->value, tensor->dtype, tensor->layout.offset, out))
+        return false;
+    if (dtype != tensor->dtype)
+        *out = ct_scalar_cast(*out, tensor->dtype, dtype);
+    return dtype == tensor->dtype || ct_device_rounds_like_host(storage->device, CT_FLOAT32);
+}
+
 ct_status ct_tensor_download(const ct_tensor *tensor, void *data) {
+    ct_element element;
+    if (ct_layout_size(&tensor->layout) == 1 && ct_tensor_peek(tensor, tensor->dtype, &element)) {
+        ct_scalar_store(tensor->dtype, &element, data);
+        return CT_OK;
+    }
     ct_value *value = NULL;
     ct_layout layout;
     int64_t itemsize = ct_dtype_size(tensor->dtype);

@@ -105,6 +105,9 @@ ct_status ct_tensor_realize(const ct_tensor *const *tensors, int count);
 ct_status ct_tensor_explain(const ct_tensor *const *tensors, int count, bool with_source,
                             ct_text *text);
 
+/* The first element, cast to `dtype`, if the host has it without running anything. */
+bool ct_tensor_peek(const ct_tensor *tensor, ct_dtype dtype, ct_element *out);
+
 /* Copy the elements to `data` in row-major order. */
 ct_status ct_tensor_download(const ct_tensor *tensor, void *data);
 

@@ -3,6 +3,7 @@
 #include "tensor/write.h"
 
 #include "graph/mutate.h"
+#include "graph/scalars.h"
 #include "tensor/overwrite.h"
 #include "tensor/rule.h"
 #include "tensor/storage.h"
@@ -44,6 +45,10 @@ static ct_status write_whole(const ct_tensor *target, const ct_tensor *source) {
 /* Takes over `source`, so that a value made only for this write is seen to be private to it. */
 static ct_status write_part(const ct_tensor *target, ct_tensor *source) {
     const ct_layout *layout = &target->layout;
+    ct_element element;
+    if (ct_layout_size(layout) == 1 && ct_tensor_peek(source, target->dtype, &element) &&
+        ct_value_poke(target->storage->value, target->dtype, layout->offset, &element))
+        return CT_OK;
     ct_write write = {.at.offset = layout->offset};
     int order[CT_MAX_AXES], ndim = ct_value_order_axes(layout, ~(ct_axes)0, order);
     for (int i = 0; i < ndim; i++)

@@ -49,8 +49,18 @@ INLINE T FN(where)(i32 condition, T a, T b) {
     return (T){PART(where)(condition, a.re, b.re), PART(where)(condition, a.im, b.im)};
 }
 
+/* a - b. Where one part of a result is a sum of products and the other a difference, GCC 12.2 fuses
+ * the roundings though told not to. It cannot see that this is a difference. */
+INLINE R FN(minus)(R a, R b) {
+#if BITS == 32
+    return a + AS(float, AS(uint, b) ^ 0x80000000u);
+#else
+    return a + AS(double, AS(ulong, b) ^ 0x8000000000000000ul);
+#endif
+}
+
 INLINE T FN(multiply)(T a, T b) {
-    return (T){a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
+    return (T){FN(minus)(a.re * b.re, a.im * b.im), a.re * b.im + a.im * b.re};
 }
 INLINE T FN(square)(T a) { return FN(multiply)(a, a); }
 
@@ -60,7 +70,7 @@ OUTLINE T FN(divide)(T a, T b) {
     T top = FN(choose)(is_wide, a, FN(swap)(a)), bottom = FN(choose)(is_wide, b, FN(swap)(b));
     R ratio = bottom.im / bottom.re, scale = 1 / (bottom.re + bottom.im * ratio);
     R cross = top.re * ratio;
-    T sum = {top.re + top.im * ratio, is_wide ? top.im - cross : cross - top.im};
+    T sum = {top.re + top.im * ratio, is_wide ? FN(minus)(top.im, cross) : FN(minus)(cross, top.im)};
     return FN(choose)(FN(is_zero)(b), FN(scale)(a, (R)INFINITY), FN(scale)(sum, scale));
 }
 

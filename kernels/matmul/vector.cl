@@ -78,20 +78,29 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void matmul_dot(PRODUC
         chunk u[FLIGHT], v[FLIGHT];
         fetch_chunks(&x, in_flight(left), u);
         fetch_chunks(&y, in_flight(left), v);
-        number total = 0;
-        while (left > 0) {
-            number sum = 0;
+        number totals[WIDTH];
 #pragma unroll
-            for (int i = 0; i < FLIGHT * WIDTH; i++) {
-                number p = widen(u[i / WIDTH].at[i % WIDTH]), q = widen(v[i / WIDTH].at[i % WIDTH]);
-                sum = MULTIPLY_ADD(p, q, sum);
+        for (int i = 0; i < WIDTH; i++)
+            totals[i] = 0;
+        while (left > 0) {
+#pragma unroll
+            for (int i = 0; i < WIDTH; i++) {
+                number sum = 0;
+#pragma unroll
+                for (int j = 0; j < FLIGHT; j++)
+                    sum = MULTIPLY_ADD(widen(u[j].at[i]), widen(v[j].at[i]), sum);
+                totals[i] = ADD(totals[i], sum);
             }
-            total = ADD(total, sum);
             left -= FLIGHT;
             fetch_chunks(&x, in_flight(left), u);
             fetch_chunks(&y, in_flight(left), v);
         }
-        sums[item] = total;
+        #pragma unroll
+        for (int others = WIDTH / 2; others > 0; others /= 2)
+#pragma unroll
+            for (int i = 0; i < others; i++)
+                totals[i] = ADD(totals[i], totals[i + others]);
+        sums[item] = totals[0];
         fold(sums, 1, member, members, 1);
         if (member == 0 && inside)
             store(g, out, t.out + line, sums[item]);

@@ -2,8 +2,8 @@
  * each chunk's total, and then, given the scan of those as `carries`, it writes the result.
  * Elements are only ever combined in order, and in a grouping that the shape alone decides.
  *
- * Defined by the host: KIND and BITS, which select the element T; the ops ADD, MULTIPLY and MAXIMUM; STRIP for
- * scan_lines; GROUP and PER_ITEM for scan_tiles. The op is an argument, to save compiles. */
+ * Defined by the host: KIND and BITS, which select the element T; the ops ADD, MULTIPLY and MAXIMUM;
+ * and STRIP, for scan_lines. The op is an argument, to save compiles. */
 
 #include "math/scalar.cl"
 #include "scan/plan.cl"
@@ -35,7 +35,7 @@ kernel void scan_lines(const global T *restrict input, const global long *restri
 #if STRIP == 1
 /* A padding slot after each item's elements keeps the items on different banks. */
 #define SLOT(i) ((i) + (i) / PER_ITEM)
-enum { TILE = GROUP * PER_ITEM, TEAM = 16 };
+enum { PER_ITEM = ITEM_BYTES / sizeof(T), TILE = GROUP * PER_ITEM };
 
 /* A group scans a tile of contiguous lines: one chunk of a long line, or several short lines, each
  * padded to `chunk`, a power of two from PER_ITEM to TILE. */

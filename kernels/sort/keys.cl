@@ -1,11 +1,11 @@
 /* What both shapes of the radix sort share. Elements move as raw bits, so -0 and NaN payloads
- * survive, and each is turned into an unsigned key, ordered as NumPy orders it, wherever a digit is
- * wanted. One formula serves every dtype of a size, which saves compiles.
+ * survive, and each is turned into a key wherever a digit is wanted.
  *
  * Defined by the host: WORD, an unsigned integer as wide as the dtype or its parts, and COMPLEX. */
 
 #define LANES 1
 #include "math/lanes.cl"
+#include "sort/order.cl"
 
 enum { DIGITS = 256 };
 
@@ -13,30 +13,15 @@ typedef struct {
     long rows, length;
     long chunk, chunks; /* the length of one, and how many make a row */
     long offset;        /* of the input */
-    ulong sign;         /* the sign bit of a float; else 0 */
-    ulong largest;      /* the largest magnitude that is a number; those above it are all equal */
-    ulong flip;         /* the bits to invert: an integer's sign, and all of them to descend */
-    int pass, passes;   /* one for each byte of the key, lowest first */
+        Order order;
+int pass, passes;   /* one for each byte of the key, lowest first */
 } Plan;
-
-INLINE WORD ascending_key(WORD bits, const Plan *plan) {
-    WORD sign = plan->sign, largest = plan->largest, magnitude = bits & ~sign;
-    /* No branch may depend on the sign, which a CPU cannot predict. */
-    WORD negative = -(WORD)(magnitude != bits);
-    return sign + (magnitude > largest ? largest + 1 : (magnitude ^ negative) - negative);
-}
 
 #if COMPLEX
 typedef GLUE(WORD, 2) Element;
 
-/* After the numbers come those with a NaN imaginary part, and then those with a NaN real part. */
-INLINE Element key_of(Element element, const Plan *plan) {
-    WORD re = ascending_key(element.x, plan), im = ascending_key(element.y, plan);
-    WORD nan = plan->sign + plan->largest + 1;
-    Element key = re == nan   ? (Element)(nan + 1, im)
-                  : im == nan ? (Element)(nan, re)
-                              : (Element)(re, im);
-    return key ^ (WORD)plan->flip;
+INLINE Element key_of(Element z, const Plan *plan) {
+    return (Element)(complex_key(z.x, z.y, true, plan->order), complex_key(z.x, z.y, false, plan->order));
 }
 
 INLINE bool is_below(Element a, Element b) { return a.x < b.x || (a.x == b.x && a.y < b.y); }
@@ -48,9 +33,7 @@ INLINE int digit_of(Element element, int pass, const Plan *plan) {
 #else
 typedef WORD Element;
 
-INLINE Element key_of(Element element, const Plan *plan) {
-    return ascending_key(element, plan) ^ (WORD)plan->flip;
-}
+INLINE Element key_of(Element element, const Plan *plan) { return real_key(element, plan->order); }
 
 INLINE bool is_below(Element a, Element b) { return a < b; }
 

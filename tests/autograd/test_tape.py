@@ -240,7 +240,7 @@ def test_backward_ops_fuse():
     with counting() as change:
         (ct.tanh(x) * ct.exp(x) + x * x).sum().backward()
         ct.realize(x.grad)
-    assert change.launches == 1
+    assert change.runs == 1
 
 
 def test_the_tape_keeps_a_mask_instead_of_what_was_compared():
@@ -261,7 +261,7 @@ def test_a_weights_gradient_is_one_product(transposed):
         ct.realize(x.T @ x)
     with counting() as backward:
         y.backward(x)
-    assert backward.launches == product.launches
+    assert backward.runs == product.runs
 
 
 def test_a_dropped_graph_frees_its_memory():

@@ -125,7 +125,7 @@ def test_one_launch(function):
     x = ct.asarray(spaced((64, 64)), "float32")
     with counting() as change:
         ct.realize(function(x))
-    assert change.launches == 1
+    assert change.runs == 1
 
 
 @pytest.mark.parametrize(

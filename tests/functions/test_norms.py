@@ -77,7 +77,7 @@ def test_the_norms_of_rows_or_columns_are_one_launch(p, axis):
     x = ct.asarray(sample((300, 500)))
     with counting() as change:
         ct.realize(ct.linalg.norm(x, p, axis))
-    assert (change.launches, change.bytes_to_host) == (1, 0)
+    assert (change.runs, change.bytes_to_host) == (1, 0)
 
 
 @pytest.mark.parametrize("p", [2, 64])

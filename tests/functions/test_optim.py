@@ -50,7 +50,7 @@ def test_steps_follow_the_rule_in_one_launch_each(name):
         with counting() as change:
             optimizer.step()
             ct.realize(x)
-        assert change.launches == 1
+        assert change.runs == 1
         assert_close(x, expected.astype(DEFAULT_FLOAT), ulps=64)
     assert row.tolist() == x[1].tolist()
     assert unused.tolist() == [1]

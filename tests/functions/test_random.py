@@ -96,7 +96,7 @@ def test_seeds():
 def test_a_draw_fuses_into_one_launch():
     with counting() as change:
         ct.realize(default_rng(0).normal(3, 2, (50, 7)) * 2 + 1)
-    assert (change.launches, change.bytes_to_device) == (1, 0)
+    assert (change.runs, change.bytes_to_device) == (1, 0)
 
 
 # ---- Distributions. Seeds are fixed, and each bound fails about one seed in a million.

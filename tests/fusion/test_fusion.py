@@ -63,7 +63,7 @@ def test_one_launch_that_allocates_only_its_output(function, kernel_shape):
         with counting() as change:
             result = function(ct, *tensors)
             ct.realize(result)
-    assert (change.launches, change.bytes_to_host) == (1, 0)
+    assert (change.runs, change.bytes_to_host) == (1, 0)
     assert change.live_bytes == result.nbytes
     assert change.peak_bytes <= result.nbytes + 2 * tensors[0].nbytes // 100
     assert_close(result, function(np, *arrays), ulps=64)
@@ -74,7 +74,7 @@ def test_softmax_is_one_launch_for_any_row(shape, kernel_shape):
     arrays, tensors = operands(shape)
     with counting() as change:
         result = softmax(ct, *tensors).numpy()
-    assert change.launches == 1
+    assert change.runs == 1
     assert_close(result, softmax(np, *arrays), atol=0, ulps=64)
 
 
@@ -97,7 +97,7 @@ def test_several_outputs_share_a_launch_and_none_runs_twice():
         results = shared + 1, shared * x, shared > 1
         ct.realize(*results)
         ct.realize(*results)
-    assert change.launches == 1
+    assert change.runs == 1
 
 
 @pytest.mark.quick
@@ -109,8 +109,8 @@ def test_updates_fuse_and_a_partial_write_is_in_place():
         ct.realize(x)
     with counting() as partial:
         x[1:-1, 1:-1] += y[2:, 1:-1] * y[:-2, 1:-1]
-    assert (whole.launches, whole.live_bytes) == (1, 0)
-    assert (partial.launches, partial.live_bytes) == (1, 0)
+    assert (whole.runs, whole.live_bytes) == (1, 0)
+    assert (partial.runs, partial.live_bytes) == (1, 0)
 
 
 @pytest.mark.quick
@@ -121,7 +121,7 @@ def test_a_source_is_buffered_only_if_it_overlaps_its_target(start, launches, st
     with counting() as change:
         for x in array[::step], tensor[::step]:
             x[start : start + 5000] = x[:5000]
-    assert change.launches == launches
+    assert change.runs == launches
     assert_equal(tensor, array)
 
 
@@ -163,6 +163,7 @@ def compiles_of(body, cache):
     return int(support.run_python(code, cache_dir=cache, jit="auto").stdout)
 
 
+@pytest.mark.device
 def test_many_small_expressions_share_a_few_compiles_and_a_second_process_has_none(tmp_path):
     support.require_interpreter()
     pairs = itertools.product(["exp", "sin", "abs", "floor", "tanh"], repeat=2)

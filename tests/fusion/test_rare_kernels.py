@@ -11,7 +11,7 @@ import pytest
 import cltensor as ct
 from support import assert_equal, assert_runs_like_numpy, sample, shared_device
 
-pytestmark = pytest.mark.kernels
+pytestmark = [pytest.mark.device, pytest.mark.kernels]
 
 CASES = [
     ("cpu", "partial reduce", "b = a.max(0)", (65_540, 2), "int8"),

@@ -9,6 +9,8 @@ import cltensor as ct
 import support
 from support import assert_equal, counting, new_device
 
+pytestmark = pytest.mark.device
+
 
 def run_chain(steps):
     with new_device(), counting() as change:

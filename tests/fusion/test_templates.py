@@ -6,6 +6,8 @@ import pytest
 import cltensor as ct
 from support import assert_close, assert_same_bits, run_python, sample, shared_device
 
+pytestmark = pytest.mark.device
+
 
 def stencil(xp, x):
     return x[2:, 1:-1] + x[:-2, 1:-1] - x[1:-1, 2:]

@@ -28,7 +28,9 @@ def _work(options, seeds, deadline, counts, current_seed):
         kernels = options.kernels or shapes[seed.bit_count() % len(shapes)]
         generated = options.generate > 0 and seed % options.generate == 0
         write = functools.partial(write_program, seed=seed, small=options.small)
-        verdict = judge(write, kernels, ["never", "always"] if generated else ["never"])
+        verdict = judge(
+            write, kernels, ["interpreted", *["generated"] * generated, "host", "mixed"]
+        )
         with counts.get_lock():
             for index, count in enumerate((1, len(verdict.steps), generated, verdict.failed)):
                 counts[index] += count

@@ -3,11 +3,13 @@
 A program first runs in lockstep on NumPy and on a handle that fuses nothing. After each step the
 two results are compared, and NumPy takes over the device's bits, so rounding never accumulates and
 NumPy alone decides what aliases what. The program then runs again, lazily, on each handle that
-fuses; whatever it reads there must have those very bits.
+fuses; whatever it reads there must have those very bits. So must it on the host, and while its
+buffers are moved between the host and the device at random.
 """
 
 import dataclasses
 import functools
+import random
 import textwrap
 
 import numpy as np
@@ -19,6 +21,14 @@ from . import bounds, words
 
 ERRORS = (IndexError, OverflowError, TypeError, ValueError)
 COMPLEX_STEP = 1e-30
+TIERS = {
+    "interpreted": {"jit": "never"},
+    "generated": {"jit": "always"},
+    "host": {"host": "auto"},
+    # After "generated", so that the device has kernels for many of its programs.
+    "mixed": {"host": "auto"},
+}
+TOUCH = ct.Kernel("kernel void touch(global uchar *bytes) {}", "touch")
 
 
 @dataclasses.dataclass
@@ -82,6 +92,18 @@ def _strides(x):
     return [stride for stride, n in zip(x.strides, x.shape, strict=True) if n > 1 and x.size]
 
 
+def _disturb(scope, chance):
+    """Perhaps finish the compiles, or move some tensor to the host or to the device."""
+    tensors = [x for x in scope.values() if isinstance(x, ct.Tensor) and not x.requires_grad]
+    action = chance.randrange(6)
+    if action == 0:
+        ct.synchronize()
+    elif action == 1 and tensors:
+        chance.choice(tensors).numpy()
+    elif action in (2, 3) and tensors and (x := chance.choice(tensors)).ndim and x._writable:
+        TOUCH(1, None, x[..., None].view("uint8"))
+
+
 class Lockstep:
     """A program so far, with its state in NumPy and on the current device."""
 
@@ -132,11 +154,13 @@ class Lockstep:
         for index, reads in enumerate(zip(scope["seen"], self.arrays["seen"], strict=True)):
             _expect_bits(*reads, f"read {index}, {where}")
 
-    def replay(self):
+    def replay(self, disturbs):
         """Run the program again on the current device, reading only where it says so."""
-        scope = _scope(ct)
+        scope, chance = _scope(ct), random.Random(len(self.steps))
         for step, error in zip(self.steps, self.errors, strict=True):
             _expect_error(step, _attempt(step, scope), error)
+            if disturbs:
+                _disturb(scope, chance)
         return scope
 
     def derivative(self, direction):
@@ -174,6 +198,7 @@ def _checked_gradient(lockstep):
 class Verdict:
     steps: list
     settings: dict
+    tier: str
     reason: str = ""
 
     @property
@@ -194,7 +219,7 @@ class Verdict:
 
 def judge(write, kernels, tiers):
     """Have `write` run steps on a Lockstep, then replay them in each tier."""
-    lockstep = Lockstep()
+    lockstep, tier = Lockstep(), "interpreted"
     settings = {"kernels": kernels, "jit": "never", "disable": "fusion"}
     try:
         with support.shared_device(**settings):
@@ -202,20 +227,20 @@ def judge(write, kernels, tiers):
             lockstep.expect_reads(lockstep.tensors, "unfused against NumPy")
             gradient = _checked_gradient(lockstep) if "loss" in lockstep.tensors else None
         for tier in tiers:
-            settings = {"kernels": kernels, "jit": tier}
+            settings = {"kernels": kernels} | TIERS[tier]
             with support.shared_device(**settings):
-                scope = lockstep.replay()
+                scope = lockstep.replay(disturbs=tier == "mixed")
                 if gradient is not None:
                     _expect_bits(_gradient(scope), gradient, "gradient, fused against unfused")
                 lockstep.expect_reads(scope, "fused against unfused")
     except Exception as error:  # Whatever the library raises here is a finding.
-        return Verdict(lockstep.steps, settings, f"{type(error).__name__}: {error}")
-    return Verdict(lockstep.steps, settings)
+        return Verdict(lockstep.steps, settings, tier, f"{type(error).__name__}: {error}")
+    return Verdict(lockstep.steps, settings, tier)
 
 
 def shrink(failure):
     """Drop steps, and put fresh data for results, while the program fails in the same way."""
-    kernels, tier = failure.settings["kernels"], failure.settings["jit"]
+    kernels, tier = failure.settings["kernels"], failure.tier
 
     def replacing(start, count, *others):
         steps = [*failure.steps[:start], *others, *failure.steps[start + count :]]

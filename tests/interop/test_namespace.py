@@ -192,7 +192,7 @@ def test_one_launch_and_no_wait(code):
     x, y = ct.asarray(sample((3, 4))), ct.asarray(sample((3, 4), seed=1))
     with counting() as change:
         ct.realize(evaluate(code, ct, x, y))
-    assert (change.launches, change.bytes_to_host) == (1, 0)
+    assert (change.runs, change.bytes_to_host) == (1, 0)
 
 
 @pytest.mark.parametrize("join", [ct.concat, ct.stack])
@@ -202,7 +202,7 @@ def test_joining_thousands_of_tensors_writes_each_once(join):
         parts = list(ct.asarray(rows))
         with counting() as change:
             joined = join(parts)
-        assert change.launches <= len(parts)
+        assert change.runs <= len(parts)
         assert ct.stats()["peak_bytes"] <= 3 * rows.nbytes
         assert_equal(joined.reshape(rows.shape), rows)
 

@@ -20,6 +20,8 @@ import cltensor as ct
 import support
 from support import BFLOAT16, assert_equal, kind, run_python, shared_device
 
+pytestmark = pytest.mark.device
+
 # Every kernel takes a CPU driver a second or more to compile, so there only a choice is run.
 GPU = ct.default_device().kind == "gpu"
 LAYOUTS = ("dense", "transposed", "padded", "offset", "stepped", "repeated", "constant")

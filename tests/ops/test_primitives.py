@@ -41,11 +41,11 @@ def test_nothing_runs_until_the_result_is_needed(call):
         run(call, x * 2)
         result = run(call, x * 2)
         ct.explain(result)
-    assert change.launches == 0
+    assert change.runs == 0
     assert_equal(result, run(call, VALUES * 2))
     with counting() as change:
         ct.realize(result, result[1:])
-    assert change.launches == 0
+    assert change.runs == 0
 
 
 @each_call

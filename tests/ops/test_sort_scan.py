@@ -16,6 +16,8 @@ from support import (
     sample,
 )
 
+pytestmark = pytest.mark.device
+
 SCANS = ("add", "multiply", "maximum", "minimum")
 
 

@@ -13,6 +13,8 @@ import pytest
 import shim
 from support import run_python
 
+pytestmark = pytest.mark.device
+
 WORK = """
 import cltensor as ct
 assert (ct.asarray([1, 2, 3], dtype="int32") * 7).tolist() == [7, 14, 21]

@@ -8,7 +8,7 @@ import pytest
 import cltensor as ct
 from support import assert_equal, counting, new_device
 
-pytestmark = pytest.mark.quick
+pytestmark = [pytest.mark.device, pytest.mark.quick]
 
 MIB = 1 << 20
 

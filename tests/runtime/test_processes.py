@@ -249,6 +249,7 @@ def test_other_threads_run_during_a_wait(wait):
         thread.join()
 
 
+@pytest.mark.device
 def test_a_forked_child_is_told_to_spawn_and_ends_cleanly():
     code = """
         import os, signal, numpy as np, cltensor as ct

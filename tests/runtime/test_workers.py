@@ -4,10 +4,13 @@ import threading
 from concurrent.futures import Future
 from unittest import mock
 
+import pytest
+
 import cltensor as ct
 from support import new_device, run_python
 
 
+@pytest.mark.device
 def test_a_forked_pool_passes_on_the_advice_to_spawn():
     code = """
         import multiprocessing, operator, numpy as np, cltensor as ct

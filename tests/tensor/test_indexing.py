@@ -149,6 +149,7 @@ def test_a_mask_takes_a_scalar_without_a_wait(layout):
     assert_equal(tensor, array)
 
 
+@pytest.mark.device
 def test_host_indices_need_no_wait_and_one_launch():
     x = ct.asarray(sample((5, 4)))
     with counting() as reading:
@@ -159,6 +160,7 @@ def test_host_indices_need_no_wait_and_one_launch():
     assert (writing.launches, writing.bytes_to_host) == (1, 0)
 
 
+@pytest.mark.device
 def test_device_indices_are_checked_by_one_flag():
     x, rows, columns = ct.asarray(sample((5, 4))), ct.asarray([4, 0]), ct.asarray([-1, 2])
     with counting() as change:
@@ -167,6 +169,7 @@ def test_device_indices_are_checked_by_one_flag():
     assert change.bytes_to_host <= 1
 
 
+@pytest.mark.device
 def test_unchanged_indices_are_checked_once():
     x, rows = ct.arange(5), ct.asarray([4, 0, -5])
     ct.realize(x[rows])

@@ -165,4 +165,4 @@ def test_a_masked_sum_is_one_launch():
     t = ct.asarray(sample((4, 5)))
     with support.counting() as change:
         ct.realize(t.sum(1, where=t > 0, initial=1))
-    assert change.launches == 1
+    assert change.runs == 1

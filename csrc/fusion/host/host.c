@@ -1,6 +1,7 @@
 #include "fusion/host/host.h"
 
 #include "fusion/host/script.h"
+#include "runtime/residency.h"
 
 #include <string.h>
 
@@ -29,8 +30,7 @@ int64_t ct_host_time(const ct_program *program) {
             each += (ct_instruction_accesses(instruction) ? PER_ACCESS : PER_ADDITION) * size;
         }
     }
-    double time = (double)each * 1e-3 * (double)ct_program_points(program);
-    return time < 0x1p50 ? (int64_t)time : (int64_t)1 << 50;
+    return ct_job_time((double)each * 1e-3 * (double)ct_program_points(program));
 }
 
 static void broadcast(const ct_script *script, ct_script_step *step, const ct_tile_range *range) {

@@ -31,9 +31,7 @@ void ct_reducer_prepare(ct_reducer *reducer, const ct_device_info *device,
     reducer->team = 1 << strategy->team_shift;
 
     /* Where any order gives the same bits, take the one that suits the host. */
-    reducer->is_exact = ct_dtype_is(reduction->dtype, CT_KINDS_EXACT) ||
-                        (ct_dtype_is(reduction->dtype, CT_KIND_REAL) &&
-                         (op == CT_OP_MAXIMUM || op == CT_OP_MINIMUM));
+    reducer->is_exact = ct_op_is_exact(op, reduction->dtype);
     if (reducer->is_exact) {
         int most = reducer->size < 4 ? EXACT_LANES : EXACT_LANES / 4;
         reducer->lanes = strategy->along && length >= 2 * (int64_t)most ? most : 1;

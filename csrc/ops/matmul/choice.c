@@ -49,14 +49,13 @@ static int tensor_cores(const ct_matmul *p) {
 }
 
 static bool is_forced_to_clblast(const ct_matmul *p) {
-    return p->device->info.matmul == CT_MATMUL_CLBLAST && is_blas_dtype(p) && p->geometry.k &&
-           ct_clblast_can_run(p);
+    return p->device->info.matmul == CT_MATMUL_CLBLAST && is_blas_dtype(p) && p->geometry.k;
 }
 
 /* Next to no work in all, or matrices that would leave any tile nearly empty. */
 static bool is_tiny(const ct_matmul *p) {
     if (p->device->info.cpu_kernels)
-        return steps(p) <= 0x1p14 || steps_each(p) <= 128;
+        return (steps(p) <= 0x1p14 && shorter_side(p) > 1) || steps_each(p) <= 128;
     return p->geometry.k <= 4 || (p->geometry.k <= 32 && longer_side(p) <= 16) || steps(p) <= 0x1p9;
 }
 
@@ -104,8 +103,7 @@ static bool suits_clblast(const ct_matmul *p) {
     bool fills =
         shorter_side(p) >= 128 && steps_each(p) >= 0x1p24 && p->geometry.k <= 16 * longer_side(p);
     bool beaten = info->compute_capability >= 80 && !ct_dtype_is(p->dtype, CT_KIND_COMPLEX);
-    return info->matmul == CT_MATMUL_AUTO && is_blas_dtype(p) && fills && !beaten &&
-           ct_clblast_can_run(p);
+    return info->matmul == CT_MATMUL_AUTO && is_blas_dtype(p) && fills && !beaten;
 }
 
 static bool suits_anything(const ct_matmul *p) {
@@ -129,22 +127,23 @@ typedef struct {
     bool (*suits)(const ct_matmul *);
     ct_status (*run)(ct_matmul);
     self_check check;
+    ct_summation (*summation)(ct_matmul); /* of those that need no check */
 } route;
 
 #define NAMED(name) name, "matmul: " name
 
 static const route routes[] = {
-    {NAMED("clblast"), is_forced_to_clblast, ct_route_clblast, CHECK_CLBLAST},
-    {NAMED("direct"), is_tiny, ct_route_direct, CHECK_NONE},
-    {NAMED("vector"), suits_cpu_vector, ct_route_cpu_vector, CHECK_NONE},
-    {NAMED("packed"), suits_cpu_kernels, ct_route_packed, CHECK_NONE},
-    {NAMED("vector"), suits_vector, ct_route_vector, CHECK_NONE},
-    {NAMED("wgmma"), suits_wgmma, ct_route_wgmma, CHECK_WGMMA},
-    {NAMED("split"), suits_split, ct_route_split, CHECK_SPLIT},
-    {NAMED("mma"), suits_mma, ct_route_mma, CHECK_MMA},
-    {NAMED("clblast"), suits_clblast, ct_route_clblast, CHECK_CLBLAST},
-    {NAMED("tiled"), suits_tiled, ct_route_tiled, CHECK_NONE},
-    {NAMED("direct"), suits_anything, ct_route_direct, CHECK_NONE},
+    {NAMED("clblast"), is_forced_to_clblast, ct_route_clblast, CHECK_CLBLAST, NULL},
+    {NAMED("direct"), is_tiny, ct_route_direct, CHECK_NONE, ct_summation_direct},
+    {NAMED("vector"), suits_cpu_vector, ct_route_cpu_vector, CHECK_NONE, ct_summation_cpu_vector},
+    {NAMED("packed"), suits_cpu_kernels, ct_route_packed, CHECK_NONE, ct_summation_packed},
+    {NAMED("vector"), suits_vector, ct_route_vector, CHECK_NONE, ct_summation_vector},
+    {NAMED("wgmma"), suits_wgmma, ct_route_wgmma, CHECK_WGMMA, NULL},
+    {NAMED("split"), suits_split, ct_route_split, CHECK_SPLIT, NULL},
+    {NAMED("mma"), suits_mma, ct_route_mma, CHECK_MMA, NULL},
+    {NAMED("clblast"), suits_clblast, ct_route_clblast, CHECK_CLBLAST, NULL},
+    {NAMED("tiled"), suits_tiled, ct_route_tiled, CHECK_NONE, ct_summation_tiled},
+    {NAMED("direct"), suits_anything, ct_route_direct, CHECK_NONE, ct_summation_direct},
 };
 
 /* ---- Self-checks ---- */
@@ -203,11 +202,21 @@ static ct_status run_self_check(const ct_matmul *matmul, const route *candidate,
     return CT_OK;
 }
 
+/* Asking CLBlast may unlock, so a product that it might take counts as taken. */
+bool ct_matmul_summation(const ct_matmul *matmul, ct_summation *out) {
+    const route *first = routes;
+    while (!first->suits(matmul))
+        first++;
+    *out = (first->summation ? first->summation : ct_summation_direct)(*matmul);
+    return first->summation;
+}
+
 /* On failure `*chosen` is the route that could not be checked. CLBlast's self-check takes many
  * seconds of compiling, which only a product that is `to_run` repays. */
 static ct_status choose(const ct_matmul *matmul, bool to_run, const route **chosen) {
     for (*chosen = routes;; ++*chosen) {
-        if (!(*chosen)->suits(matmul))
+        if (!(*chosen)->suits(matmul) ||
+            ((*chosen)->check == CHECK_CLBLAST && !ct_clblast_can_run(matmul)))
             continue;
         if ((*chosen)->check == CHECK_NONE)
             return CT_OK;

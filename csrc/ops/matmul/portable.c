@@ -10,6 +10,7 @@ enum {
     LOADS_PER_ITEM = 32,         /* enough to outweigh what a group does before and after */
     SHORT_READ_BYTES = 16 << 20, /* read in about the time that a second launch takes */
     SWEEP_LINES = 2048,
+    CPU_STREAMS = 8, /* STREAMS in matmul/cpu.cl */
     PACKED_SLICE = 256,
     PACKED_TILE_BYTES = 4096, /* along either side */
     CPU_TASK_STEPS = 1 << 17, /* multiply-adds that repay handing a task to another core */
@@ -23,19 +24,29 @@ static int unrolling(const ct_matmul *matmul) {
     return matmul->device->info.kind == CT_DEVICE_CPU ? 1 : FLIGHT;
 }
 
+static void divide_tiled(ct_matmul *matmul) {
+    const ct_geometry *g = &matmul->geometry;
+    int64_t units = matmul->device->info.compute_units;
+    if (ct_matmul_number_size(matmul->dtype) <= 4 && ct_min(g->a.count, g->b.count) >= 128 &&
+        g->k >= 64 && ct_matmul_count_tiles(matmul, 128, 128) >= units)
+        ct_matmul_divide(matmul, 128, 128, units, 256);
+    else
+        ct_matmul_divide(matmul, fit_tile(g->a.count), fit_tile(g->b.count), 4 * units, 256);
+}
+
+ct_summation ct_summation_tiled(ct_matmul matmul) {
+    divide_tiled(&matmul);
+    return (ct_summation){matmul.geometry.span, 1, matmul.geometry.span, 1, false};
+}
+
 ct_status ct_route_tiled(ct_matmul matmul) {
+    divide_tiled(&matmul);
     const ct_geometry *g = &matmul.geometry;
-    int64_t units = matmul.device->info.compute_units;
-    int size = ct_matmul_number_size(matmul.dtype);
-    int tile_m = fit_tile(g->a.count), tile_n = fit_tile(g->b.count);
-    bool large = size <= 4 && ct_min(g->a.count, g->b.count) >= 128 && g->k >= 64 &&
-                 ct_matmul_count_tiles(&matmul, 128, 128) >= units;
-    if (large)
-        tile_m = tile_n = 128;
+    int size = ct_matmul_number_size(matmul.dtype), tile_m = (int)g->tile_m,
+        tile_n = (int)g->tile_n;
     int depth = g->k <= 32 ? 16 : 64;
     while ((tile_m + tile_n + 8) * depth * (int)ct_max(size, 4) > TILED_LOCAL_BYTES)
         depth /= 2;
-    ct_matmul_divide(&matmul, tile_m, tile_n, large ? units : 4 * units, 256);
 
     ct_matmul_kernel kernel = {.groups = g->tasks, .group_size = CT_MATMUL_GROUP};
     CT_TRY(ct_kernel_get(matmul.device, &kernel.kernel, "matmul_tiled", ct_cl_matmul_tiled,
@@ -59,36 +70,52 @@ static int chunk_width(const ct_matmul *matmul, bool dot) {
     return dense && starts % width == 0 ? width : 1;
 }
 
-ct_status ct_route_vector(ct_matmul matmul) {
-    ct_matmul_put_vector_last(&matmul);
-    const ct_geometry *g = &matmul.geometry;
-    int64_t units = matmul.device->info.compute_units;
+/* Returns the width of a chunk. */
+static int divide_vector(ct_matmul *matmul) {
+    ct_matmul_put_vector_last(matmul);
+    const ct_geometry *g = &matmul->geometry;
+    int64_t units = matmul->device->info.compute_units;
     bool dot = ct_lines_run_along_depth(&g->a);
-    int width = chunk_width(&matmul, dot);
+    int width = chunk_width(matmul, dot);
 
     /* A line is shared among more items until every compute unit has a group. Across lines and
      * past a short read, cutting k does that better, as it leaves groups long runs of memory. */
-    bool is_short = ct_matmul_operand_bytes(&matmul) <= SHORT_READ_BYTES;
+    bool is_short = ct_matmul_operand_bytes(matmul) <= SHORT_READ_BYTES;
     int64_t members, tile;
     if (dot) {
         int64_t chunks = g->k / width, most = ct_min(ct_power_of_two_up(chunks), CT_MATMUL_GROUP);
         members = ct_min(ct_max(ct_power_of_two_up(chunks / LOADS_PER_ITEM), 8), most);
         while (members * FLIGHT < chunks && members < most &&
-               ct_matmul_count_tiles(&matmul, CT_MATMUL_GROUP / members, 1) < 2 * units)
+               ct_matmul_count_tiles(matmul, CT_MATMUL_GROUP / members, 1) < 2 * units)
             members *= 2;
         tile = CT_MATMUL_GROUP / members;
     } else {
         int64_t across = ct_min(ct_power_of_two_up(g->a.count / width), 32);
         int64_t narrowest = width > 1 ? 2 : 8;
         while (is_short && across > narrowest &&
-               ct_matmul_count_tiles(&matmul, across * width, 1) < units)
+               ct_matmul_count_tiles(matmul, across * width, 1) < units)
             across /= 2;
         members = CT_MATMUL_GROUP / across;
         tile = across * width;
     }
     int64_t shortest = members * (dot ? width : 1) * (is_short ? LOADS_PER_ITEM : FLIGHT);
-    ct_matmul_divide(&matmul, tile, 1, (width > 1 ? 2 : 4) * units, shortest);
+    ct_matmul_divide(matmul, tile, 1, (width > 1 ? 2 : 4) * units, shortest);
+    return width;
+}
 
+ct_summation ct_summation_vector(ct_matmul matmul) {
+    int64_t width = divide_vector(&matmul);
+    const ct_geometry *g = &matmul.geometry;
+    int64_t lanes = CT_MATMUL_GROUP * width / g->tile_m;
+    return ct_lines_run_along_depth(&g->a)
+               ? (ct_summation){g->span, lanes, unrolling(&matmul), width, true}
+               : (ct_summation){g->span, lanes, g->span, 1, true};
+}
+
+ct_status ct_route_vector(ct_matmul matmul) {
+    int width = divide_vector(&matmul);
+    const ct_geometry *g = &matmul.geometry;
+    bool dot = ct_lines_run_along_depth(&g->a);
     ct_matmul_kernel kernel = {.groups = g->tasks, .group_size = CT_MATMUL_GROUP};
     CT_TRY(ct_kernel_get(matmul.device, &kernel.kernel, dot ? "matmul_dot" : "matmul_sweep",
                          ct_cl_matmul_vector,
@@ -122,20 +149,33 @@ static int64_t count_useful_cores(const ct_matmul *matmul) {
     return ct_max(1, ct_min(shares, matmul->device->info.compute_units));
 }
 
-ct_status ct_route_cpu_vector(ct_matmul matmul) {
-    ct_matmul_put_vector_last(&matmul);
-    const ct_geometry *g = &matmul.geometry;
+static void divide_cpu_vector(ct_matmul *matmul) {
+    ct_matmul_put_vector_last(matmul);
+    const ct_geometry *g = &matmul->geometry;
     bool dot = ct_lines_run_along_depth(&g->a);
-    int64_t cores = count_useful_cores(&matmul);
+    int64_t cores = count_useful_cores(matmul);
     int64_t tiles =
         ct_round_up(ct_divide_up(g->a.count, SWEEP_LINES), ct_divide_up(cores, g->batch));
     int64_t tile = ct_max(ct_round_up(ct_divide_up(g->a.count, tiles), 16), dot ? 16 : 256);
 
     /* A running sum over all of a very long k would lose digits. */
     int64_t pieces = ct_divide_up(g->k, CPU_LONGEST_SUM);
-    int64_t wanted = ct_max(cores, pieces * ct_matmul_count_tiles(&matmul, tile, 1));
-    ct_matmul_divide(&matmul, tile, 1, wanted, 1024);
+    int64_t wanted = ct_max(cores, pieces * ct_matmul_count_tiles(matmul, tile, 1));
+    ct_matmul_divide(matmul, tile, 1, wanted, 1024);
+}
 
+ct_summation ct_summation_cpu_vector(ct_matmul matmul) {
+    divide_cpu_vector(&matmul);
+    int64_t span = matmul.geometry.span;
+    return ct_lines_run_along_depth(&matmul.geometry.a)
+               ? (ct_summation){span, cpu_lanes(&matmul), span, 1, true}
+               : (ct_summation){span, 1, CPU_STREAMS, 1, true};
+}
+
+ct_status ct_route_cpu_vector(ct_matmul matmul) {
+    divide_cpu_vector(&matmul);
+    const ct_geometry *g = &matmul.geometry;
+    bool dot = ct_lines_run_along_depth(&g->a);
     ct_matmul_kernel kernel = {.groups = g->tasks, .group_size = 1};
     CT_TRY(get_cpu_kernel(&matmul, dot ? "matmul_dot" : "matmul_sweep", &kernel.kernel));
     return ct_matmul_launch(&matmul, &kernel);
@@ -147,11 +187,12 @@ static int64_t slab_size(const ct_geometry *g, int64_t slice) {
     return ct_round_up((g->tile_m + g->tile_n) * slice + earlier_sums, 64);
 }
 
-ct_status ct_route_packed(ct_matmul matmul) {
-    const ct_geometry *g = &matmul.geometry;
-    int64_t size = ct_matmul_number_size(matmul.dtype), cores = count_useful_cores(&matmul);
-    int64_t rows = cpu_rows(&matmul), columns = 2 * (int64_t)cpu_lanes(&matmul);
-    int64_t budget = 2 * ct_matmul_operand_bytes(&matmul) / size;
+/* Returns the length of a slice, and sets how many workers there are. */
+static int64_t divide_packed(ct_matmul *matmul, int64_t *worker_count) {
+    const ct_geometry *g = &matmul->geometry;
+    int64_t size = ct_matmul_number_size(matmul->dtype), cores = count_useful_cores(matmul);
+    int64_t rows = cpu_rows(matmul), columns = 2 * (int64_t)cpu_lanes(matmul);
+    int64_t budget = 2 * ct_matmul_operand_bytes(matmul) / size;
 
     /* Every tile packs its own operands, so tiles are as large and square as the caches, an even
      * share for each core and the bound on scratch allow. */
@@ -161,7 +202,7 @@ ct_status ct_route_packed(ct_matmul matmul) {
     for (;;) {
         int64_t tile_m = ct_round_up(ct_divide_up(g->a.count, down), rows);
         int64_t tile_n = ct_round_up(ct_divide_up(g->b.count, across), columns);
-        ct_matmul_divide(&matmul, tile_m, tile_n, ct_max(tile_m, tile_n) <= 64 ? cores : 1, 1024);
+        ct_matmul_divide(matmul, tile_m, tile_n, ct_max(tile_m, tile_n) <= 64 ? cores : 1, 1024);
         slice = ct_divide_up(g->span, ct_divide_up(g->span, PACKED_SLICE));
         workers = ct_min(cores, g->tasks);
         while (slice > 64 && workers * slab_size(g, slice) > budget)
@@ -175,10 +216,20 @@ ct_status ct_route_packed(ct_matmul matmul) {
         else
             across += 1 + across / 8;
     }
+    *worker_count = ct_max(1, ct_min(workers, budget / slab_size(g, slice)));
+    return slice;
+}
 
-    int64_t slab = slab_size(g, slice);
-    ct_matmul_kernel kernel = {.groups = ct_max(1, ct_min(workers, budget / slab)),
-                               .group_size = 1};
+ct_summation ct_summation_packed(ct_matmul matmul) {
+    int64_t workers, slice = divide_packed(&matmul, &workers);
+    return (ct_summation){matmul.geometry.span, 1, slice, 1, false};
+}
+
+ct_status ct_route_packed(ct_matmul matmul) {
+    ct_matmul_kernel kernel = {.group_size = 1};
+    int64_t slice = divide_packed(&matmul, &kernel.groups),
+            size = ct_matmul_number_size(matmul.dtype);
+    int64_t slab = slab_size(&matmul.geometry, slice);
     ct_buffer *workspace;
     CT_TRY(get_cpu_kernel(&matmul, "matmul_packed", &kernel.kernel));
     CT_TRY(ct_buffer_allocate(matmul.device, kernel.groups * slab * size, &workspace));

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "base/simd.h"
 #include "ops/matmul/matmul.h"
 #include "ops/matmul/route.h"
 #include "ops/table.h"
@@ -73,6 +74,28 @@ static ct_matmul matmul_of(const ct_call *call) {
 }
 
 static ct_status run(const ct_call *call) { return ct_matmul_run(matmul_of(call)); }
+
+static void estimate(const ct_call *call, ct_job *job) {
+    ct_matmul matmul = matmul_of(call);
+    const ct_geometry *g = &matmul.geometry;
+    ct_summation summation;
+    bool is_known = ct_matmul_summation(&matmul, &summation);
+    job->launches = 1;
+    job->rounds_alike =
+        ct_dtype_is(matmul.dtype, CT_KINDS_EXACT) ||
+        (is_known && ct_device_rounds_like_host(call->device, matmul.dtype) && ct_simd_fuses());
+
+    /* In picoseconds for each byte of an element.  */
+    enum { PER_STEP = 6, PER_ACCESS = 24 };
+    int64_t weight = ct_dtype_is(matmul.dtype, CT_KIND_REAL) ? 1 : 3;
+    double outputs = (double)g->batch * (double)g->a.count * (double)g->b.count;
+    double time = outputs * ((double)g->k * (double)weight * PER_STEP + PER_ACCESS) *
+                      (double)ct_max(ct_dtype_size(matmul.dtype), 4) +
+                  (double)ct_matmul_operand_bytes(&matmul) * PER_ACCESS + (double)g->batch * 30e3;
+    job->host_time = ct_job_time(time * 1e-3);
+}
+
+static ct_status run_on_host(const ct_call *call) { return ct_matmul_run_on_host(matmul_of(call)); }
 
 static void describe(const ct_call *call, ct_text *text) {
     ct_matmul matmul = matmul_of(call);
@@ -148,6 +171,8 @@ const ct_primitive ct_matmul_primitive = {
     .takes_strides = true,
     .infer = infer,
     .run = run,
+    .estimate = estimate,
+    .run_on_host = run_on_host,
     .describe = describe,
     .rule = &(const ct_gradient_rule){.saves = saves, .apply = differentiate},
 };

@@ -113,6 +113,10 @@ ct_status ct_route_direct(ct_matmul matmul) {
                                    describe(&matmul, arguments, CT_COUNT(arguments)));
 }
 
+ct_summation ct_summation_direct(ct_matmul matmul) {
+    return (ct_summation){matmul.geometry.k, 1, matmul.geometry.k, 1, false};
+}
+
 static ct_status launch_into(const ct_matmul *matmul, const ct_matmul_kernel *kernel,
                              const ct_buffer *target) {
     ct_argument arguments[4 + CT_COUNT(kernel->extra)] = {

@@ -38,6 +38,26 @@ ct_status ct_matmul_run(ct_matmul matmul);
 /* The name of that route. The buffers may be NULL. Unlocks. */
 const char *ct_matmul_route(const ct_matmul *matmul);
 
+/* The order in which a route adds up the k products of one element, which the host follows to get
+ * the same bits. Each piece of k, `span` long, is dealt out in turn to `lanes` sums. A lane chains
+ * `run` multiply-adds from zero, and then adds that to its total. The totals of each `chunk`
+ * neighbouring lanes are folded by halves, and then the chunks are. */
+typedef struct {
+    int64_t span, lanes, run, chunk;
+    bool is_of_vector; /* the route calls `ct_matmul_put_vector_last` */
+} ct_summation;
+
+/* That of the route that the product would take; false if only the hardware knows it. */
+bool ct_matmul_summation(const ct_matmul *matmul, ct_summation *out);
+ct_summation ct_summation_direct(ct_matmul matmul);
+ct_summation ct_summation_vector(ct_matmul matmul);
+ct_summation ct_summation_tiled(ct_matmul matmul);
+ct_summation ct_summation_cpu_vector(ct_matmul matmul);
+ct_summation ct_summation_packed(ct_matmul matmul);
+
+/* Compute the products on the host. Never unlocks. */
+ct_status ct_matmul_run_on_host(ct_matmul matmul);
+
 /* The routes. Each queues its own copy of `matmul`, and unlocks. */
 ct_status ct_route_direct(ct_matmul matmul);
 ct_status ct_route_vector(ct_matmul matmul);

@@ -4,31 +4,22 @@
 #include "ops/scan/device.h"
 
 #include "kernels.h"
+#include "ops/scan/host.h"
 #include "runtime/kernel.h"
 
 enum {
-    GROUP = 256,
-    ITEM_BYTES = 64,     /* of elements, for each item of a tile */
-    CPU_STRIP = 256,     /* lines that an item walks side by side */
     CPU_CHUNK = 1 << 15, /* elements that are worth a core */
     SHORTEST_CHUNK = 64,
     ITEMS_PER_UNIT = 2048, /* that keep a GPU busy */
 };
 
-/* The kernels' `scan_plan`. */
-typedef struct {
-    int64_t outer, length, inner;
-    int64_t chunk, chunks;
-    int64_t offset;
-    int32_t op, reads_bools, are_heads, unused;
-} plan;
-
+/* One level of a scan. */
 typedef struct {
     ct_device *device;
     const ct_scan *scan;
-    ct_kernel *kernel;
-    plan plan;
-    size_t global, local;
+    scan_plan plan;
+    bool is_cpu, is_tiled;
+    size_t global;
 } job;
 
 /* Adding 0 would turn -0 into 0. */
@@ -39,26 +30,29 @@ static ct_element identity_of(const ct_scan *scan) {
     return ct_op_identity(scan->op, scan->dtype);
 }
 
-static void cut(plan *plan, int64_t chunk) {
+static void cut(scan_plan *plan, int64_t chunk) {
     plan->chunk = chunk;
     plan->chunks = ct_divide_up(plan->length, chunk);
 }
 
-/* Choose the kernel, the chunks and the grid. */
-static ct_status prepare(job *job) {
+/* Choose the kernel, the chunks and the grid. The host follows, where the grouping matters. */
+static void prepare(job *job) {
     const ct_device_info *info = &job->device->info;
     const ct_scan *scan = job->scan;
-    plan *plan = &job->plan;
+    scan_plan *plan = &job->plan;
     int per_item = ITEM_BYTES / ct_dtype_size(scan->dtype);
-    bool is_cpu = info->cpu_kernels || info->max_group_size < GROUP;
-    bool is_tiled = !is_cpu && scan->inner == 1 && !scan->segments && scan->length > per_item / 2;
+    cut(plan, scan->length);
+    if (scan->on_host && ct_op_is_exact(scan->op, scan->dtype))
+        return;
+    job->is_cpu = info->cpu_kernels || info->max_group_size < GROUP;
+    job->is_tiled =
+        !job->is_cpu && scan->inner == 1 && !scan->segments && scan->length > per_item / 2;
 
-    job->local = is_cpu ? 1 : GROUP;
-    if (is_tiled) {
+    if (job->is_tiled) {
         int64_t tile = (int64_t)GROUP * per_item;
         cut(plan, ct_min(ct_power_of_two_up(scan->length), tile));
         job->global = GROUP * ct_divide_up(scan->outer * plan->chunks, tile / plan->chunk);
-    } else if (is_cpu) {
+    } else if (job->is_cpu) {
         /* Chunks are read twice, which pays only if whole lines would leave cores idle. */
         int64_t strips = scan->outer * ct_divide_up(scan->inner, CPU_STRIP);
         int64_t chunk = CPU_CHUNK / ct_min(scan->inner, CPU_STRIP);
@@ -71,19 +65,29 @@ static ct_status prepare(job *job) {
         cut(plan, ct_max(even_share, SHORTEST_CHUNK));
         job->global = ct_round_up(ct_min(lines * plan->chunks, 16 * busy), GROUP);
     }
-    return ct_kernel_get(
-        job->device, &job->kernel, is_tiled ? "scan_tiles" : "scan_lines", ct_cl_scan_scan,
-        "#define KIND %d\n#define BITS %d\n#define ADD %d\n#define MULTIPLY %d\n"
-        "#define MAXIMUM %d\n#define STRIP %d\n#define GROUP %d\n"
-        "#define PER_ITEM %d\n",
-        ct_dtypes[scan->dtype].kind, 8 * ct_dtype_size(ct_dtype_real(scan->dtype)), CT_OP_ADD,
-        CT_OP_MULTIPLY, CT_OP_MAXIMUM, is_cpu ? CPU_STRIP : 1, GROUP, per_item);
 }
+
+static void *data_of(const ct_buffer *buffer) { return buffer ? buffer->data : NULL; }
 
 static ct_status launch(const job *job, ct_buffer *carries, ct_buffer *out, ct_buffer *totals,
                         ct_buffer *heads) {
     const ct_scan *scan = job->scan;
     ct_element identity = identity_of(scan);
+    if (scan->on_host) {
+        CT_SIMD_CHOOSE(ct_scan_loops)
+        [scan->dtype](&(ct_host_scan){scan->input->data, data_of(scan->segments), data_of(carries),
+                                      data_of(out), data_of(totals), data_of(heads), &identity,
+                                      &job->plan, job->is_tiled});
+        return CT_OK;
+    }
+
+    ct_kernel *kernel;
+    CT_TRY(ct_kernel_get(job->device, &kernel, job->is_tiled ? "scan_tiles" : "scan_lines",
+                         ct_cl_scan_scan,
+                         "#define KIND %d\n#define BITS %d\n#define ADD %d\n#define MULTIPLY %d\n"
+                         "#define MAXIMUM %d\n#define STRIP %d\n",
+                         ct_dtypes[scan->dtype].kind, 8 * ct_dtype_size(ct_dtype_real(scan->dtype)),
+                         CT_OP_ADD, CT_OP_MULTIPLY, CT_OP_MAXIMUM, job->is_cpu ? CPU_STRIP : 1));
     int size = ct_dtype_size(scan->dtype);
     int64_t count = scan->outer * scan->length * scan->inner;
     ct_argument arguments[] = {
@@ -93,16 +97,21 @@ static ct_status launch(const job *job, ct_buffer *carries, ct_buffer *out, ct_b
         {.data = &identity, .size = size}, CT_ARGUMENT(job->plan),
     };
     return ct_kernel_launch(
-        job->device, job->kernel,
+        job->device, kernel,
         &(ct_launch){
             .arguments = arguments,
             .argument_count = CT_COUNT(arguments),
             .global = {job->global},
-            .local = {job->local},
+            .local = {job->is_cpu ? 1 : GROUP},
             .label = out ? "scan" : "scan: totals",
             .bytes = count * (ct_dtype_size(scan->input_dtype) + (out ? size : 0)),
             .operations = count,
         });
+}
+
+static ct_status allocate(const job *job, int64_t bytes, ct_buffer **out) {
+    CT_TRY(ct_buffer_allocate(job->device, bytes, out));
+    return job->scan->on_host ? ct_buffer_start_on_host(*out) : CT_OK;
 }
 
 /* Each level is at least SHORTEST_CHUNK times shorter than the last, which bounds the recursion. */
@@ -119,7 +128,7 @@ static ct_status run_level(ct_device *device, const ct_scan *scan, bool are_head
                  .reads_bools = scan->input_dtype == CT_BOOL,
                  .are_heads = are_heads},
     };
-    CT_TRY(prepare(&job));
+    prepare(&job);
     if (job.plan.chunks == 1)
         return launch(&job, NULL, out, NULL, NULL);
 
@@ -128,14 +137,15 @@ static ct_status run_level(ct_device *device, const ct_scan *scan, bool are_head
                       .input_dtype = scan->dtype,
                       .outer = scan->outer,
                       .length = job.plan.chunks,
-                      .inner = scan->inner};
+                      .inner = scan->inner,
+                      .on_host = scan->on_host};
     int64_t bytes = totals.outer * totals.length * totals.inner * ct_dtype_size(scan->dtype);
     ct_buffer *carries = NULL;
-    ct_status status = ct_buffer_allocate(device, bytes, &totals.input);
+    ct_status status = allocate(&job, bytes, &totals.input);
     if (status == CT_OK)
-        status = ct_buffer_allocate(device, bytes, &carries);
+        status = allocate(&job, bytes, &carries);
     if (status == CT_OK && scan->segments)
-        status = ct_buffer_allocate(device, totals.length * 8, &totals.segments);
+        status = allocate(&job, totals.length * 8, &totals.segments);
     if (status == CT_OK)
         status = launch(&job, NULL, NULL, totals.input, totals.segments);
     if (status == CT_OK)

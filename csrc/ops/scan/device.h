@@ -18,7 +18,8 @@ typedef struct {
     /* NULL, or `length` int64 keys: the scan restarts where they change. Needs outer = inner = 1.
      */
     ct_buffer *segments;
+    bool on_host; /* where all the buffers then have their `data` */
 } ct_scan;
 
-/* Queue the scan into `out`. Unlocks. */
+/* Make or queue the scan into `out`. Unlocks, unless it is on the host. */
 ct_status ct_scan_run(ct_device *device, const ct_scan *scan, ct_buffer *out);

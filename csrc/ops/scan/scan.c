@@ -36,6 +36,18 @@ static ct_status run(const ct_call *call) {
     return ct_scan_run(call->device, &scan, call->results->buffer);
 }
 
+static void estimate(const ct_call *call, ct_job *job) {
+    job->host_time = ct_layout_size(&call->inputs->layout) * 3 / 2;
+    job->launches = 3;
+    job->rounds_alike = ct_device_rounds_like_host(call->device, call->results->dtype);
+}
+
+static ct_status run_on_host(const ct_call *call) {
+    ct_scan scan = scan_of(call);
+    scan.on_host = true;
+    return ct_scan_run(call->device, &scan, call->results->buffer);
+}
+
 static void describe(const ct_call *call, ct_text *text) {
     ct_text_printf(text, "by %s along axis %" PRId64 " of %s",
                    ct_ops[call->attributes[CT_SCAN_OP]].name, call->attributes[CT_SCAN_AXIS],
@@ -47,5 +59,7 @@ const ct_primitive ct_scan_primitive = {
     .attribute_count = CT_SCAN_ATTRIBUTES,
     .infer = infer,
     .run = run,
+    .estimate = estimate,
+    .run_on_host = run_on_host,
     .describe = describe,
 };

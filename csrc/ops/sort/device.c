@@ -5,6 +5,7 @@
 
 #include "kernels.h"
 #include "ops/scan/device.h"
+#include "ops/sort/order.h"
 #include "runtime/kernel.h"
 
 #include <stdio.h>
@@ -24,7 +25,7 @@ typedef struct {
     int64_t rows, length;
     int64_t chunk, chunks;
     int64_t offset;
-    uint64_t sign, largest, flip;
+    Order order;
     int32_t pass, passes;
 } plan;
 
@@ -42,33 +43,15 @@ typedef struct {
     side sides[2]; /* the passes alternate between them, and end in the first */
 } job;
 
-static uint64_t infinity_bits(ct_dtype dtype) {
-    switch (dtype) {
-    case CT_FLOAT16: return 0x7C00;
-    case CT_BFLOAT16: return 0x7F80;
-    case CT_FLOAT32: return 0x7F800000;
-    default: return 0x7FF0000000000000;
-    }
-}
-
 static plan plan_keys(const ct_sort *sort) {
-    ct_dtype part = ct_dtype_real(sort->dtype);
-    uint64_t top_bit = (uint64_t)1 << (8 * ct_dtype_size(part) - 1);
-    plan plan = {.rows = sort->rows,
-                 .length = sort->length,
-                 .offset = sort->offset,
-                 .largest = part == CT_BOOL ? 0 : UINT64_MAX,
-                 .flip = sort->descending ? UINT64_MAX : 0,
-                 .passes = ct_dtype_size(sort->dtype)};
-    if (ct_dtype_is(part, CT_KIND_REAL)) {
-        plan.sign = top_bit;
-        plan.largest = infinity_bits(part);
-    } else if (ct_dtype_is(part, CT_KIND_SIGNED)) {
-        plan.flip ^= top_bit;
-    }
-    if (sort->key_bits)
-        plan.passes = (int32_t)ct_min(plan.passes, ct_divide_up(sort->key_bits, 8));
-    return plan;
+    int passes = ct_dtype_size(sort->dtype);
+    return (plan){.rows = sort->rows,
+                  .length = sort->length,
+                  .offset = sort->offset,
+                  .order = ct_sort_order(sort),
+                  .passes = sort->key_bits
+                                ? (int32_t)ct_min(passes, ct_divide_up(sort->key_bits, 8))
+                                : passes};
 }
 
 static ct_status launch(const job *job, const char *name, int64_t groups,
@@ -91,7 +74,8 @@ static ct_status launch(const job *job, const char *name, int64_t groups,
                                          .global = {groups * local},
                                          .local = {local},
                                          .label = label,
-                                         .bytes = 2 * elements * ct_dtype_size(dtype),
+                                         .bytes = elements * (2 * ct_dtype_size(dtype) +
+                                                              (job->sides[0].indices ? 8 : 0)),
                                          .operations = elements * job->plan.passes});
 }
 

@@ -19,3 +19,6 @@ typedef struct {
 /* Queue the sort into `values` and int64 `indices`; either may be NULL. Unlocks. */
 ct_status ct_sort_run(ct_device *device, const ct_sort *sort, ct_buffer *values,
                       ct_buffer *indices);
+
+/* The same at once, on buffers that have their `data`. Never unlocks. */
+ct_status ct_sort_run_on_host(const ct_sort *sort, ct_buffer *values, ct_buffer *indices);
