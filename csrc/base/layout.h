@@ -39,6 +39,12 @@ static inline void ct_layout_append(ct_layout *layout, int64_t length, int64_t s
     layout->strides[layout->ndim++] = stride;
 }
 
+static inline void ct_layout_vector(ct_layout *layout, int64_t length) {
+    layout->ndim = 0;
+    layout->offset = 0;
+    ct_layout_append(layout, length, 1);
+}
+
 static inline int64_t ct_layout_size(const ct_layout *layout) {
     int64_t size = 1;
     for (int i = 0; i < layout->ndim; i++)

@@ -16,8 +16,11 @@ typedef struct {
 } explainer;
 
 static void write_value(explainer *e, const ct_value *value, ct_dtype dtype, int64_t bytes) {
-    ct_text_printf(e->text, " %s%s%s, %" PRId64 " bytes\n", value->label ? value->label : "",
+    ct_text_printf(e->text, " %s%s%s, %" PRId64 " bytes", value->label ? value->label : "",
                    value->label ? ": " : "", ct_dtype_name(dtype), bytes);
+    if (value->origin)
+        ct_text_printf(e->text, ", from NumPy's %s on the host", value->origin);
+    ct_text_append(e->text, "\n");
     e->bytes += bytes;
 }
 
@@ -129,6 +132,10 @@ static void explain_all(explainer *e, ct_value **values, int count) {
 
 ct_status ct_graph_explain(ct_value **values, int count, bool with_source, ct_text *text) {
     explainer e = {.text = text, .with_source = with_source, .assumed = ct_value_new_stamp()};
+    for (int i = 0; i < count; i++)
+        if (values[i]->origin)
+            ct_text_printf(text, "computed already, by NumPy's %s on the host\n",
+                           values[i]->origin);
     explain_all(&e, values, count);
     ct_text_printf(text, "%d kernel%s, %" PRId64 " bytes moved", e.kernels,
                    e.kernels == 1 ? "" : "s", e.bytes);

@@ -4,6 +4,7 @@
 
 #include "fusion/fused.h"
 #include "graph/call.h"
+#include "graph/direct.h"
 #include "graph/pressure.h"
 
 ct_status ct_graph_launch(ct_device *device, ct_plan *plan, bool *launched) {
@@ -67,6 +68,8 @@ static __attribute__((noinline)) ct_status advance(ct_value *value, ct_value *co
 
 static ct_status force(ct_value *value, ct_value *const *companions, int count) {
     bool relieved = false;
+    if (!value->buffer && !count)
+        ct_graph_try_directly(value);
     while (!value->buffer) {
         ct_value *blocker = NULL;
         ct_status status = value->kind == CT_VALUE_CALL

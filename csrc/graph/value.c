@@ -54,7 +54,8 @@ void ct_value_release(ct_value *value) {
     else
         drop_recipe(value);
     ct_device_release(value->device);
-    free(value->label);
+    if (value->label)
+        free(value->label);
     free(value);
 }
 
@@ -65,18 +66,47 @@ void ct_value_resolve(ct_value *value, ct_buffer *buffer) {
     drop_recipe(value);
 }
 
+/* A value with `extra` bytes after it. Copying a blank one is quicker than zeroing it in place. */
+static ct_value *allocate(ct_device *device, ct_dtype dtype, size_t extra) {
+    static ct_value blank = {.references = 1, .size = 1};
+    ct_value *value = malloc(sizeof *value + extra);
+    if (value) {
+        *value = blank;
+        value->device = ct_device_retain(device);
+        value->dtype = dtype;
+    }
+    return value;
+}
+
+static void start_recipe(ct_value *value, ct_value_kind kind, int operand_count) {
+    ct_device *device = value->device;
+    value->kind = kind;
+    value->operand_count = operand_count;
+    value->operands = (ct_edge *)(value + 1);
+    value->shape = (int64_t *)(value->operands + operand_count);
+    value->serial = ct_value_new_stamp();
+    value->next = device->pending;
+    if (device->pending)
+        device->pending->previous = value;
+    device->pending = value;
+}
+
 ct_status ct_value_wrap(ct_buffer *buffer, ct_dtype dtype, ct_value **out) {
-    *out = malloc(sizeof **out);
-    if (!*out) {
+    if (!(*out = allocate(buffer->device, dtype, 0))) {
         ct_buffer_release(buffer);
         return CT_FAIL_HOST_MEMORY();
     }
-    **out = (ct_value){.references = 1,
-                       .device = ct_device_retain(buffer->device),
-                       .buffer = buffer,
-                       .dtype = dtype,
-                       .size = buffer->size / ct_dtype_size(dtype),
-                       .inputs = 1};
+    (*out)->buffer = buffer;
+    (*out)->size = buffer->size / ct_dtype_size(dtype);
+    (*out)->inputs = 1;
+    return CT_OK;
+}
+
+ct_status ct_value_scalar(ct_device *device, ct_dtype dtype, ct_element element, ct_value **out) {
+    if (!(*out = allocate(device, dtype, sizeof(ct_edge))))
+        return CT_FAIL_HOST_MEMORY();
+    start_recipe(*out, CT_VALUE_COPY, 1);
+    *(*out)->operands = (ct_edge){.dtype = dtype, .cast = dtype, .scalar = element, .reader = *out};
     return CT_OK;
 }
 
@@ -97,29 +127,17 @@ ct_status ct_value_create(ct_device *device, const ct_recipe *recipe, const int 
                           ct_value **out) {
     /* One block: the value, its operands, its shape, their strides, and any detail. */
     size_t count = (size_t)recipe->source_count;
-    ct_value *value = NULL;
-    value = malloc(sizeof *value + count * sizeof(ct_edge) +
-                   (count + 1) * (size_t)ndim * sizeof(int64_t) +
-                   (recipe->kind >= CT_VALUE_REDUCE ? sizeof *value->detail : 0));
+    ct_value *value =
+        allocate(device, recipe->dtype,
+                 count * sizeof(ct_edge) + (count + 1) * (size_t)ndim * sizeof(int64_t) +
+                     (recipe->kind >= CT_VALUE_REDUCE ? sizeof *value->detail : 0));
     if (!value)
         return CT_FAIL_HOST_MEMORY();
-    ct_edge *operands = (ct_edge *)(value + 1);
-    int64_t *numbers = (int64_t *)(operands + count);
-    *value = (ct_value){
-        .references = 1,
-        .device = ct_device_retain(device),
-        .dtype = recipe->dtype,
-        .size = 1,
-        .kind = recipe->kind,
-        .op = recipe->op,
-        .ndim = ndim,
-        .kept = ndim,
-        .operand_count = recipe->source_count,
-        .shape = numbers,
-        .operands = operands,
-        .serial = ct_value_new_stamp(),
-        .next = device->pending,
-    };
+    start_recipe(value, recipe->kind, recipe->source_count);
+    value->op = recipe->op;
+    value->ndim = value->kept = ndim;
+    ct_edge *operands = value->operands;
+    int64_t *numbers = value->shape;
     for (int i = 0; i < ndim; i++)
         value->size *= *numbers++ = recipe->layout->shape[order[i]];
     for (size_t k = 0; k < count; k++) {
@@ -139,9 +157,7 @@ ct_status ct_value_create(ct_device *device, const ct_recipe *recipe, const int 
         attach(&operands[k]);
     }
     value->detail = (void *)numbers;
-    if (device->pending)
-        device->pending->previous = value;
-    *out = device->pending = value;
+    *out = value;
     return CT_OK;
 }
 

@@ -50,6 +50,7 @@ struct ct_value {
     int64_t size;
     bool shared; /* another library may write the buffer, so its readers never stay pending */
     char *label;
+    const char *origin; /* the function of NumPy's that computed it, or NULL; never freed */
 
     ct_edge *readers; /* the operands of pending values that are this one */
     int64_t reader_count;
@@ -128,6 +129,9 @@ int ct_value_order_axes(const ct_layout *layout, ct_axes axes, int *order);
  * weighed: see record.h. */
 ct_status ct_value_create(ct_device *device, const ct_recipe *recipe, const int *order, int ndim,
                           ct_value **out);
+
+/* A constant of one element. */
+ct_status ct_value_scalar(ct_device *device, ct_dtype dtype, ct_element element, ct_value **out);
 
 /* Give a pending value the caller's reference to `buffer`, and drop its recipe. */
 void ct_value_resolve(ct_value *value, ct_buffer *buffer);

@@ -5,6 +5,8 @@
 
 /* The primitive `name` is `ct_<name>_primitive`, in the folder of its subject. */
 #define CT_PRIMITIVES(X) \
+    X(compress)          \
+    X(count_mask)        \
     X(matmul)            \
     X(scan)              \
     X(sort)

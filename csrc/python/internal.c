@@ -3,7 +3,10 @@
  * Strides and offsets count elements. None of these is public. */
 #include "python/binding.h"
 
+#include "graph/value.h"
+#include "ops/compress/compress.h"
 #include "ops/scatter/scatter.h"
+#include "tensor/summary.h"
 
 typedef struct {
     ct_device *device;
@@ -117,21 +120,43 @@ static PyObject *gather(PyObject *self, PyObject *const *args, Py_ssize_t nargs,
     return ct_py_wrap(ct_tensor_gather(tensor, places, &out), &out);
 }
 
-static PyObject *note_bounds(PyObject *Py_UNUSED(module), PyObject *args) {
-    PyObject *x;
-    long long lowest, highest;
-    if (!PyArg_ParseTuple(args, "O!LL", ct_py.tensor_type, &x, &lowest, &highest))
-        return NULL;
-    ct_tensor_note_bounds(ct_py_unwrap(x), lowest, highest);
-    Py_RETURN_NONE;
+static PyObject *are_within(PyObject *Py_UNUSED(module), PyObject *checks) {
+    ct_limits limits[CT_MAX_AXES];
+    int count = (int)ct_min(PyTuple_GET_SIZE(checks), CT_MAX_AXES + 1);
+    if (count > CT_MAX_AXES)
+        return PyErr_Format(PyExc_ValueError, "at most %d arrays can index a tensor", CT_MAX_AXES);
+    for (int i = 0; i < count; i++) {
+        PyObject *x;
+        if (!PyArg_Parse(PyTuple_GET_ITEM(checks, i), "(O!ll)", ct_py.tensor_type, &x,
+                         &limits[i].lowest, &limits[i].highest))
+            return NULL;
+        limits[i].integers = ct_py_unwrap(x);
+    }
+    bool within;
+    CT_PY_TRY(ct_tensor_check_limits(limits, count, &within));
+    return PyBool_FromLong(within);
 }
 
-static PyObject *is_known_within(PyObject *Py_UNUSED(module), PyObject *args) {
+static PyObject *true_positions(PyObject *Py_UNUSED(module), PyObject *x) {
+    const ct_tensor *mask;
+    ct_tensor out;
+    CT_PY_TRY(ct_py_expect_tensor(x, &mask));
+    return ct_py_wrap(ct_tensor_compress(mask, NULL, &out), &out);
+}
+
+static PyObject *note_origin(PyObject *Py_UNUSED(module), PyObject *args) {
+    static ct_map names;
     PyObject *x;
-    long long lowest, highest;
-    if (!PyArg_ParseTuple(args, "O!LL", ct_py.tensor_type, &x, &lowest, &highest))
+    const char *name;
+    if (!PyArg_ParseTuple(args, "O!s", ct_py.tensor_type, &x, &name))
         return NULL;
-    return PyBool_FromLong(ct_tensor_is_known_within(ct_py_unwrap(x), lowest, highest));
+    char *kept = ct_map_insert(&names, name, strlen(name), strlen(name) + 1);
+    if (!kept)
+        return PyErr_NoMemory();
+    ct_storage *storage = ct_py_unwrap(x)->storage;
+    storage->value->origin = memcpy(kept, name, strlen(name) + 1);
+    storage->device->stats.host_runs++;
+    Py_RETURN_NONE;
 }
 
 /* The modes of a scatter: those of `ct_scatter_mode`, with the last spelled out by its op. */
@@ -186,12 +211,15 @@ static PyMethodDef internal[] = {
     CT_PY_FUNCTION("gather", gather,
                    "gather($module, /, x, offsets)\n--\n\n"
                    "The elements at these offsets from `x`'s first; 0 for NOWHERE."),
-    {"note_bounds", note_bounds, METH_VARARGS,
-     "note_bounds($module, x, lowest, highest, /)\n--\n\n"
-     "Remember, until `x` is written, that its elements are within these limits."},
-    {"is_known_within", is_known_within, METH_VARARGS,
-     "is_known_within($module, x, lowest, highest, /)\n--\n\n"
-     "Whether `note_bounds` has shown `x`'s elements to be within these limits."},
+    {"are_within", are_within, METH_VARARGS,
+     "are_within($module, /, *checks)\n--\n\n"
+     "Whether each tensor of integers lies from its lowest to its highest limit. One wait at "
+     "most."},
+    {"note_origin", note_origin, METH_VARARGS,
+     "note_origin($module, x, function, /)\n--\n\nTell `explain` and `stats` that NumPy computed "
+     "`x`."},
+    {"true_positions", true_positions, METH_O,
+     "true_positions($module, mask, /)\n--\n\nWhere `mask` is true, in row-major order."},
     CT_PY_FUNCTION("scatter", scatter,
                    "scatter($module, /, x, offsets, values, mode)\n--\n\n"
                    "Write `values` at these offsets; `mode` says what a repeated one gets."),

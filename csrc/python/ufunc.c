@@ -3,8 +3,8 @@
 
 #include <structmember.h>
 
-#include "tensor/gather.h"
 #include "tensor/promotion.h"
+#include "tensor/summary.h"
 
 typedef struct {
     PyObject ob_base;
@@ -22,7 +22,7 @@ static ct_status check_exponent(const ct_input *inputs, const ct_device *device)
         (inputs[0].tensor && !ct_layout_size(&inputs[0].tensor->layout)))
         return CT_OK;
     bool within = false;
-    CT_TRY(ct_tensor_is_within(exponent, 0, INT64_MAX, &within));
+    CT_TRY(ct_tensor_check_limits(&(ct_limits){exponent, 0, INT64_MAX}, 1, &within));
     return within ? CT_OK
                   : CT_FAIL(CT_ERR_VALUE, "integers to negative integer powers are not allowed");
 }

@@ -1,5 +1,6 @@
 #include "tensor/elementwise.h"
 
+#include "fusion/host/scalar.h"
 #include "tensor/derivative.h"
 #include "tensor/formula.h"
 #include "tensor/promotion.h"
@@ -176,6 +177,39 @@ static ct_status raise_to_scalar(call *c, ct_dtype dtype, ct_tensor *out) {
                      dtype, out);
 }
 
+/* The commonest ops of a loop over elements: floats or signed integers of one dtype that the host
+ * knows, with Python's numbers. Recording would fold them too, but takes twice as long. */
+static bool peek_scalars(ct_op op, const ct_input *inputs, ct_device **device, ct_dtype *dtype,
+                         ct_element *operands) {
+    int count = ct_ops[op].arity;
+    const ct_tensor *first = inputs[0].tensor ? inputs[0].tensor : inputs[count - 1].tensor;
+    if (first && first->layout.ndim)
+        return false;
+    *device = first ? ct_tensor_device(first) : *device;
+    *dtype = first ? first->dtype : ct_default_dtype(*device, inputs->number.kind);
+    ct_kind kind = ct_dtypes[*dtype].kind;
+    ct_dtype_rule rule = ct_ops[op].rule;
+    bool keeps_dtype = rule == CT_RULE_SAME || rule == CT_RULE_NUMBER || rule == CT_RULE_COMPARE ||
+                       rule == CT_RULE_PART ||
+                       (kind == CT_KIND_REAL && (rule == CT_RULE_FLOAT || rule == CT_RULE_DIVIDE));
+    if (!keeps_dtype || op == CT_OP_POW ||
+        !(kind & ct_ops[op].computes & (CT_KIND_SIGNED | CT_KIND_REAL)) ||
+        !(*device)->info.uses_host || !ct_device_rounds_like_host(*device, *dtype))
+        return false;
+    for (const ct_input *input = inputs; input < inputs + count; input++, operands++) {
+        const ct_tensor *tensor = input->tensor;
+        if (tensor ? tensor->layout.ndim || tensor->dtype != *dtype || tensor->storage->history ||
+                         ct_tensor_device(tensor) != *device ||
+                         !ct_tensor_peek(tensor, *dtype, operands)
+                   : input->dtype != CT_DTYPE_AUTO || input->number.kind > kind ||
+                         input->number.huge || !ct_number_fits(&input->number, *dtype))
+            return false;
+        if (!tensor)
+            *operands = ct_element_from_number(&input->number, *dtype);
+    }
+    return true;
+}
+
 static ct_status apply(ct_op op, const ct_input *inputs, ct_device *device, bool bounded,
                        ct_tensor *out) {
     call c;
@@ -202,6 +236,11 @@ static ct_status apply(ct_op op, const ct_input *inputs, ct_device *device, bool
 }
 
 ct_status ct_tensor_apply(ct_op op, const ct_input *inputs, ct_device *device, ct_tensor *out) {
+    ct_element operands[3];
+    ct_dtype dtype;
+    if (ct_ops[op].arity < 3 && peek_scalars(op, inputs, &device, &dtype, operands))
+        return ct_tensor_scalar(device, ct_op_result(op, dtype),
+                                ct_scalar_apply(op, dtype, operands), out);
     return apply(op, inputs, device, true, out);
 }
 

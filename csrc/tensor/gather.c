@@ -1,6 +1,5 @@
 #include "tensor/gather.h"
 
-#include "tensor/formula.h"
 #include "tensor/rule.h"
 #include "tensor/storage.h"
 
@@ -13,11 +12,14 @@ ct_status ct_tensor_locate(const ct_tensor *tensor, const ct_tensor *offsets, ct
         return CT_FAIL(CT_ERR_TYPE, "offsets must be of a dtype that int64 holds, not %s",
                        ct_dtype_name(offsets->dtype));
     ct_input start = {.number = ct_number_integer(tensor->layout.offset), .dtype = CT_INT64};
-    CT_TRY(ct_tensor_apply_fused(CT_OP_ADD, (ct_input[]){ct_input_tensor(offsets), start}, NULL,
-                                 places));
-    ct_tensor_window(tensor,
-                     &(ct_layout){.ndim = 1, .shape = {ct_tensor_capacity(tensor)}, .strides = {1}},
-                     all);
+    if (!tensor->layout.offset && offsets->dtype == CT_INT64 && ct_tensor_is_whole(offsets))
+        CT_TRY(ct_tensor_copy_as(offsets, CT_INT64, &offsets->layout, places));
+    else
+        CT_TRY(ct_tensor_apply_fused(CT_OP_ADD, (ct_input[]){ct_input_tensor(offsets), start}, NULL,
+                                     places));
+    ct_layout layout;
+    ct_layout_vector(&layout, ct_tensor_capacity(tensor));
+    ct_tensor_window(tensor, &layout, all);
     return CT_OK;
 }
 
@@ -59,37 +61,5 @@ ct_status ct_tensor_gather(const ct_tensor *tensor, const ct_tensor *offsets, ct
     ct_status status = gather(&all, &places, out);
     ct_tensor_clear(&all);
     ct_tensor_clear(&places);
-    return status;
-}
-
-void ct_tensor_note_bounds(const ct_tensor *indices, int64_t lowest, int64_t highest) {
-    if (ct_tensor_is_whole(indices))
-        indices->storage->bounds = (ct_bounds){true, indices->dtype, lowest, highest};
-}
-
-bool ct_tensor_is_known_within(const ct_tensor *indices, int64_t lowest, int64_t highest) {
-    const ct_bounds *bounds = &indices->storage->bounds;
-    return bounds->known && !indices->storage->value->shared && bounds->dtype == indices->dtype &&
-           bounds->lowest >= lowest && bounds->highest <= highest;
-}
-
-ct_status ct_tensor_is_within(const ct_tensor *integers, int64_t lowest, int64_t highest,
-                              bool *out) {
-    *out =
-        !ct_layout_size(&integers->layout) || ct_tensor_is_known_within(integers, lowest, highest);
-    if (*out)
-        return CT_OK;
-    ct_tensor inside, all = {0};
-    ct_input values[] = {ct_input_tensor(integers), ct_input_number(ct_number_integer(lowest)),
-                         ct_input_number(ct_number_integer(highest))};
-    CT_TRY(ct_formula_evaluate("(x >= l) & (x <= h)", "xlh", values, &inside));
-    ct_status status =
-        ct_tensor_fold(CT_OP_MINIMUM, &inside, ct_axes_all(inside.layout.ndim), CT_BOOL, &all);
-    ct_tensor_clear(&inside);
-    if (status == CT_OK)
-        status = ct_tensor_download(&all, out);
-    ct_tensor_clear(&all);
-    if (status == CT_OK && *out)
-        ct_tensor_note_bounds(integers, lowest, highest);
     return status;
 }

@@ -45,7 +45,7 @@ ct_status ct_overwrite_step(const ct_tensor *target, ct_step_spec spec, const ct
 }
 
 ct_status ct_overwrite_finish(const ct_tensor *target, ct_step *step, ct_status status) {
-    target->storage->bounds.known = false;
+    ct_storage_note_write(target->storage);
     if (step && status == CT_OK) {
         /* Another thread may have written since the step was made, so it follows the history as it
          * is now. */

@@ -68,6 +68,18 @@ static ct_status read_out(const ct_tensor *tensor, bool usable, ct_order order, 
     return status;
 }
 
+ct_status ct_tensor_prefetch(const ct_tensor *tensor) {
+    enum { BYTES_PER_READ = 64 << 10 /* that could be moved in the time of one small transfer */ };
+    ct_value *value = tensor->storage->value;
+    if (!value->device->info.uses_host || value->shared || ct_value_is_free(value) ||
+        ct_value_bytes(value) / BYTES_PER_READ > ct_layout_size(&tensor->layout))
+        return CT_OK;
+    CT_TRY(ct_tensor_value(tensor, true, &value));
+    ct_status status = value->buffer->lent ? CT_OK : ct_buffer_fetch(value->buffer);
+    ct_value_release(value);
+    return status;
+}
+
 bool ct_tensor_peek(const ct_tensor *tensor, ct_dtype dtype, ct_element *out) {
     const ct_storage *storage = tensor->storage;
     if (storage->mapped ||

@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "fusion/host/loops.h"
 #include "graph/record.h"
 #include "tensor/formula.h"
 #include "tensor/rule.h"
@@ -163,8 +164,31 @@ static ct_status positions(const ct_tensor *tensor, ct_axes axes, ct_tensor *out
     return convert(out, ct_layout_size(&layout) <= INT32_MAX ? CT_INT32 : CT_INT64);
 }
 
+/* A scalar, found at once in one pass, if the host has the elements in a row and they are few. */
+static bool locate_on_host(ct_op op, const ct_tensor *tensor, ct_element *out) {
+    enum { MOST_BYTES = 1 << 20 };
+    const ct_buffer *buffer = tensor->storage->value->buffer;
+    int64_t count = ct_layout_size(&tensor->layout), size = ct_dtype_size(tensor->dtype);
+    if (!buffer || !buffer->data || count * size > MOST_BYTES || !ct_loops(tensor->dtype)->locate ||
+        !ct_layout_is_packed(&tensor->layout) ||
+        !ct_device_rounds_like_host(buffer->device, tensor->dtype))
+        return false;
+    buffer->device->stats.host_runs++;
+    *out = (ct_element){.int64 = ct_loops(tensor->dtype)
+                                     ->locate(op == CT_OP_MAXIMUM,
+                                              buffer->data + tensor->layout.offset * size, count)};
+    return true;
+}
+
 /* The first position that holds the extreme, or a NaN, which is then the extreme. */
 static ct_status locate(ct_op op, const ct_tensor *tensor, ct_axes axes, ct_tensor *out) {
+    ct_element place;
+    if (axes == ct_axes_all(tensor->layout.ndim) && locate_on_host(op, tensor, &place)) {
+        CT_TRY(ct_tensor_scalar(ct_tensor_device(tensor), CT_INT64, place, out));
+        while (out->layout.ndim < tensor->layout.ndim)
+            ct_layout_append(&out->layout, 1, 1);
+        return CT_OK;
+    }
     ct_tensor constant, extreme = {0}, position = {0};
     ct_tensor_alias(tensor, &constant);
     ct_tensor_detach(&constant);

@@ -7,6 +7,9 @@
 /* A tensor on a new storage, which takes over the reference to `value` even on failure. */
 ct_status ct_tensor_wrap(ct_value *value, ct_dtype dtype, const ct_layout *layout, ct_tensor *out);
 
+/* Drop the summary. */
+void ct_storage_note_write(ct_storage *storage);
+
 /* A tensor of the value that `recipe` records, or an empty one if its layout is empty. */
 ct_status ct_tensor_record(ct_device *device, const ct_recipe *recipe, ct_tensor *out);
 

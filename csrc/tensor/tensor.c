@@ -61,6 +61,14 @@ void ct_tensor_detach(ct_tensor *tensor) {
     tensor->detached = true;
 }
 
+void ct_storage_note_write(ct_storage *storage) {
+    if (!storage->summary)
+        return;
+    ct_value_release(storage->summary->ends);
+    free(storage->summary);
+    storage->summary = NULL;
+}
+
 void ct_tensor_clear(ct_tensor *tensor) {
     ct_storage *storage = tensor->storage;
     if (!storage)
@@ -70,7 +78,9 @@ void ct_tensor_clear(ct_tensor *tensor) {
     if (--storage->references)
         return;
     ct_value_release(storage->value);
-    free(storage->label);
+    ct_storage_note_write(storage);
+    if (storage->label)
+        free(storage->label);
     free(storage);
 }
 
@@ -180,6 +190,14 @@ ct_status ct_tensor_constant(ct_device *device, ct_dtype dtype, const ct_layout 
     source.scalar = ct_element_from_number(&number, dtype);
     return ct_tensor_record(device, &(ct_recipe){CT_VALUE_COPY, 0, dtype, &layout, &source, 1},
                             out);
+}
+
+ct_status ct_tensor_scalar(ct_device *device, ct_dtype dtype, ct_element element, ct_tensor *out) {
+    static const ct_layout no_axes;
+    ct_value *value = NULL;
+    out->storage = NULL;
+    CT_TRY(ct_value_scalar(device, dtype, element, &value));
+    return ct_tensor_wrap(value, dtype, &no_axes, out);
 }
 
 ct_status ct_tensor_full(ct_device *device, ct_dtype dtype, const ct_layout *layout,

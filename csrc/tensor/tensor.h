@@ -9,12 +9,14 @@
 #include "base/text.h"
 #include "runtime/buffer.h"
 
-/* Limits that a check found all of a storage's elements to be within, read as `dtype`. */
+/* What has been found out about all of a storage's elements, read as `dtype`, to index with them.
+ * That took a wait, so it is kept until the next write. */
 typedef struct {
-    bool known; /* until the next write */
     ct_dtype dtype;
-    int64_t lowest, highest;
-} ct_bounds;
+    int64_t lowest, highest; /* of integers */
+    struct ct_value *ends;   /* of a mask: see ops/compress/compress.h */
+    int64_t count;
+} ct_summary;
 
 typedef struct {
     int64_t references;
@@ -25,7 +27,7 @@ typedef struct {
     char *label;             /* for `explain`, or NULL */
     bool mapped;             /* lent to the host: device work on it is an error */
     bool lent_gradient;      /* its `.grad` has been read, and so may have been written */
-    ct_bounds bounds;
+    ct_summary *summary;     /* owned, or NULL */
 } ct_storage;
 
 typedef struct {
@@ -84,6 +86,9 @@ ct_status ct_tensor_empty(ct_device *device, ct_dtype dtype, const ct_layout *la
 ct_status ct_tensor_full(ct_device *device, ct_dtype dtype, const ct_layout *layout,
                          const ct_number *number, ct_tensor *out);
 
+/* A 0-d tensor, with no check. */
+ct_status ct_tensor_scalar(ct_device *device, ct_dtype dtype, ct_element element, ct_tensor *out);
+
 /* 0, 1, ..., length - 1 as int64. Fuses, and takes no memory, so no buffer limit applies. */
 ct_status ct_tensor_iota(ct_device *device, int64_t length, ct_tensor *out);
 
@@ -104,6 +109,10 @@ ct_status ct_tensor_realize(const ct_tensor *const *tensors, int count);
 /* Append a description of the kernels that realizing these tensors would run. Runs none. */
 ct_status ct_tensor_explain(const ct_tensor *const *tensors, int count, bool with_source,
                             ct_text *text);
+
+/* Bring the storage to the host, where the elements are going to be read one by one; unless they
+ * are too small a part of it. */
+ct_status ct_tensor_prefetch(const ct_tensor *tensor);
 
 /* The first element, cast to `dtype`, if the host has it without running anything. */
 bool ct_tensor_peek(const ct_tensor *tensor, ct_dtype dtype, ct_element *out);

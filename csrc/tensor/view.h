@@ -3,14 +3,24 @@
 
 #include "tensor/tensor.h"
 
-/* One item of a basic index. */
+/* One item of an index. A basic index has no arrays. */
 typedef struct {
-    enum { CT_INDEX_INTEGER, CT_INDEX_SLICE, CT_INDEX_NEW_AXIS, CT_INDEX_ELLIPSIS } kind;
+    enum {
+        CT_INDEX_INTEGER,
+        CT_INDEX_SLICE,
+        CT_INDEX_NEW_AXIS,
+        CT_INDEX_ELLIPSIS,
+        CT_INDEX_ARRAY
+    } kind;
     /* An integer is `start`. A slice is unclamped, with the extremes of int64 for absent ends. */
     int64_t start, stop, step;
+    const ct_tensor *array; /* borrowed; of integers or bools */
 } ct_index;
 
-/* Always a view, even for a full integer index, which a reader should then copy. */
+/* Room to drop every axis and add as many, around an ellipsis. */
+enum { CT_MAX_INDEX_ITEMS = 2 * CT_MAX_AXES + 1 };
+
+/* A basic index. Always a view, even for a full integer index, which a reader should then copy. */
 ct_status ct_tensor_index(const ct_tensor *tensor, const ct_index *items, int count,
                           ct_tensor *out);
 

@@ -45,10 +45,7 @@ static ct_status write_whole(const ct_tensor *target, const ct_tensor *source) {
 /* Takes over `source`, so that a value made only for this write is seen to be private to it. */
 static ct_status write_part(const ct_tensor *target, ct_tensor *source) {
     const ct_layout *layout = &target->layout;
-    ct_element element;
-    if (ct_layout_size(layout) == 1 && ct_tensor_peek(source, target->dtype, &element) &&
-        ct_value_poke(target->storage->value, target->dtype, layout->offset, &element))
-        return CT_OK;
+
     ct_write write = {.at.offset = layout->offset};
     int order[CT_MAX_AXES], ndim = ct_value_order_axes(layout, ~(ct_axes)0, order);
     for (int i = 0; i < ndim; i++)
@@ -110,8 +107,27 @@ static ct_status fit_source(const ct_tensor *source, const ct_layout *target, ct
     return CT_OK;
 }
 
+/* Write one known element at once, if nothing else is involved. */
+static bool poke(const ct_tensor *target, const ct_input *source) {
+    ct_storage *storage = target->storage;
+    const ct_tensor *tensor = source->tensor;
+    ct_element element;
+    if (target->layout.ndim || !target->writable || storage->history || storage->mapped ||
+        (tensor ? tensor->layout.ndim || tensor->storage->history ||
+                      ct_tensor_device(tensor) != storage->device ||
+                      !ct_tensor_peek(tensor, target->dtype, &element)
+                : source->number.huge || !ct_number_fits(&source->number, target->dtype)))
+        return false;
+    if (!tensor)
+        element = ct_element_from_number(&source->number, target->dtype);
+    ct_storage_note_write(storage);
+    return ct_value_poke(storage->value, target->dtype, target->layout.offset, &element);
+}
+
 ct_status ct_tensor_assign(const ct_tensor *target, const ct_input *source) {
     const ct_tensor *tensor = source->tensor;
+    if (poke(target, source))
+        return CT_OK;
     /* Every `a[i] += x` ends by assigning `a[i]` to itself. */
     if (tensor && tensor->storage == target->storage && tensor->dtype == target->dtype &&
         tensor->detached == target->detached && ct_layout_equal(&tensor->layout, &target->layout))
@@ -120,6 +136,13 @@ ct_status ct_tensor_assign(const ct_tensor *target, const ct_input *source) {
     CT_TRY(tensor ? fit_source(tensor, &target->layout, &fitted)
                   : scalar_tensor(source, target, &fitted));
     return assign(target, &fitted);
+}
+
+ct_status ct_tensor_assign_over(const ct_tensor *target, ct_tensor *source) {
+    ct_tensor fitted;
+    ct_status status = fit_source(source, &target->layout, &fitted);
+    ct_tensor_clear(source);
+    return status == CT_OK ? assign(target, &fitted) : status;
 }
 
 ct_status ct_tensor_apply_into(ct_op op, const ct_input *inputs, const ct_tensor *target) {

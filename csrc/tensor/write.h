@@ -20,3 +20,6 @@ ct_status ct_tensor_share(const ct_tensor *tensor, void **memory);
 /* A tensor on another library's buffer. CT_ERR_VALUE if `layout` reaches outside it. */
 ct_status ct_tensor_adopt(ct_buffer *buffer, ct_dtype dtype, const ct_layout *layout,
                           ct_tensor *out);
+
+/* An assignment that takes over `source`, so that what only it read of the target needs no copy. */
+ct_status ct_tensor_assign_over(const ct_tensor *target, ct_tensor *source);

@@ -28,6 +28,9 @@ INLINE MASK FN(has_infinity)(T a) { return IS_INFINITE(a.re) | IS_INFINITE(a.im)
 INLINE MASK FN(is_zero)(T a) { return a.re == 0 & a.im == 0; }
 INLINE MASK FN(exceeds)(T a, S limit) { return fabs(a.re) > limit | fabs(a.im) > limit; }
 
+/* `copysign`, but that of a NaN counts as positive: the sign that arithmetic gives one is arbitrary. */
+INLINE R FN(with_sign)(R size, R sign) { return copysign(size, sign != sign ? (R)1 : sign); }
+
 /* A power of four that brings |a| clear of both overflow and the subnormals. */
 INLINE R FN(safe_scale)(T a) {
     return FN(exceeds)(a, LIMIT(MAX) / 4)         ? (R)0.25f
@@ -195,7 +198,7 @@ OUTLINE T FN(hyperbolic)(T a, int is_sinh) {
     T turn = FN(turn)(a.im, IS_INFINITE(a.re) | factors.re == 0);
     T value = FN(scale)((T){factors.re * turn.re, factors.im * turn.im}, is_large ? root : (R)1);
     /* A zero factor beats an infinite or undefined one. */
-    R zero = copysign((R)0, factors.im) * copysign((R)1, turn.im);
+    R zero = FN(with_sign)((R)0, factors.im) * FN(with_sign)((R)1, turn.im);
     return (T){value.re, factors.im == 0 | a.im == 0 ? zero : value.im};
 }
 

@@ -1,8 +1,11 @@
 """`python -m cltensor`: list the devices and what each can do, and check that each works."""
 
 import argparse
+import os
 import sys
 import textwrap
+from collections.abc import Iterator
+from unittest import mock
 
 import numpy as np
 
@@ -27,6 +30,10 @@ def _matmul_routes(device: ct.Device) -> str:
 
 def _check(device: ct.Device) -> None:
     """Raise unless an elementwise chain, a reduction and a product agree with NumPy's."""
+    with mock.patch.dict(
+        os.environ, CLTENSOR_JIT="always"
+    ):  # or the host would take such small work
+        device = device.new_queue()
     host = np.linspace(-1, 1, 48 * 32, dtype=np.float32).reshape(48, 32)
     x = ct.asarray(host, device=device)
     for ours, numpys in [
@@ -36,6 +43,31 @@ def _check(device: ct.Device) -> None:
     ]:
         if not np.allclose(ours.numpy(), numpys, rtol=1e-4, atol=1e-4):
             raise ct.DeviceError("a result differs from NumPy's")
+
+
+def _common_work(x: ct.Tensor) -> Iterator[ct.Tensor]:
+    """The kernels that many programs share. Most others are generated for one expression."""
+    flat, row = x.reshape(-1), x[0].copy()
+    yield from (x @ x, x @ x.T, x.T @ x, x @ row, row @ x)
+    yield from (flat.cumsum(), x.cumsum(0), ct.sort(flat), ct.argsort(flat), flat[flat > 0.5])
+    yield from (x + x.T, x.T.copy(), x * 2, x * x, x.sum(), x.sum(0), x.sum(1), x.max(), x.min())
+    yield from (ct.zeros_like(x), ct.random.default_rng(0).standard_normal(x.shape, x.dtype))
+
+
+def _warm(device: ct.Device) -> None:
+    with device:
+        for dtype in (dtype for dtype in (ct.float32, ct.float64) if dtype in device.dtypes):
+            print(f"Compiling for {dtype} on {device.name}", flush=True)
+            x = ct.random.default_rng(0).random((_MATMUL_SIZE, _MATMUL_SIZE), dtype)
+            ct.realize(x)
+            # The host stands in for a missing kernel, so the next is asked for in a later round.
+            compiles = -1
+            while compiles != ct.stats()["compiles"]:
+                compiles = ct.stats()["compiles"]
+                for _ in range(3):
+                    for result in _common_work(x):
+                        ct.realize(result)
+                    ct.synchronize()
 
 
 def _show(key: str, value: object) -> None:
@@ -58,7 +90,10 @@ def _report(device: ct.Device) -> bool:
 
 def main() -> int:
     """Print the report. Returns 0 if there is a device and every one passes."""
-    argparse.ArgumentParser(prog="python -m cltensor", description=__doc__).parse_args()
+    parser = argparse.ArgumentParser(prog="python -m cltensor", description=__doc__)
+    warm = "instead, compile the common kernels for the default device, into the cache"
+    parser.add_argument("--warm", action="store_true", help=warm)
+    warms = parser.parse_args().warm
     print(f"cltensor {ct.__version__}, NumPy {np.__version__}, Python {sys.version.split()[0]}")
     print("CLBlast:", "found" if _core.has_clblast() else "not found (Debian: libclblast1)")
     try:
@@ -66,6 +101,9 @@ def main() -> int:
     except (ct.DeviceError, ValueError) as error:
         print(f"\n{error}", file=sys.stderr)
         return 1
+    if warms:
+        _warm(default)
+        return 0
     passed = True
     for index, device in enumerate(devices):
         print(f"\n[{index}] {device.name}{' (default)' * (device is default)}")

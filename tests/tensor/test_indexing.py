@@ -5,7 +5,7 @@ import pytest
 
 import cltensor as ct
 from expressions import check_everywhere, lines
-from support import DTYPES, FAITHFUL_LAYOUTS, assert_equal, counting, pair, sample
+from support import DTYPES, FAITHFUL_LAYOUTS, assert_equal, counting, pair, sample, shared_device
 
 # Keys for shape (3, 4, 5). `a` makes an index array: on the device, or on the host.
 KEYS = lines("""
@@ -149,15 +149,38 @@ def test_a_mask_takes_a_scalar_without_a_wait(layout):
     assert_equal(tensor, array)
 
 
+def test_host_indices_need_no_wait():
+    with shared_device(host="auto"):
+        x = ct.asarray(sample((5, 4)))
+        with counting() as change:
+            ct.realize(x[[4, -1, 0]] * 2 + 1)
+            x[[4, 0], 1:] = ct.ones((2, 3), x.dtype)
+    assert (change.launches, change.waits) == (0, 0)
+
+
 @pytest.mark.device
-def test_host_indices_need_no_wait_and_one_launch():
-    x = ct.asarray(sample((5, 4)))
-    with counting() as reading:
-        ct.realize(x[[4, -1, 0]] * 2 + 1)
-    with counting() as writing:
-        x[[4, 0], 1:] = ct.ones((2, 3), x.dtype)
-    assert (reading.launches, reading.bytes_to_host) == (1, 0)
-    assert (writing.launches, writing.bytes_to_host) == (1, 0)
+@pytest.mark.parametrize("dtype", ["uint8", "float16", "float32", "complex64"])
+def test_masks_across_blocks(kernel_shape, dtype):
+    x = sample(3 * 4096 + 21, dtype)
+    for chance in (0.001, 0.5, 1):
+        mask = np.random.default_rng(0).random(x.shape) < chance
+        bytes_ = ct.asarray(mask * np.uint8(6)).view("bool")
+        assert_equal(ct.asarray(x)[3:][bytes_[3:]], x[3:][mask[3:]])
+        assert_equal(ct.flatnonzero(bytes_), np.flatnonzero(mask))
+
+
+@pytest.mark.device
+def test_a_mask_is_counted_once_until_it_is_written():
+    values = sample(9000)
+    x = ct.asarray(values)
+    mask = x > 0
+    with ct.profile() as profile, counting() as change:
+        ct.realize(x[mask], (x * 2)[mask], ct.flatnonzero(mask), x.reshape(-1, 1)[mask])
+        x[mask] = x[mask] * 2
+    assert [launch.label for launch in profile.launches].count("count_mask") == 1
+    assert change.bytes_to_host == 8
+    mask[:100] = False
+    assert_equal(x[mask], 2 * values[100:][values[100:] > 0])
 
 
 @pytest.mark.device

@@ -160,6 +160,35 @@ INLINE void OWN(combine_with)(T (*op)(T, T), STORED *sums, int64_t distance, int
             sums[i] = ROUNDED(op(GET(sums, i), GET(sums, i + distance)));
 }
 
+#ifndef IS_COMPLEX
+/* Most blocks hold nothing better than the best so far, which one vectorised pass shows. */
+INLINE int64_t OWN(locate_with)(bool highest, const STORED *x, int64_t count) {
+    enum { BLOCK = 256 / sizeof(T) };
+#define IS_BETTER(i) !(highest ? GET(x, i) <= best : GET(x, i) >= best)
+    T best = GET(x, 0);
+    int64_t place = 0;
+    for (int64_t first = 0; first < count; first += BLOCK) {
+        __typeof__(_Generic(best, f32 : 0, f64 : 0L, default : best)) found = first + BLOCK > count;
+        if (!found)
+#pragma GCC unroll 0
+            for (int i = 0; i < BLOCK; i++)
+                found |= -IS_BETTER(first + i);
+        for (int64_t i = first; found && i < min(first + BLOCK, count); i++)
+            if (IS_BETTER(i)) {
+                best = GET(x, place = i);
+                if (IS_BETTER(i)) /* than itself, as only a NaN is */
+                    return i;
+            }
+    }
+    return place;
+#undef IS_BETTER
+}
+
+static int64_t OWN(locate)(bool highest, const void *x, int64_t count) {
+    return highest ? OWN(locate_with)(true, x, count) : OWN(locate_with)(false, x, count);
+}
+#endif
+
 // clang-format off
 #define REDUCTION(name) \
     static void OWN(accumulate_##name)(void *sums, const void *x, int64_t width, int64_t steps) { \
@@ -191,6 +220,7 @@ static const ct_dtype_loops OWN(loops) = {
     },
 #ifndef IS_COMPLEX
     .cast = {NARROW_CASTS(LIST_CAST) WIDE_CASTS(LIST_CAST)},
+    .locate = OWN(locate),
 #endif
     LIST_REDUCTION(add) LIST_REDUCTION(multiply) LIST_REDUCTION(maximum) LIST_REDUCTION(minimum)
 };

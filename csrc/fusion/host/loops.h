@@ -22,6 +22,8 @@ typedef struct {
      * in float32. */
     ct_loop apply[CT_OP_COUNT];
     ct_loop cast[CT_DTYPE_COUNT]; /* to each integer or real dtype */
+    /* The first place of the highest or the lowest element, or of a NaN. Not for complex dtypes. */
+    int64_t (*locate)(bool highest, const void *x, int64_t count);
     ct_reduction_loops add, multiply, maximum, minimum;
 } ct_dtype_loops;
 

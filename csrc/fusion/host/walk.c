@@ -5,24 +5,39 @@
 
 #define INLINE static inline __attribute__((always_inline))
 
+/* Add an axis outside the others, or lengthen the outermost by it. */
+static void add_axis(ct_walk *walk, int64_t length, int64_t stride) {
+    int last = walk->rank - 1;
+    if (walk->lengths[last] == 1)
+        walk->strides[last] = stride;
+    if (stride == walk->strides[last] * walk->lengths[last] || length == 1) {
+        walk->lengths[last] *= length;
+    } else {
+        walk->lengths[walk->rank] = length;
+        walk->strides[walk->rank++] = stride;
+    }
+}
+
+static void start(ct_walk *walk, char *base, ct_dtype dtype, int64_t offset) {
+    walk->base = base;
+    walk->size = ct_dtype_size(dtype);
+    walk->offset = offset;
+    walk->lengths[0] = walk->strides[0] = walk->rank = 1;
+}
+
 void ct_walk_start(ct_walk *walk, const ct_program *program, const ct_instruction *instruction,
                    const int *axes, int count) {
     const ct_access *access = &program->accesses[instruction->slot];
-    walk->base = access->buffer ? access->buffer->data : NULL;
-    walk->size = ct_dtype_size(instruction->dtype);
-    walk->offset = access->at.offset;
-    walk->lengths[0] = walk->strides[0] = 1;
-    int rank = 0;
-    for (int i = count - 1; i >= 0; i--) {
-        int64_t length = program->shape[axes[i]], stride = access->at.strides[axes[i]];
-        if (rank && stride == walk->strides[rank - 1] * walk->lengths[rank - 1]) {
-            walk->lengths[rank - 1] *= length;
-        } else {
-            walk->lengths[rank] = length;
-            walk->strides[rank++] = stride;
-        }
-    }
-    walk->rank = rank ? rank : 1;
+    start(walk, access->buffer ? access->buffer->data : NULL, instruction->dtype,
+          access->at.offset);
+    for (int i = count - 1; i >= 0; i--)
+        add_axis(walk, program->shape[axes[i]], access->at.strides[axes[i]]);
+}
+
+void ct_walk_start_layout(ct_walk *walk, char *base, ct_dtype dtype, const ct_layout *layout) {
+    start(walk, base, dtype, layout->offset);
+    for (int axis = layout->ndim - 1; axis >= 0; axis--)
+        add_axis(walk, layout->shape[axis], layout->strides[axis]);
 }
 
 /* The offset of the flat index `first`, with its index along each axis. */

@@ -15,6 +15,9 @@ typedef struct {
 void ct_walk_start(ct_walk *walk, const ct_program *program, const ct_instruction *instruction,
                    const int *axes, int count);
 
+/* Walk a non-empty array in row-major order. */
+void ct_walk_start_layout(ct_walk *walk, char *base, ct_dtype dtype, const ct_layout *layout);
+
 /* The address of the `count` elements from the index `first`, or NULL if they are not consecutive.
  */
 char *ct_walk_find_run(const ct_walk *walk, int64_t first, int64_t count);

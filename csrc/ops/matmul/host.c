@@ -42,15 +42,15 @@ static ct_host_lines read_matrix(const product *p, const ct_buffer *buffer, cons
         return (ct_host_lines){buffer->data + first * p->size, lines->count, lines->line_stride,
                                lines->depth_stride};
     bool deep = p->is_dot || ct_lines_run_along_depth(lines);
+    ct_layout layout;
+    layout.ndim = 0;
+    layout.offset = first;
+    ct_layout_append(&layout, deep ? lines->count : k,
+                     deep ? lines->line_stride : lines->depth_stride);
+    ct_layout_append(&layout, deep ? k : lines->count,
+                     deep ? lines->depth_stride : lines->line_stride);
     ct_walk walk;
-    walk.base = buffer->data;
-    walk.size = ct_dtype_size(p->dtype);
-    walk.rank = 2;
-    walk.offset = first;
-    walk.lengths[!deep] = k;
-    walk.strides[!deep] = lines->depth_stride;
-    walk.lengths[deep] = lines->count;
-    walk.strides[deep] = lines->line_stride;
+    ct_walk_start_layout(&walk, buffer->data, p->dtype, &layout);
     ct_walk_load(&walk, 0, lines->count * k, is_narrow(p) ? p->raw : copy);
     if (is_narrow(p))
         ct_loops(p->dtype)->cast[p->number](copy, p->raw, NULL, NULL, lines->count * k);

@@ -72,11 +72,10 @@ _TENSOR = {
     "__sizeof__": members.__sizeof__,
     "__str__": printing.__str__,
     "__trunc__": elementwise.__trunc__,
-    "_get_advanced": indexing._get_advanced,
+    "_index_tensor": indexing.index_tensor,
     "_join_nested": creation._join_nested,
     "_reduce_masked": masked_reductions._reduce_masked,
     "_repr_html_": printing._repr_html_,
-    "_set_advanced": indexing._set_advanced,
 }
 
 _DEVICE = {

@@ -21,7 +21,7 @@ from .._core import Tensor, ufunc
 from .._functions.cumulative import accumulated
 from .._functions.masked_reductions import folded, mask_for
 from .._tools.custom_gradient import is_tracked
-from .indexing import Selection, assigned_value
+from .indexing import assigned_value
 
 _COMBINING = ("add", "multiply", "maximum", "minimum")
 
@@ -112,6 +112,5 @@ def at(function: ufunc, a: Tensor, indices: object, b: ArrayLike, /) -> None:
     require_target(f"{name}.at", a)
     _, values = promoted(a, b)
     require_cast(f"{name}.at", values.dtype, a.dtype)
-    selection = Selection(a, indices)
-    offsets = selection.offsets(selection.block())
-    _core.scatter(selection.view, offsets, assigned_value(values, a), name)
+    view, offsets = _core.locate(a, indices)
+    _core.scatter(view, offsets, assigned_value(values, a), name)

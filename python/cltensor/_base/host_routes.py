@@ -14,5 +14,7 @@ def takes_host_route(device: Device, *, is_small: bool) -> bool:
 
 
 def host_result(origin: str, array: HostArray, device: Device) -> Tensor:
-    """A tensor that takes over the new `array`, which the function `origin` has just computed."""
-    return _core.asarray(array, device=device)
+    """A tensor of `array`, which NumPy's function `origin` has just computed."""
+    result = _core.asarray(array, device=device)
+    _core.note_origin(result, origin)
+    return result

@@ -6,16 +6,7 @@ from typing import Literal, SupportsIndex, overload
 
 from .. import _core
 from .._array.indexing import assigned_value, index_array, require_broadcast
-from .._array.offsets import (
-    Bounded,
-    Compaction,
-    all_within,
-    along,
-    check_bounds,
-    offsets_along,
-    pick,
-    scatter_last,
-)
+from .._array.offsets import along, checked_positions, offsets_along, pick, scatter_last
 from .._base import dtypes as _dtypes
 from .._base.operands import (
     as_result,
@@ -33,7 +24,7 @@ from .._base.operands import (
     with_axis,
     written,
 )
-from .._base.typing import ArrayLike, Axes, DeviceLike, DTypeLike, HostArray, Shape, ShapeLike
+from .._base.typing import ArrayLike, Axes, DeviceLike, DTypeLike, Shape, ShapeLike
 from .._core import Tensor
 from .join_split import stack
 
@@ -55,12 +46,6 @@ __all__ = [
 ]
 
 
-def _checked_positions(x: Tensor, indices: Tensor | HostArray, axis: int) -> Tensor:
-    bounded = Bounded(indices, axis, x.shape[axis])
-    check_bounds((bounded,))
-    return bounded.positions(x.device)
-
-
 def take(
     x: ArrayLike,
     /,
@@ -77,7 +62,7 @@ def take(
     array, length = index_array(indices), x.shape[axis]
     require_choice("take", "mode", mode, ("raise", "wrap", "clip"))
     if mode == "raise" or not length:
-        positions = _checked_positions(x, array, axis)
+        positions = checked_positions(x, array, axis)
     else:
         given = operand(array, x.device).astype(_dtypes.int64, copy=False)
         positions = given % length if mode == "wrap" else given.clip(0, length - 1)
@@ -93,7 +78,7 @@ def _offsets_along_axis(name: str, x: Tensor, indices: ArrayLike, axis: int) -> 
     others = replaced(x.shape, axis, 1)
     if replaced(array.shape, axis, 1) != others:
         require_broadcast([array.shape, others])
-    return offsets_along(x, {axis: _checked_positions(x, array, axis)})
+    return offsets_along(x, {axis: checked_positions(x, array, axis)})
 
 
 def take_along_axis(x: ArrayLike, /, indices: ArrayLike, axis: SupportsIndex | None = -1) -> Tensor:
@@ -131,8 +116,7 @@ def count_nonzero(x: ArrayLike, /, axis: Axes = None, *, keepdims: bool = False)
 
 def flatnonzero(x: ArrayLike, /) -> Tensor:
     """The indices in the flattened tensor of the elements that are not zero."""
-    mask = _truth(x).reshape(-1)
-    return Compaction(mask).select(_core.iota(mask.size, mask.device))
+    return _core.true_positions(_truth(x))
 
 
 def compress(
@@ -161,7 +145,7 @@ def unravel_index(indices: ArrayLike, /, shape: ShapeLike) -> tuple[Tensor, ...]
     flat, shape = _core.asarray(indices), integers(shape)
     if flat.dtype.kind not in "iu":
         raise TypeError(f"unravel_index: indices must be integers, not {flat.dtype}")
-    if not all_within((flat, 0, min(math.prod(shape), 2**63) - 1)):
+    if not _core.are_within((flat, 0, min(math.prod(shape), 2**63) - 1)):
         span = f"{int(flat.min())} to {int(flat.max())}"
         raise ValueError(f"unravel_index: indices from {span} do not fit the shape {shape}")
     return _unravel(flat.astype(_dtypes.int64), shape)
@@ -174,7 +158,9 @@ def ravel_multi_index(multi_index: Sequence[ArrayLike], /, dims: ShapeLike) -> T
         raise TypeError("ravel_multi_index: coordinates must be integers")
     if not 0 < len(shape) == len(coordinates) or math.prod(shape) >= 2**63:
         raise ValueError(f"ravel_multi_index: cannot index {shape} with {len(coordinates)} arrays")
-    if not all_within(*((each, 0, n - 1) for each, n in zip(coordinates, shape, strict=True))):
+    if not _core.are_within(
+        *((each, 0, n - 1) for each, n in zip(coordinates, shape, strict=True))
+    ):
         raise ValueError(f"ravel_multi_index: a coordinate lies outside the shape {shape}")
     flat = coordinates[0].astype(_dtypes.int64)
     for each, length in zip(coordinates[1:], shape[1:], strict=True):

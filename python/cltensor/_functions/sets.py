@@ -4,7 +4,7 @@ import math
 from typing import Any, NamedTuple, SupportsIndex
 
 from .. import _core
-from .._array.offsets import Compaction, pick, sorted_with_order
+from .._array.offsets import pick, sorted_with_order
 from .._base import dtypes as _dtypes
 from .._base.operands import is_inexact, operands, promoted
 from .._base.typing import ArrayLike
@@ -94,15 +94,14 @@ def unique(
     else:
         ordered, order = _sorted_slices(items)
     is_start = _run_starts(ordered, equal_nan)
-    runs = Compaction(is_start)
-    starts = runs.select(_core.iota(len(items), x.device))
+    starts = _core.true_positions(is_start)
     values = pick(ordered, starts)
     results = [values if axis is None else moveaxis(values, 0, axis)]
     if return_index:
         results.append(pick(order, starts))
     if return_inverse:
         inverse = _core.empty(len(items), _dtypes.int64, x.device)
-        _core.scatter(inverse, order, runs.ranks - 1, "unique")
+        _core.scatter(inverse, order, is_start.cumsum() - 1, "unique")
         results.append(inverse.reshape(x.shape) if axis is None else inverse)
     if return_counts:
         results.append(concat((starts, [len(items)]))[1:] - starts)

@@ -9,7 +9,6 @@ import math
 from typing import Literal
 
 from .. import _core
-from .._array.offsets import all_within
 from .._base.operands import beside, floating, operand, require_choice, widened
 from .._base.typing import ArrayLike, Axes, DType
 from .._core import Tensor, erf, exp, isfinite, log, sqrt, tanh, where
@@ -154,7 +153,11 @@ def cross_entropy(logits: ArrayLike, labels: ArrayLike, /) -> Tensor:
             f"not labels of shape {given.shape}"
         )
     classes = logits.shape[-1]
-    if not all_within((given, 0, classes - 1)):
+    if isinstance(given, Tensor):
+        within = _core.are_within((given, 0, classes - 1))
+    else:
+        within = not given.size or 0 <= int(given.min()) <= int(given.max()) < classes
+    if not within:
         raise IndexError(
             f"cross_entropy: labels run from {int(given.min())} to {int(given.max())}, "
             f"but the classes from 0 to {classes - 1}"

@@ -6,6 +6,7 @@ and fuses like any other op, and a seed gives the same bits on every device. The
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 import threading
@@ -16,7 +17,7 @@ import numpy as np
 
 from .. import _core
 from .._array.offsets import pick
-from .._base.dtypes import float32, float64, int64, uint64
+from .._base.dtypes import float32, float64, int32, int64, uint32, uint64
 from .._base.operands import (
     as_result,
     axis_index,
@@ -36,7 +37,36 @@ _LOW_HALF = 2**32 - 1
 _CERTAINTY = 2.0**62  # probabilities become integers on this scale, whose sums are exact
 _SPARSE = 64  # from a population this many times the sample, repeats are rare enough to discard
 
+_BATCH = 256  # scalar draws that are made at once
+_BITS, _UNIFORM, _NORMAL = range(3)
+_NUMBERS = (int, float)
+
 _stream_lock = threading.Lock()
+
+
+@functools.lru_cache(16)
+def _scalars(key: int, batch: int) -> list[list[float]]:
+    """The first draw of each kind, from each of a batch of streams."""
+    bits = _core.philox64(0, _core.iota(_BATCH).astype(uint64) + batch * _BATCH, key)
+    draws = bits, _to_uniform(bits, float64), _to_normal(bits, float64)
+    return [each.tolist() for each in draws]
+
+
+def _to_uniform(bits: Tensor, dtype: DType) -> Tensor:
+    word, spare, unit = (uint32, 8, 2.0**-24) if dtype == float32 else (uint64, 11, 2.0**-53)
+    return (bits.astype(word, copy=False) >> spare).astype(dtype) * unit
+
+
+def _to_normal(bits: Tensor, dtype: DType) -> Tensor:
+    # A signed tail probability, which is finest where the tails need it, and is never 0.
+    word, unit = (int32, 2.0**-31) if dtype == float32 else (int64, 2.0**-63)
+    return _core.normal((bits.astype(word) | 1).astype(dtype) * unit)
+
+
+def _batches_scalars() -> bool:
+    """Whether Python's numbers can stand for the default device's."""
+    device = _core.default_device()
+    return device._uses_host and device._default_float is float64
 
 
 class Generator:
@@ -61,6 +91,8 @@ class Generator:
         out: Tensor | None = None,
     ) -> Tensor:
         """Floats drawn evenly from [0, 1): float32, float64, or by default the device's float."""
+        if size is dtype is out is None and _batches_scalars():
+            return _core.positive(self._next_scalar(_UNIFORM))
         return delivered(self._uniform(*_float_request("random", size, dtype, out)), out)
 
     def standard_normal(
@@ -70,6 +102,8 @@ class Generator:
         out: Tensor | None = None,
     ) -> Tensor:
         """Normal numbers of mean 0 and deviation 1, in the same dtypes as `random`."""
+        if size is dtype is out is None and _batches_scalars():
+            return _core.positive(self._next_scalar(_NORMAL))
         request = _float_request("standard_normal", size, dtype, out)
         return delivered(self._normal(*request), out)
 
@@ -77,6 +111,8 @@ class Generator:
         self, low: ArrayLike = 0.0, high: ArrayLike = 1.0, size: ShapeLike | None = None
     ) -> Tensor:
         """Floats drawn evenly from `low` up to `high`, which rounding may reach."""
+        if isinstance(low, _NUMBERS) and isinstance(high, _NUMBERS) and 0 <= high - low < 1e38:
+            return self.random(size) * (float(high) - float(low)) + float(low)
         shape, device = _shape_and_device(size, low, high)
         start, stop = _real("uniform", low, device), _real("uniform", high, device)
         width, largest = stop - start, float(np.finfo(device._default_float).max)
@@ -90,6 +126,8 @@ class Generator:
         self, loc: ArrayLike = 0.0, scale: ArrayLike = 1.0, size: ShapeLike | None = None
     ) -> Tensor:
         """Normal numbers of mean `loc` and standard deviation `scale`."""
+        if isinstance(loc, _NUMBERS) and isinstance(scale, _NUMBERS) and scale >= 0:
+            return self.standard_normal(size) * float(scale) + float(loc)
         shape, device = _shape_and_device(size, loc, scale)
         mean, deviation = _real("normal", loc, device), _real("normal", scale, device)
         if not _holds((deviation >= 0) | (deviation != deviation)):
@@ -108,6 +146,10 @@ class Generator:
         if high is None:
             low, high = 0, low
         kind = np.dtype(dtype)
+        if size is None and kind is int64 and type(low) is int and type(high) is int:
+            count = high + endpoint - low
+            if 0 < count <= 2**32 and abs(low) < 2**62 and _batches_scalars():
+                return _core.positive(low + (int(self._next_scalar(_BITS)) * count >> 64))
         if kind.kind not in "biu":
             raise TypeError(f"integers: dtype must be an integer or bool, not {kind}")
         shape, device = _shape_and_device(size, low, high)
@@ -179,23 +221,27 @@ class Generator:
         chosen = chosen.reshape(shape)
         return chosen if items is None else as_result(pick(items, chosen, operator.index(axis)))
 
+    def _next_stream(self) -> int:
+        with _stream_lock:
+            stream = self._stream
+            self._stream = (stream + 1) % 2**64
+        return stream
+
+    def _next_scalar(self, kind: int) -> float:
+        stream = self._next_stream()
+        return _scalars(self._key, stream // _BATCH)[kind][stream % _BATCH]
+
     def _bits(self, width: int, shape: Shape, device: Device) -> Tensor:
         """32 or 64 bits in each uint64, from a stream that is fixed now and never used again."""
         positions = _core.iota(_count(shape), device).reshape(shape)
-        with _stream_lock:
-            stream, self._stream = self._stream, (self._stream + 1) % 2**64
-        return (_core.philox32 if width == 32 else _core.philox64)(positions, stream, self._key)
+        philox = _core.philox32 if width == 32 else _core.philox64
+        return philox(positions, self._next_stream(), self._key)
 
     def _uniform(self, shape: Shape, dtype: DType, device: Device) -> Tensor:
-        width, digits = 8 * dtype.itemsize, np.finfo(dtype).nmant + 1
-        bits = self._bits(width, shape, device).astype(f"uint{width}")
-        return (bits >> (width - digits)).astype(dtype) * 2.0**-digits
+        return _to_uniform(self._bits(8 * dtype.itemsize, shape, device), dtype)
 
     def _normal(self, shape: Shape, dtype: DType, device: Device) -> Tensor:
-        # A signed tail probability, which is finest where the tails need it, and is never 0.
-        width = 8 * dtype.itemsize
-        odd = self._bits(width, shape, device).astype(f"int{width}") | 1
-        return _core.normal(odd.astype(dtype) * 2.0 ** (1 - width))
+        return _to_normal(self._bits(8 * dtype.itemsize, shape, device), dtype)
 
     def _below(self, limit: int | Tensor, shape: Shape, device: Device) -> Tensor:
         """uint64s below `limit`, where 0 means 2^64: the whole part of `limit` times a fraction.
