@@ -11,6 +11,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from support import needs_double
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -52,13 +54,48 @@ def test_a_sample_reaches_every_column_and_the_last_element(harness):
     assert (set(picked % 3), picked[-1]) == ({0, 1, 2}, 35_999)
 
 
+def run_shrunken(arguments, folder):
+    """The rows that the command line reports."""
+    arguments += " --peers NumPy --shrink 2048 --seconds 0.001 --out"
+    paths = os.pathsep.join(map(os.path.abspath, sys.path))
+    command = [sys.executable, "-m", "benchmarks", *arguments.split(), folder]
+    subprocess.run(command, cwd=ROOT, env=os.environ | {"PYTHONPATH": paths}, check=True)
+    return json.loads((folder / "results.json").read_text())["rows"]
+
+
 def test_a_shrunken_run_writes_its_report(tmp_path):
     arguments = "fusion overhead primitives --only argmax recording cumsum --dtypes float32"
-    arguments += " --shapes main --peers NumPy --shrink 2048 --seconds 0.001 --out"
-    paths = os.pathsep.join(map(os.path.abspath, sys.path))
-    command = [sys.executable, "-m", "benchmarks", *arguments.split(), tmp_path]
-    subprocess.run(command, cwd=ROOT, env=os.environ | {"PYTHONPATH": paths}, check=True)
-    rows = json.loads((tmp_path / "results.json").read_text())["rows"]
+    rows = run_shrunken(f"{arguments} --shapes main", tmp_path)
     assert {row["suite"] for row in rows} == {"fusion", "overhead", "primitives"}
     assert all(row["seconds"]["cltensor"] > 0 for row in rows)
     assert rows[0]["name"] in (tmp_path / "results.md").read_text("utf-8")
+
+
+@pytest.fixture
+def whole_programs(harness):
+    return importlib.import_module("benchmarks.whole_programs")
+
+
+@needs_double
+def test_a_whole_program_is_timed_cold_again_and_steady(whole_programs, tmp_path):
+    row, mean = run_shrunken("whole_programs --only multigrid", tmp_path)
+    assert set(row["seconds"]) == {"NumPy", whole_programs.COLD, whole_programs.SECOND, "cltensor"}
+    assert mean["name"].startswith("geometric mean of 1 of")
+
+
+def test_a_whole_program_with_a_wrong_imaginary_part_fails(whole_programs):
+    trial = whole_programs.Trial("program", None)
+    trial.program = types.SimpleNamespace(tolerance=1e-9)
+    trial.expected = [np.ones(2), np.array([1 + 1j])]
+    trial.record("cltensor", "cltensor", (1.0, [np.ones(2), np.array([1 - 1j])]))
+    assert "wrong result" in trial.row.failure
+
+
+@pytest.mark.parametrize(("failure", "verdicts"), [("", [True]), ("wrong result", [])])
+def test_a_mean_is_judged_only_over_every_program(harness, whole_programs, failure, verdicts):
+    bench = harness.Bench("suite", types.SimpleNamespace(shrink=1, gpu=False))
+    for name in whole_programs.NAMES:
+        bench.add(harness.Row(name, seconds={"cltensor": 1, "NumPy": 3}))
+    bench.rows[0].failure = failure
+    whole_programs.summarize(bench)
+    assert [target.met for target in bench.rows[-1].targets] == verdicts
