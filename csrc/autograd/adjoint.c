@@ -6,6 +6,8 @@
 #include "tensor/storage.h"
 #include "tensor/write.h"
 
+enum { MOST_OFFSETS = 1 << 14 /* of a sliding window, that are added one by one */ };
+
 /* A borrowed window on an adjoint. */
 static ct_tensor window_on(ct_storage *adjoint, ct_dtype dtype, const ct_layout *layout) {
     ct_tensor window;
@@ -94,11 +96,39 @@ static ct_status add_whole(ct_storage **adjoint, const ct_tensor *window,
     return CT_OK;
 }
 
-static ct_status add_part(const ct_tensor *window, const ct_tensor *gradient) {
+/* An axis of a layout that repeats elements: the shorter of the first two that overlap. */
+static int overlapping_axis(const ct_layout *layout) {
+    int order[CT_MAX_AXES], i = ct_value_order_axes(layout, ~(ct_axes)0, order) - 1;
+    for (int64_t reach = 0; ct_abs(layout->strides[order[i]]) > reach; i--)
+        reach += ct_abs(layout->strides[order[i]]) * (layout->shape[order[i]] - 1);
+    return layout->shape[order[i]] < layout->shape[order[i + 1]] ? order[i] : order[i + 1];
+}
+
+static ct_status add_part(const ct_tensor *window, const ct_tensor *gradient, int64_t launches);
+
+/* Sliding windows overlap, but those at one offset within them do not. */
+// NOLINTNEXTLINE(misc-no-recursion)
+static ct_status add_each_offset(const ct_tensor *window, const ct_tensor *gradient, int axis,
+                                 int64_t launches) {
+    ct_tensor part = *window, share = *gradient; /* borrowed */
+    part.layout.shape[axis] = share.layout.shape[axis] = 1;
+    for (int64_t i = 0; i < window->layout.shape[axis]; i++) {
+        CT_TRY(add_part(&part, &share, launches / window->layout.shape[axis]));
+        part.layout.offset += part.layout.strides[axis];
+        share.layout.offset += share.layout.strides[axis];
+    }
+    return CT_OK;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+static ct_status add_part(const ct_tensor *window, const ct_tensor *gradient, int64_t launches) {
     if (!ct_layout_may_repeat(&window->layout)) {
         ct_input terms[] = {ct_input_tensor(window), ct_input_tensor(gradient)};
         return ct_tensor_apply_into(CT_OP_ADD, terms, window);
     }
+    int axis = overlapping_axis(&window->layout);
+    if (window->layout.shape[axis] <= launches)
+        return add_each_offset(window, gradient, axis, launches);
     ct_tensor offsets, all = window_on(window->storage, window->dtype, &(ct_layout){0});
     CT_TRY(ct_tensor_offsets(ct_tensor_device(window), &window->layout, &offsets));
     ct_status status = ct_tensor_scatter(&all, &offsets, gradient, CT_SCATTER_COMBINE, CT_OP_ADD);
@@ -131,7 +161,8 @@ static ct_status add_in_window(ct_storage **adjoint, const ct_link *link, ct_lay
     if (!is_whole)
         CT_TRY(start_from_zero(adjoint, result, device));
     ct_tensor window = window_on(*adjoint, link->dtype, layout);
-    return is_whole ? add_whole(adjoint, &window, gradient) : add_part(&window, gradient);
+    return is_whole ? add_whole(adjoint, &window, gradient)
+                    : add_part(&window, gradient, MOST_OFFSETS);
 }
 
 ct_status ct_adjoint_add(ct_storage **adjoint, const ct_link *link, const ct_gradient *gradient) {

@@ -57,9 +57,11 @@ static bool needs_64_bits(const ct_builder *d) {
         return true;
     for (int slot = 0; slot < program->size.accesses; slot++) {
         const ct_placement *at = &program->accesses[slot].at;
-        int64_t reach = at->offset;
+        int64_t lowest = at->offset, highest = at->offset;
         for (int axis = 0; axis < program->size.axes; axis++)
-            reach += ct_max(at->strides[axis], 0) * (program->shape[axis] - 1);
+            *(at->strides[axis] < 0 ? &lowest : &highest) +=
+                at->strides[axis] * (program->shape[axis] - 1);
+        int64_t reach = ct_max(ct_max(highest, -lowest), program->accesses[slot].length);
         if (reach > (d->users[slot]->dtype == CT_COMPLEX128 ? largest / 2 : largest))
             return true;
     }
@@ -89,6 +91,7 @@ static void put_words(const ct_builder *d) {
     int64_t *word = put_axes(out->words + CT_WORD_COUNT, &d->lanes, out->variant.wide);
     word = put_axes(word, &d->rows, out->variant.wide);
     for (int slot = 0; slot < program->size.accesses; slot++) {
+        *word++ = program->accesses[slot].length;
         *word++ = program->accesses[slot].at.offset;
         for (int i = 0; i < d->lanes.rank; i++)
             *word++ = ct_builder_stride(d, slot, &d->lanes, i);
@@ -108,7 +111,7 @@ static void put_words(const ct_builder *d) {
     out->word_count = (int)(word - out->words);
 }
 
-_Static_assert(CT_WORD_COUNT + 3 * (CT_MAX_AXES + 1) + CT_MAX_ACCESSES * (CT_MAX_AXES + 2) +
+_Static_assert(CT_WORD_COUNT + 3 * (CT_MAX_AXES + 1) + CT_MAX_ACCESSES * (CT_MAX_AXES + 3) +
                        4 * CT_MAX_CONSTANTS <=
                    CT_MAX_WORDS,
                "every program's words must fit");

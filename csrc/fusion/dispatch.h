@@ -37,15 +37,16 @@
     X(CODE)
 
 /* What is known of an access's lanes; with none of the first four, they have any strides. */
-#define CT_MODES(X)                                                \
-    X(UNIFORM, 1)   /* all are one element */                      \
-    X(SPLAT, 2)     /* the innermost stride is 0 */                \
-    X(UNIT, 4)      /* it is 1 */                                  \
-    X(DENSE, 8)     /* and the other lane axes carry on from it */ \
-    X(ALIGNED, 16)  /* every vector is contiguous and aligned */   \
-    X(STREAMED, 32) /* a store too large to be worth caching */    \
-    X(STAGED, 64)   /* it goes through local memory */             \
-    X(VARIES, 128)  /* it moves along the reduced axes, or in a map at all */
+#define CT_MODES(X)                                                           \
+    X(UNIFORM, 1)   /* all are one element */                                 \
+    X(SPLAT, 2)     /* the innermost stride is 0 */                           \
+    X(UNIT, 4)      /* it is 1 */                                             \
+    X(DENSE, 8)     /* and the other lane axes carry on from it */            \
+    X(ALIGNED, 16)  /* every vector is contiguous and aligned */              \
+    X(STREAMED, 32) /* a store too large to be worth caching */               \
+    X(STAGED, 64)   /* it goes through local memory */                        \
+    X(VARIES, 128)  /* it moves along the reduced axes, or in a map at all */ \
+    X(CLAMPED, 256) /* see CT_LOAD_CLAMPED; kept in the instruction, and not in the variant */
 
 #define CT_FORM_CONSTANT(name) CT_FORM_##name,
 #define CT_TRAVERSAL_CONSTANT(name) CT_TRAVERSAL_##name,
@@ -60,7 +61,7 @@ enum { CT_MODES(CT_MODE_CONSTANT) };
 #undef CT_WORD_CONSTANT
 #undef CT_MODE_CONSTANT
 
-enum { CT_MAX_WORDS = 1280 };
+enum { CT_MAX_WORDS = 2816 };
 
 /* Compared and hashed as bytes. */
 typedef struct {
@@ -89,6 +90,14 @@ typedef struct {
     int constant_words[CT_MAX_CONSTANTS];
     int64_t words[CT_MAX_WORDS];
 } ct_dispatch;
+
+/* The mode of an instruction's access, or 0 if it makes none. */
+static inline int ct_dispatch_mode(const ct_dispatch *dispatch, const ct_instruction *instruction) {
+    if (!ct_instruction_accesses(instruction))
+        return 0;
+    return dispatch->variant.modes[instruction->slot] |
+           (ct_instruction_is_clamped(instruction) ? CT_MODE_CLAMPED : 0);
+}
 
 /* A transposed tile, in elements; its rows in local memory are padded to the pitch. */
 typedef struct {

@@ -18,8 +18,7 @@ static bool is_costly_to_repeat(const ct_builder *d) {
     bool varies[CT_MAX_INSTRUCTIONS];
     for (int i = 0, left = d->program->size.reductions; left; i++) {
         const ct_instruction *instruction = &d->program->instructions[i];
-        int mode =
-            ct_instruction_accesses(instruction) ? d->out->variant.modes[instruction->slot] : 0;
+        int mode = ct_dispatch_mode(d->out, instruction);
         varies[i] = mode & CT_MODE_VARIES;
         for (int k = 0; instruction->code != CT_CODE_REDUCE && k < instruction->count; k++)
             varies[i] |= varies[instruction->operands[k]];
@@ -40,7 +39,7 @@ static void choose_depth(ct_builder *d, int64_t steps) {
     int phases = program->size.reductions, planes = 0, loaded_bytes = 0;
     bool stores_elements = false;
     for (int slot = 0; slot < program->size.accesses; slot++) {
-        if (!(variant->modes[slot] & CT_MODE_VARIES) || d->users[slot]->code == CT_CODE_COUNT)
+        if (!(variant->modes[slot] & CT_MODE_VARIES) || !ct_instruction_moves_data(d->users[slot]))
             continue;
         stores_elements |= ct_instruction_writes(d->users[slot]);
         if (d->users[slot]->code == CT_CODE_LOAD) {

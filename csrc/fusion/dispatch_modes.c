@@ -3,7 +3,8 @@
 #include "fusion/dispatch_builder.h"
 
 static bool is_transposed(const ct_builder *d, int slot, int axis) {
-    return d->users[slot]->code == CT_CODE_LOAD && ct_dtype_size(d->users[slot]->dtype) <= 8 &&
+    return d->users[slot]->code == CT_CODE_LOAD && !ct_instruction_is_clamped(d->users[slot]) &&
+           ct_dtype_size(d->users[slot]->dtype) <= 8 &&
            ct_builder_stride(d, slot, &d->lanes, axis) == 1 &&
            ct_abs(ct_builder_stride(d, slot, &d->lanes, 0)) >= 16;
 }

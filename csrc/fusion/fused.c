@@ -229,17 +229,17 @@ static ct_status launch_generated(ct_device *device, const ct_program *program,
 
 static ct_status launch_interpreted(ct_device *device, const ct_program *program,
                                     const ct_fused *fused, const words *w) {
-    ct_argument arguments[CT_MAX_ACCESSES + 3];
+    ct_argument arguments[CT_INTERPRETER_BUFFERS + 3];
     int32_t block[CT_INTERPRETER_BLOCK_WORDS] = {0};
     memcpy(block, w->data, w->spilled ? sizeof block : w->size);
     int count = 0;
-    for (; count < CT_MAX_ACCESSES; count++)
+    for (; count < CT_INTERPRETER_BUFFERS; count++)
         arguments[count] = CT_ARGUMENT_BUFFER(
             count < program->size.accesses ? program->accesses[count].buffer : NULL);
     arguments[count++] = CT_ARGUMENT_BUFFER(w->spilled);
     arguments[count++] = (ct_argument){.data = block, .size = sizeof block};
-    arguments[count++] =
-        (ct_argument){.size = CT_MAX_ACCESSES * sizeof(int64_t) + CT_MAX_WORDS * sizeof(int32_t)};
+    arguments[count++] = (ct_argument){.size = CT_INTERPRETER_BUFFERS * sizeof(int64_t) +
+                                               CT_INTERPRETER_WORDS * sizeof(int32_t)};
     return launch_with(device, program, fused, arguments, count);
 }
 

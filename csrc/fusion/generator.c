@@ -142,7 +142,7 @@ static void write_prelude(const ct_schedule *s, const ct_device_info *device, ct
         needs.dtypes |= 1U << instruction->dtype;
         needs.random |=
             instruction->code == CT_CODE_APPLY && ct_ops[instruction->op].rule == CT_RULE_BITS;
-        needs.outputs |= (uint32_t)ct_instruction_writes(instruction) << (instruction->slot & 31);
+        needs.outputs |= (uint64_t)ct_instruction_writes(instruction) << (instruction->slot & 63);
         if (instruction->code == CT_CODE_REDUCE && v->team_shift)
             scratch_planes = (int)ct_max(scratch_planes, ct_dtype_planes(instruction->dtype));
     }

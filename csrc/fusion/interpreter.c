@@ -36,7 +36,7 @@ static int detail_of(const encoder *e, const ct_instruction *instruction) {
         return op_selector(instruction->op, ct_source_operand_dtype(e->program, instruction));
     case CT_CODE_CAST:
         return cast_selector(ct_source_operand_dtype(e->program, instruction), instruction->dtype);
-    default: return instruction->slot | e->dispatch->variant.modes[instruction->slot] << 8;
+    default: return instruction->slot | ct_dispatch_mode(e->dispatch, instruction) << 8;
     }
 }
 
@@ -72,7 +72,8 @@ static bool encode_instruction(encoder *e, int i, uint32_t *busy) {
         *busy |= 1U << e->registers[i];
         places |= e->registers[i];
     }
-    if (*busy >> REGISTER_COUNT || dispatch->word_count + 2 + CT_MAX_REDUCTIONS + 2 > CT_MAX_WORDS)
+    if (*busy >> REGISTER_COUNT ||
+        dispatch->word_count + 2 + CT_MAX_REDUCTIONS + 2 > CT_INTERPRETER_WORDS)
         return false;
     dispatch->words[dispatch->word_count++] =
         instruction->code | dtype_of(e->program, i) << 4 | detail_of(e, instruction) << 8;
@@ -110,7 +111,7 @@ static bool encode_section(encoder *e, int reduction, bool varying) {
 
 bool ct_interpreter_encode(const ct_program *program, ct_dispatch *dispatch) {
     const ct_variant *v = &dispatch->variant;
-    if (v->wide)
+    if (v->wide || program->size.accesses > CT_INTERPRETER_BUFFERS)
         return false;
     encoder e;
     e.program = program;
@@ -191,7 +192,7 @@ static void write_evaluate(unsigned dtypes, ct_text *text) {
 
 void ct_interpreter_write(const ct_device_info *device, ct_edition edition, ct_text *text) {
     ct_source_needs needs = {.random = true,
-                             .buffers = CT_MAX_ACCESSES,
+                             .buffers = CT_INTERPRETER_BUFFERS,
                              .outputs = UINT32_MAX,
                              .block_words = CT_INTERPRETER_BLOCK_WORDS};
     uint64_t size_shifts = 0;
@@ -213,7 +214,7 @@ void ct_interpreter_write(const ct_device_info *device, ct_edition edition, ct_t
                    "#define BLOCK_WORDS %d\n",
                    (unsigned long long)size_shifts, FLAG_ROWS, FLAG_ALONG, FLAG_STRIPED,
                    FLAG_IN_ONE_LINE, needs.dtypes >> CT_COMPLEX128 & 1 ? 4 : 2, REGISTER_COUNT,
-                   CT_MAX_ACCESSES, CT_INTERPRETER_BLOCK_WORDS);
+                   CT_INTERPRETER_BUFFERS, CT_INTERPRETER_BLOCK_WORDS);
     ct_text_append(text, ct_cl_fusion_interpreter_settings);
     ct_source_prelude(device, &needs, text);
     write_evaluate(needs.dtypes, text);

@@ -22,19 +22,23 @@ void ct_program_layout(const ct_program *program, const ct_placement *placement,
 }
 
 int64_t ct_program_traffic(const ct_program *program, const ct_instruction *instruction) {
-    if (!ct_instruction_accesses(instruction) || instruction->code == CT_CODE_COUNT)
+    if (!ct_instruction_moves_data(instruction))
         return 0;
     const ct_placement *at = &program->accesses[instruction->slot].at;
     int64_t bytes = ct_dtype_size(instruction->dtype);
     for (int axis = 0; axis < program->size.axes; axis++)
         if (at->strides[axis] || ct_instruction_is_indirect(instruction))
             bytes *= program->shape[axis];
-    return bytes;
+    int64_t length = program->accesses[instruction->slot].length;
+    return ct_instruction_is_clamped(instruction)
+               ? ct_min(bytes, length * ct_dtype_size(instruction->dtype))
+               : bytes;
 }
 
 const char *ct_instruction_name(const ct_instruction *instruction) {
     switch (instruction->code) {
     case CT_CODE_COUNT: return "arange";
+    case CT_CODE_BELOW: return "concat";
     case CT_CODE_GATHER: return "gather";
     case CT_CODE_SCATTER: return "scatter";
     case CT_CODE_CAST: return "astype";

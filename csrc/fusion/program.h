@@ -11,16 +11,17 @@
 #include "runtime/buffer.h"
 
 enum {
-    CT_MAX_INSTRUCTIONS = 192,
-    CT_MAX_ACCESSES = 24,
-    CT_MAX_CONSTANTS = 80,
+    CT_MAX_INSTRUCTIONS = 254,
+    CT_MAX_ACCESSES = 64,
+    CT_MAX_CONSTANTS = 112,
     CT_MAX_REDUCTIONS = 6,
 };
 
 #define CT_CODES(X)                                                               \
     X(CONSTANT) /* constants[slot] */                                             \
     X(COUNT)    /* the offset of accesses[slot] itself, as int64 */               \
-    X(LOAD)     /* the element of accesses[slot] */                               \
+    X(BELOW)    /* whether that offset is negative */                             \
+    X(LOAD)     /* the element of accesses[slot]; see CT_LOAD_CLAMPED */          \
     X(GATHER)   /* the element of that buffer at operand 0 */                     \
     X(CAST)     /* between integer and real dtypes */                             \
     X(APPLY)    /* `op` */                                                        \
@@ -32,6 +33,9 @@ enum {
 #define CT_CODE_CONSTANT_(name) CT_CODE_##name,
 typedef enum { CT_CODES(CT_CODE_CONSTANT_) } ct_code;
 #undef CT_CODE_CONSTANT_
+
+/* The `op` of a load that may stray outside its buffer. What it gives there is never used. */
+enum { CT_LOAD_CLAMPED = 1 };
 
 /* Has no padding and zeros where unused, as it is compared and hashed as bytes. */
 typedef struct {
@@ -48,7 +52,8 @@ typedef struct {
 
 typedef struct {
     ct_buffer *buffer; /* borrowed; NULL for a count, and for an output not yet allocated */
-    ct_placement at;   /* a gather or a scatter has no strides, and its buffer's length as offset */
+    int64_t length;    /* of that buffer in elements, for a gather, a scatter or a clamped load */
+    ct_placement at;   /* zeros, for a gather or a scatter */
 } ct_access;
 
 /* How much of a program is filled in; saving and restoring it undoes what was added since. */
@@ -80,6 +85,15 @@ static inline bool ct_instruction_is_indirect(const ct_instruction *instruction)
 static inline bool ct_instruction_accesses(const ct_instruction *instruction) {
     return ct_instruction_writes(instruction) ||
            (instruction->code >= CT_CODE_COUNT && instruction->code <= CT_CODE_GATHER);
+}
+
+/* Whether it has an access, and that has a buffer. */
+static inline bool ct_instruction_moves_data(const ct_instruction *instruction) {
+    return ct_instruction_accesses(instruction) && instruction->code >= CT_CODE_LOAD;
+}
+
+static inline bool ct_instruction_is_clamped(const ct_instruction *instruction) {
+    return instruction->code == CT_CODE_LOAD && instruction->op == CT_LOAD_CLAMPED;
 }
 
 /* The set of reduced axes. */

@@ -32,6 +32,5 @@ static inline const ct_instruction *ct_schedule_at(const ct_schedule *s, int i) 
 
 /* The mode of the instruction's access, or 0 if it makes none. */
 static inline int ct_schedule_mode(const ct_schedule *s, int i) {
-    const ct_instruction *instruction = ct_schedule_at(s, i);
-    return ct_instruction_accesses(instruction) ? s->dispatch->variant.modes[instruction->slot] : 0;
+    return ct_dispatch_mode(s->dispatch, ct_schedule_at(s, i));
 }

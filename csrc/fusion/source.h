@@ -11,7 +11,7 @@ typedef struct {
     bool wide;
     bool restricted; /* no output is also an input */
     int buffers;
-    uint32_t outputs; /* bit `slot` for each buffer that is written */
+    uint64_t outputs; /* bit `slot` for each buffer that is written */
     int block_words;  /* passed by value */
 } ct_source_needs;
 

@@ -66,6 +66,7 @@ static void write_expression(const ct_schedule *s, int i, ct_text *text) {
     switch (instruction->code) {
     case CT_CODE_CONSTANT: ct_statement_write_constant(s, instruction, text); break;
     case CT_CODE_COUNT: ct_text_printf(text, "count(PASS, c, %d, %d)", slot, mode); break;
+    case CT_CODE_BELOW: ct_text_printf(text, "below(PASS, c, %d, %d)", slot, mode); break;
     case CT_CODE_LOAD:
         if (mode & CT_MODE_STAGED)
             ct_text_printf(text, "load_staged_%d(staged->t%d, first)", size, slot);

@@ -17,16 +17,16 @@ static bool is_dense_on_host(const ct_edge *operand) {
     return buffer && buffer->data && operand->dtype == operand->cast;
 }
 
-void ct_graph_try_directly(ct_value *value) {
+bool ct_graph_try_directly(ct_value *value) {
     int count = value->operand_count;
     if (value->kind != CT_VALUE_APPLY || count > 2 || !value->device->info.uses_host)
-        return;
+        return false;
     ct_dtype dtype = value->operands->cast;
     int64_t size = ct_dtype_size(dtype), tile = value->size;
     ct_loop loop = ct_loops(dtype)->apply[value->op];
     if (!loop || value->size * size * ct_ops[value->op].cost > MOST_BYTES ||
         ct_profile_is_active(value->device) || !ct_device_rounds_like_host(value->device, dtype))
-        return;
+        return false;
 
     _Alignas(64) char repeated[2][TILE_BYTES];
     const char *operands[2] = {NULL, NULL};
@@ -34,7 +34,7 @@ void ct_graph_try_directly(ct_value *value) {
     for (int k = 0; k < count; k++) {
         const ct_edge *operand = &value->operands[k];
         if (operand->value && !is_dense_on_host(operand))
-            return;
+            return false;
         if (operand->value) {
             operands[k] = operand->value->buffer->data + operand->offset * size;
             steps[k] = size;
@@ -51,7 +51,7 @@ void ct_graph_try_directly(ct_value *value) {
     if (ct_buffer_allocate(value->device, ct_value_bytes(value), &out) != CT_OK ||
         ct_buffer_start_on_host(out) != CT_OK) {
         ct_buffer_release(out);
-        return;
+        return false;
     }
     for (int64_t first = 0; first < value->size; first += tile)
         loop(out->data + first * ct_dtype_size(value->dtype), operands[0] + first * steps[0],
@@ -59,4 +59,5 @@ void ct_graph_try_directly(ct_value *value) {
              ct_min(tile, value->size - first));
     value->device->stats.host_runs++;
     ct_value_resolve(value, out);
+    return true;
 }

@@ -4,5 +4,5 @@
 #include "graph/value.h"
 
 /* Compute the pending `value` if it is one op on short arrays that the host has, with no cast and
- * in one order. Otherwise, or without memory, leave it pending. Never unlocks. */
-void ct_graph_try_directly(ct_value *value);
+ * in one order. Otherwise, or without memory, return false. Never unlocks. */
+bool ct_graph_try_directly(ct_value *value);

@@ -1,16 +1,19 @@
 #include "graph/emit.h"
 
+#include "graph/placement.h"
+
 #include <string.h>
 
 static int add(ct_program *program, ct_instruction instruction, const int *operands, int count) {
+    int latest = count ? 0 : program->size.instructions;
     instruction.count = (uint8_t)count;
     for (int k = 0; k < count; k++) {
         if (operands[k] == CT_EMIT_FAILED)
             return CT_EMIT_FAILED;
         instruction.operands[k] = (uint8_t)operands[k];
+        latest = (int)ct_max(latest, operands[k]);
     }
-    for (int i = count ? operands[0] + 1 : program->size.instructions;
-         i < program->size.instructions; i++)
+    for (int i = latest + 1; i < program->size.instructions; i++)
         if (!memcmp(&program->instructions[i], &instruction, sizeof instruction))
             return i;
     if (program->size.instructions == CT_MAX_INSTRUCTIONS)
@@ -93,14 +96,42 @@ int ct_emit_access(ct_program *program, ct_code code, ct_dtype dtype, ct_buffer 
         return index;
     ct_access *access = &program->accesses[program->size.accesses++];
     access->buffer = buffer;
+    access->length = 0;
     access->at.offset = at->offset;
     for (int axis = 0; axis < program->size.axes; axis++)
         access->at.strides[axis] = at->strides[axis];
     return index;
 }
 
+int ct_emit_load(ct_program *program, ct_dtype dtype, ct_buffer *buffer, int64_t bytes,
+                 const ct_placement *at, bool may_stray) {
+    int index = ct_emit_access(program, CT_CODE_LOAD, dtype, buffer, at, NULL, 0);
+    if (index == CT_EMIT_FAILED || !may_stray)
+        return index;
+    ct_layout layout;
+    int64_t lowest = 0, highest = 0, length = bytes / ct_dtype_size(dtype);
+    ct_program_layout(program, at, &layout);
+    ct_layout_extent(&layout, &lowest, &highest);
+    if (lowest < 0 || highest >= length) {
+        program->instructions[index].op = CT_LOAD_CLAMPED;
+        program->accesses[program->size.accesses - 1].length = length;
+    }
+    return index;
+}
+
+int ct_emit_below(ct_program *program, const ct_placement *at) {
+    for (int i = 0; i < program->size.instructions; i++)
+        if (program->instructions[i].code == CT_CODE_BELOW &&
+            ct_placement_equal(program, &program->accesses[program->instructions[i].slot].at, at))
+            return i;
+    return ct_emit_access(program, CT_CODE_BELOW, CT_BOOL, NULL, at, NULL, 0);
+}
+
 int ct_emit_indirect(ct_program *program, ct_code code, ct_dtype dtype, ct_buffer *buffer,
                      int64_t bytes, const int *operands, int count) {
-    ct_placement length = {.offset = bytes / ct_dtype_size(dtype)};
-    return ct_emit_access(program, code, dtype, buffer, &length, operands, count);
+    static const ct_placement nowhere;
+    int index = ct_emit_access(program, code, dtype, buffer, &nowhere, operands, count);
+    if (index != CT_EMIT_FAILED)
+        program->accesses[program->size.accesses - 1].length = bytes / ct_dtype_size(dtype);
+    return index;
 }

@@ -17,7 +17,14 @@ int ct_emit_cast(ct_program *program, int operand, ct_dtype to);
 
 int ct_emit_reduce(ct_program *program, ct_op op, ct_dtype dtype, int operand);
 
-/* A count, load or store `at` a placement. */
+/* A load from a buffer of `bytes`, which is clamped if it `may_stray` outside and does. */
+int ct_emit_load(ct_program *program, ct_dtype dtype, ct_buffer *buffer, int64_t bytes,
+                 const ct_placement *at, bool may_stray);
+
+/* Whether the offset is negative. */
+int ct_emit_below(ct_program *program, const ct_placement *at);
+
+/* A count or a store `at` a placement. */
 int ct_emit_access(ct_program *program, ct_code code, ct_dtype dtype, ct_buffer *buffer,
                    const ct_placement *at, const int *operands, int count);
 

@@ -5,12 +5,12 @@
 #include "fusion/fused.h"
 #include "fusion/generator.h"
 #include "graph/call.h"
-#include "graph/realize.h"
+#include "graph/drive.h"
 
 typedef struct {
+    ct_driver driver;
     ct_text *text;
     bool with_source;
-    uint64_t assumed; /* the mark of what the kernels so far would have stored */
     int kernels;
     int64_t bytes;
 } explainer;
@@ -27,7 +27,7 @@ static void write_value(explainer *e, const ct_value *value, ct_dtype dtype, int
 static void write_output(explainer *e, ct_value *value) {
     ct_text_append(e->text, "  writes");
     write_value(e, value, value->dtype, ct_value_bytes(value));
-    value->assumed = e->assumed;
+    value->assumed = e->driver.assumed;
 }
 
 static void write_accesses(explainer *e, const ct_plan *plan) {
@@ -42,17 +42,25 @@ static void write_accesses(explainer *e, const ct_plan *plan) {
         write_value(e, gathers ? visit->value->operands[1].value : visit->value, visit->dtype,
                     ct_program_traffic(program, &program->instructions[visit->instruction]));
     }
+    /* The pieces of a join. */
+    int64_t stored = 0;
+    for (int i = 0; i < program->size.instructions; i++)
+        if (program->instructions[i].code == CT_CODE_STORE)
+            stored += ct_program_traffic(program, &program->instructions[i]);
+    for (int i = 0; i < plan->output_count; i++)
+        stored -= ct_value_bytes(plan->outputs[i].value);
+    if (stored > 0) {
+        ct_text_append(e->text, "  writes");
+        write_value(e, inliner->root, inliner->root->dtype, stored);
+    }
     for (int i = 0; i < plan->output_count; i++)
         write_output(e, plan->outputs[i].value);
 }
 
-static __attribute__((noinline)) ct_value *write_kernel(explainer *e, ct_value *value,
-                                                        ct_value *const *companions, int count) {
-    ct_plan plan;
-    ct_value *blocker = ct_plan_value(&plan, value, companions, count, e->assumed);
-    if (blocker)
-        return blocker;
-    const ct_program *program = &plan.inliner.program;
+static ct_status write_kernel(ct_driver *driver, ct_plan *plan, bool *done) {
+    explainer *e = (explainer *)driver;
+    const ct_value *value = plan->inliner.root;
+    const ct_program *program = &plan->inliner.program;
     ct_dispatch dispatch;
     ct_layout space;
     static const char *const tiers[] = {[CT_TIER_HOST] = "on the host",
@@ -64,12 +72,13 @@ static __attribute__((noinline)) ct_value *write_kernel(explainer *e, ct_value *
                    ct_shape_text(&space).text);
     ct_fused_describe(value->device, program, tier, e->text);
     ct_text_append(e->text, "\n");
-    write_accesses(e, &plan);
+    write_accesses(e, plan);
     if (e->with_source) {
         ct_dispatch_plan(&value->device->info, program, true, &dispatch);
         ct_generator_write(&value->device->info, program, &dispatch, e->text);
     }
-    return NULL;
+    *done = true;
+    return CT_OK;
 }
 
 /* The bytes of an array, counting an element that it repeats once. */
@@ -80,16 +89,14 @@ static int64_t distinct_bytes(const ct_array *array) {
     return bytes;
 }
 
-static void explain_all(explainer *e, ct_value **values, int count);
-
-static void write_call(explainer *e, ct_value *value) {
+static ct_status write_call(ct_driver *driver, ct_value *value) {
+    explainer *e = (explainer *)driver;
     ct_pending_call *pending = value->detail->pending;
     const ct_call *call = &pending->call;
-    ct_value *operands[CT_MAX_INPUTS], *sorted[CT_MAX_INPUTS];
+    ct_value *operands[CT_MAX_INPUTS];
     pending->references++;
     for (int i = 0; i < call->input_count; i++)
-        sorted[i] = operands[i] = ct_value_retain(value->operands[i].value);
-    explain_all(e, sorted, call->input_count);
+        operands[i] = ct_value_retain(value->operands[i].value);
 
     ct_text_printf(e->text, "kernel %d, %s%s ", ++e->kernels,
                    ct_graph_call_prefers_host(call) ? "on the host, " : "", call->primitive->name);
@@ -104,39 +111,17 @@ static void write_call(explainer *e, ct_value *value) {
         if (pending->results[i])
             write_output(e, pending->results[i]);
     ct_pending_call_release(pending);
-}
-
-static void explain(explainer *e, ct_value *value, ct_value *const *companions, int count) {
-    while (!value->buffer && value->assumed != e->assumed) {
-        ct_value *blocker = NULL;
-        if (value->kind == CT_VALUE_CALL)
-            write_call(e, value);
-        else
-            blocker = write_kernel(e, value, companions, count);
-        if (blocker) {
-            explain(e, ct_value_retain(blocker), NULL, 0);
-            ct_value_release(blocker);
-        }
-    }
-}
-
-static void explain_all(explainer *e, ct_value **values, int count) {
-    ct_graph_sort(values, count);
-    for (int i = 0; i < count; i++)
-        values[i]->wanted++;
-    for (int i = 0; i < count; i++) {
-        explain(e, values[i], values + i + 1, count - i - 1);
-        values[i]->wanted--;
-    }
+    return CT_OK;
 }
 
 ct_status ct_graph_explain(ct_value **values, int count, bool with_source, ct_text *text) {
-    explainer e = {.text = text, .with_source = with_source, .assumed = ct_value_new_stamp()};
+    explainer e = {
+        {ct_value_new_stamp(), write_kernel, write_call}, text, .with_source = with_source};
     for (int i = 0; i < count; i++)
         if (values[i]->origin)
             ct_text_printf(text, "computed already, by NumPy's %s on the host\n",
                            values[i]->origin);
-    explain_all(&e, values, count);
+    CT_TRY(ct_drive(&e.driver, values, count));
     ct_text_printf(text, "%d kernel%s, %" PRId64 " bytes moved", e.kernels,
                    e.kernels == 1 ? "" : "s", e.bytes);
     return ct_text_status(text);

@@ -61,13 +61,20 @@ static ct_status claim(ct_value **cell, const ct_write *write) {
 
 ct_status ct_graph_claim(ct_value **cell) { return claim(cell, NULL); }
 
+/* Kept apart from its caller, which goes on to realize, as a plan is large. */
+static __attribute__((noinline)) ct_status attempt(const ct_write *write, const ct_value *target,
+                                                   ct_attempt *a) {
+    ct_plan plan;
+    a->outcome = ct_plan_write(&plan, write, target);
+    return ct_drive_conclude(&ct_graph_runner, &plan, a);
+}
+
 ct_status ct_graph_write(ct_value **cell, const ct_write *write) {
-    ct_device *device = write->values->device;
-    for (bool launched = false; !launched;) {
+    ct_attempt a;
+    for (a.done = false; !a.done;) {
         CT_TRY(claim(cell, write));
-        ct_plan plan;
-        ct_value *blocker = ct_plan_write(&plan, write, *cell);
-        CT_TRY(blocker ? ct_graph_realize(&blocker, 1) : ct_graph_launch(device, &plan, &launched));
+        CT_TRY(attempt(write, *cell, &a));
+        CT_TRY(ct_drive_unblock(&ct_graph_runner, write->values, &a));
     }
     ct_kernel_report_failure();
     return CT_OK;

@@ -3,21 +3,15 @@
 #include <string.h>
 
 #include "graph/emit.h"
-#include "graph/placement.h"
+#include "graph/overlap.h"
 
-static ct_value *heaviest_operand(const ct_value *value, uint64_t assumed) {
-    ct_value *heaviest = NULL;
-    for (int i = 0; i < value->operand_count; i++) {
-        ct_value *operand = value->operands[i].value;
-        if (operand && operand->assumed != assumed && operand->ops > (heaviest ? heaviest->ops : 0))
-            heaviest = operand;
-    }
-    return heaviest;
-}
-
-ct_value *ct_graph_heaviest_operand(const ct_value *value) {
-    return heaviest_operand(value, CT_ASSUME_NOTHING);
-}
+enum {
+    MOST_COMPANIONS = 2 * CT_MAX_OUTPUTS, /* that are tried */
+    /* The work, in additions, that takes as long as storing a value and loading it again. */
+    CPU_ROUND_TRIP = 16,
+    GPU_ROUND_TRIP = 48,
+    LOAD_COST = 3,
+};
 
 static bool is_output(const ct_plan *plan, const ct_value *value) {
     for (int i = 0; i < plan->output_count; i++)
@@ -26,37 +20,31 @@ static bool is_output(const ct_plan *plan, const ct_value *value) {
     return false;
 }
 
+static bool add_store(ct_program *program, const ct_visit *visit, ct_buffer *buffer) {
+    return visit && ct_emit_access(program, CT_CODE_STORE, visit->dtype, buffer, &visit->at,
+                                   &visit->instruction, 1) != CT_EMIT_FAILED;
+}
+
 static bool add_output(ct_plan *plan, const ct_visit *visit) {
     ct_program *program = &plan->inliner.program;
-    if (!visit || plan->output_count == CT_MAX_OUTPUTS ||
-        ct_emit_access(program, CT_CODE_STORE, visit->dtype, NULL, &visit->at, &visit->instruction,
-                       1) == CT_EMIT_FAILED)
+    if (plan->output_count == CT_MAX_OUTPUTS || !add_store(program, visit, NULL))
         return false;
     plan->outputs[plan->output_count].value = visit->value;
     plan->outputs[plan->output_count++].slot = program->size.accesses - 1;
     return true;
 }
 
-static bool is_partial(const ct_value *value) {
-    return value->kind == CT_VALUE_REDUCE && value->detail->strategy.splits > 1;
+/* After a failure, whether another attempt may get further, as its culprit is now a blocker. */
+static bool should_retry(ct_inliner *inliner) {
+    ct_value *culprit = inliner->culprit;
+    return culprit && culprit != inliner->root && ct_inliner_postpone(inliner, culprit);
 }
 
-static bool can_accompany(const ct_plan *plan, const ct_value *root, const ct_value *other) {
-    return !ct_inliner_is_ready(&plan->inliner, other) && other->device == root->device &&
-           other->kind != CT_VALUE_CALL && !is_partial(root) && !is_partial(other) &&
-           other->kept == root->kept && !is_output(plan, other) &&
-           !memcmp(other->shape, root->shape, (size_t)root->kept * sizeof *root->shape);
+static ct_plan_outcome outcome_of_failure(const ct_inliner *inliner) {
+    return inliner->blocker_count ? CT_PLAN_BLOCKED : CT_PLAN_TOO_LARGE;
 }
 
-static void try_companion(ct_plan *plan, ct_value *value) {
-    ct_inliner *inliner = &plan->inliner;
-    ct_program_size size = inliner->program.size;
-    int visits = inliner->visit_count;
-    if (!add_output(plan, ct_inliner_add(inliner, value))) {
-        inliner->program.size = size;
-        inliner->visit_count = visits;
-    }
-}
+/* ---- Intermediates. ---- */
 
 /* Whether the kernel computes each of the value's elements exactly once. */
 static bool is_seen_whole(const ct_program *program, const ct_visit *visit) {
@@ -69,14 +57,15 @@ static bool is_seen_whole(const ct_program *program, const ct_visit *visit) {
         for (int i = 0; i < program->size.inner_axes; i++)
             layout.shape[program->inner[i]] = 1;
     }
-    return ct_layout_size(&layout) == visit->value->size && ct_layout_is_dense(&layout);
+    return !visit->box && ct_layout_size(&layout) == visit->value->size &&
+           ct_layout_is_dense(&layout);
 }
 
-static bool is_held_elsewhere(const ct_value *value, uint64_t inlined) {
+static bool has_other_reader(const ct_inliner *inliner, const ct_value *value, uint64_t inlined) {
     for (const ct_edge *operand = value->readers; operand; operand = operand->next)
-        if (operand->reader->stamp != inlined)
+        if (operand->reader->stamp != inlined && operand->reader->assumed != inliner->assumed)
             return true;
-    return value->references > value->reader_count;
+    return false;
 }
 
 /* Far larger than the buffers it is made from, as pairwise differences are: cheaper to redo. */
@@ -90,11 +79,27 @@ static bool is_expansion(const ct_visit *visit) {
     return visit->cost <= 1;
 }
 
-/* An intermediate is stored too if it is asked for; or if it will outlive the kernel and is either
- * a reduction or being computed a second time. Otherwise `x = f(x); print(x.sum())` would take a
- * longer kernel at every step. A mask that the tape saved is stored at once, as it is smaller than
- * the floats that it would keep alive. */
-static void add_intermediates(ct_plan *plan, const ct_write *write) {
+/* Whether an intermediate that outlives the kernel should be stored.
+ *
+ * A reduction is, and costly work that pending work is known to need again. Anything else is when
+ * it is computed a second time; otherwise `x = f(x); print(x.sum())` would take a longer kernel at
+ * every step. A mask that the tape saved is stored at once, as it is smaller than the floats that
+ * it would keep alive. */
+static bool is_worth_storing(const ct_visit *visit, bool has_reader) {
+    const ct_value *value = visit->value;
+    const ct_device_info *device = &value->device->info;
+    if (value->kind == CT_VALUE_REDUCE || (value->saved && value->dtype == CT_BOOL))
+        return true;
+    if (ct_value_bytes(value) > device->max_buffer_bytes / 4 && !visit->recomputed)
+        return false;
+    int work = visit->cost + LOAD_COST * (visit->loads - 1);
+    return (visit->recomputed && !is_expansion(visit) &&
+            ct_value_bytes(value) <= device->max_buffer_bytes) ||
+           (has_reader && !value->saved &&
+            work > (device->cpu_kernels ? CPU_ROUND_TRIP : GPU_ROUND_TRIP));
+}
+
+static void add_intermediates(ct_plan *plan, const ct_value *written, const ct_value *offsets) {
     ct_inliner *inliner = &plan->inliner;
     uint64_t inlined = ct_value_new_stamp();
     for (int i = 0; i < inliner->visit_count; i++)
@@ -102,93 +107,171 @@ static void add_intermediates(ct_plan *plan, const ct_write *write) {
     for (int i = 0; i < inliner->visit_count; i++) {
         const ct_visit *visit = &inliner->visits[i];
         const ct_value *value = visit->value;
-        if (!visit->inlined || (write && (value == write->values || value == write->offsets)))
+        if (!visit->inlined || value == written || value == offsets)
             continue;
-        bool keep = value->kind == CT_VALUE_REDUCE || (value->saved && value->dtype == CT_BOOL) ||
-                    (visit->recomputed && !is_expansion(visit));
-        if ((value->wanted || (keep && is_held_elsewhere(value, inlined))) &&
+        bool has_reader = has_other_reader(inliner, value, inlined);
+        if ((value->wanted ||
+             ((has_reader || ct_value_is_held(value)) && is_worth_storing(visit, has_reader))) &&
             !is_output(plan, value) && is_seen_whole(&inliner->program, visit))
             (void)add_output(plan, visit);
     }
 }
 
-ct_value *ct_plan_value(ct_plan *plan, ct_value *value, ct_value *const *companions, int count,
-                        uint64_t assumed) {
+/* ---- Values. ---- */
+
+static bool is_partial(const ct_value *value) {
+    return value->kind == CT_VALUE_REDUCE && value->detail->strategy.splits > 1;
+}
+
+/* Pieces of one shape can be computed side by side, with no work wasted. */
+static bool is_stack(const ct_value *value) {
+    if (value->kind != CT_VALUE_JOIN)
+        return false;
+    for (int i = 0; i < value->operand_count; i++)
+        if (ct_piece_end(&value->operands[i]) != (i + 1) * ct_piece_end(value->operands))
+            return false;
+    return true;
+}
+
+static bool can_accompany(const ct_plan *plan, const ct_value *root, const ct_value *other) {
+    return !ct_inliner_is_ready(&plan->inliner, other) && other->device == root->device &&
+           other->kind != CT_VALUE_CALL && is_partial(root) == is_partial(other) &&
+           other->kept == root->kept && !is_output(plan, other) && !is_stack(other) &&
+           !memcmp(other->shape, root->shape, (size_t)root->kept * sizeof *root->shape);
+}
+
+/* Its blockers join the others, so that values which advance together keep in step. But a call is
+ * never hurried, as its result would only take up memory for longer. */
+static void try_companion(ct_plan *plan, ct_value *value) {
     ct_inliner *inliner = &plan->inliner;
-    plan->output_count = 0;
-    ct_inliner_start(inliner, value, assumed);
-    if (!add_output(plan, ct_inliner_add(inliner, value)))
-        return inliner->blocker ? inliner->blocker : heaviest_operand(value, assumed);
-    for (int i = 0; i < ct_min(count, (int64_t)2 * CT_MAX_OUTPUTS) && value->device->info.fuses;
-         i++)
+    ct_inliner_mark mark = ct_inliner_mark_of(inliner);
+    const ct_visit *visit = ct_inliner_add(inliner, value, NULL);
+    for (int i = mark.blockers; i < inliner->blocker_count; i++)
+        visit = inliner->blockers[i]->kind == CT_VALUE_CALL ? NULL : visit;
+    if (!add_output(plan, visit))
+        ct_inliner_rewind(inliner, mark);
+}
+
+ct_plan_outcome ct_plan_value(ct_plan *plan, ct_value *value, ct_value *const *companions,
+                              int count, uint64_t assumed) {
+    ct_inliner *inliner = &plan->inliner;
+    if (is_stack(value))
+        return CT_PLAN_IN_PIECES;
+    ct_inliner_start(inliner, assumed);
+    for (plan->output_count = 0; !plan->output_count;) {
+        ct_inliner_start_program(inliner, value->shape, value->kept);
+        if (add_output(plan, ct_inliner_add(inliner, value, NULL)) || should_retry(inliner))
+            continue;
+        return value->kind == CT_VALUE_JOIN ? CT_PLAN_IN_PIECES : outcome_of_failure(inliner);
+    }
+    for (int i = 0; i < ct_min(count, MOST_COMPANIONS) && value->device->info.fuses; i++)
         if (can_accompany(plan, value, companions[i]))
             try_companion(plan, companions[i]);
-    add_intermediates(plan, NULL);
-    return NULL;
+    if (inliner->blocker_count)
+        return CT_PLAN_BLOCKED;
+    add_intermediates(plan, NULL, NULL);
+    return CT_PLAN_READY;
 }
 
-/* The bytes from `*lowest` up to `*highest` that an access may touch. */
-static void byte_extent(const ct_program *program, const ct_instruction *instruction,
-                        int64_t *lowest, int64_t *highest) {
-    ct_layout layout;
-    ct_program_layout(program, &program->accesses[instruction->slot].at, &layout);
-    ct_layout_extent(&layout, lowest, highest);
-    *lowest =
-        ct_instruction_is_indirect(instruction) ? 0 : *lowest * ct_dtype_size(instruction->dtype);
-    *highest = (*highest + 1) * ct_dtype_size(instruction->dtype);
+/* ---- Pieces of a join. ---- */
+
+static int64_t piece_length(const ct_edge *piece) { return ct_piece_end(piece) - piece->start; }
+
+ct_plan_outcome ct_plan_pieces(ct_plan *plan, ct_value *join, int first, ct_buffer *target,
+                               uint64_t assumed, int *count) {
+    ct_inliner *inliner = &plan->inliner;
+    const ct_edge *pieces = join->operands + first;
+    int64_t shape[CT_MAX_AXES], stride = ct_value_bytes(join) / ct_dtype_size(join->dtype),
+                                pitch = 0;
+    ct_placement at;
+    int ndim = 0;
+    for (int axis = 0; axis < join->ndim; axis++) {
+        at.strides[ndim] = stride /= join->shape[axis];
+        pitch = axis == (int)join->op ? stride : pitch;
+        shape[ndim] = axis == (int)join->op ? piece_length(pieces) : join->shape[axis];
+        ndim += shape[ndim] > 1;
+    }
+
+    plan->output_count = 0;
+    ct_inliner_start(inliner, assumed);
+    ct_inliner_start_program(inliner, shape, ndim);
+    for (*count = 0; first + *count < join->operand_count &&
+                     piece_length(&pieces[*count]) == piece_length(pieces);) {
+        ct_inliner_mark mark = ct_inliner_mark_of(inliner);
+        at.offset = pieces[*count].start * pitch;
+        for (int axis = ndim; axis < inliner->program.size.axes; axis++)
+            at.strides[axis] = 0;
+        if (add_store(&inliner->program, ct_inliner_add(inliner, join, &at), target)) {
+            ++*count;
+            continue;
+        }
+        ct_value *culprit = inliner->culprit;
+        ct_plan_outcome outcome = outcome_of_failure(inliner);
+        if (!*count && !culprit)
+            return outcome;
+        ct_inliner_rewind(inliner, mark);
+        if (!culprit || !ct_inliner_postpone(inliner, culprit))
+            break;
+    }
+    if (inliner->blocker_count)
+        return CT_PLAN_BLOCKED;
+    inliner->program.target = target;
+    add_intermediates(plan, join, NULL);
+    return CT_PLAN_READY;
 }
 
-/* Whether one work-item may read what another writes. */
-static bool races(const ct_program *program, const ct_instruction *read,
-                  const ct_instruction *write) {
-    int64_t read_from = 0, read_to = 0, write_from = 0, write_to = 0;
-    byte_extent(program, read, &read_from, &read_to);
-    byte_extent(program, write, &write_from, &write_to);
-    if (read_to <= write_from || write_to <= read_from)
-        return false;
-    return program->size.reductions || read->code != CT_CODE_LOAD || write->code != CT_CODE_STORE ||
-           ct_dtype_size(read->dtype) != ct_dtype_size(write->dtype) ||
-           !ct_placement_equal(program, &program->accesses[read->slot].at,
-                               &program->accesses[write->slot].at);
-}
+/* ---- Writes. ---- */
 
 static bool emit_write(ct_inliner *inliner, const ct_write *write, const ct_value *target) {
     ct_program *program = &inliner->program;
-    const ct_visit *values = ct_inliner_add(inliner, write->values);
+    ct_inliner_start_program(inliner, write->values->shape, write->values->kept);
+    inliner->may_reduce = !write->offsets;
+    program->target = target->buffer;
+    const ct_visit *values = ct_inliner_add(inliner, write->values, NULL);
     const ct_visit *offsets =
-        values && write->offsets ? ct_inliner_add(inliner, write->offsets) : values;
+        values && write->offsets ? ct_inliner_add(inliner, write->offsets, NULL) : values;
     if (!offsets)
         return false;
     int operands[] = {values->instruction, offsets->instruction};
     if (write->offsets)
         return ct_emit_indirect(program, CT_CODE_SCATTER, values->dtype, target->buffer,
                                 ct_value_bytes(target), operands, 2) != CT_EMIT_FAILED;
-    ct_placement at = {.offset = write->at.offset};
-    memcpy(at.strides, write->at.strides, (size_t)write->values->kept * sizeof *at.strides);
+    ct_placement at;
+    at.offset = write->at.offset;
+    for (int axis = 0; axis < program->size.axes; axis++)
+        at.strides[axis] = axis < write->values->kept ? write->at.strides[axis] : 0;
     return ct_emit_access(program, CT_CODE_STORE, values->dtype, target->buffer, &at, operands,
                           1) != CT_EMIT_FAILED;
 }
 
-ct_value *ct_plan_write(ct_plan *plan, const ct_write *write, const ct_value *target) {
+/* When a write cannot be fused, its operands go through buffers of their own. */
+static ct_plan_outcome need_temporary(ct_inliner *inliner, const ct_write *write) {
+    ct_inliner_start(inliner, CT_ASSUME_NOTHING);
+    (void)ct_inliner_postpone(inliner, write->values->buffer ? write->offsets : write->values);
+    return CT_PLAN_BLOCKED;
+}
+
+ct_plan_outcome ct_plan_write(ct_plan *plan, const ct_write *write, const ct_value *target) {
     ct_inliner *inliner = &plan->inliner;
     ct_program *program = &inliner->program;
     plan->output_count = 0;
-    ct_inliner_start(inliner, write->values, CT_ASSUME_NOTHING);
-    inliner->may_reduce = !write->offsets;
-    program->target = target->buffer;
-    /* When the write cannot be fused, its operands go through buffers of their own. */
-    ct_value *temporary = write->values->buffer ? write->offsets : write->values;
-    if (!emit_write(inliner, write, target))
-        return inliner->blocker ? inliner->blocker : temporary;
+    ct_inliner_start(inliner, CT_ASSUME_NOTHING);
+    while (!emit_write(inliner, write, target))
+        if (!should_retry(inliner))
+            return write->offsets && !inliner->blocker_count ? need_temporary(inliner, write)
+                                                             : outcome_of_failure(inliner);
+    if (inliner->blocker_count)
+        return CT_PLAN_BLOCKED;
+
     const ct_instruction *store = &program->instructions[program->size.instructions - 1];
     for (const ct_instruction *read = program->instructions; read < store; read++) {
         if (!ct_instruction_accesses(read) ||
             program->accesses[read->slot].buffer != target->buffer)
             continue;
-        if (races(program, read, store))
-            return temporary;
+        if (ct_accesses_race(program, read, store))
+            return need_temporary(inliner, write);
         program->in_place = true;
     }
-    add_intermediates(plan, write);
-    return NULL;
+    add_intermediates(plan, write->values, write->offsets);
+    return CT_PLAN_READY;
 }

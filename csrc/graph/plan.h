@@ -3,7 +3,7 @@
 
 #include "graph/inline.h"
 
-enum { CT_MAX_OUTPUTS = 8 };
+enum { CT_MAX_OUTPUTS = 16 };
 
 /* A write into an existing buffer. `values`, and `offsets` for a scatter, have the same axes. */
 typedef struct {
@@ -20,16 +20,25 @@ typedef struct {
     } outputs[CT_MAX_OUTPUTS];
 } ct_plan;
 
+/* Plans hold no references, and none of this unlocks. */
+typedef enum {
+    CT_PLAN_READY,
+    CT_PLAN_BLOCKED,   /* the inliner's blockers must be realized first */
+    CT_PLAN_TOO_LARGE, /* the work beneath must be cut: see cut.h */
+    CT_PLAN_IN_PIECES, /* it is a join, to be assembled with `ct_plan_pieces` */
+} ct_plan_outcome;
+
 /* Values are realized, for a plan, if they have buffers; or also if their `assumed` is this. */
 #define CT_ASSUME_NOTHING UINT64_MAX
 
-/* Plan the pending `value`, with those of `companions` that fit the same kernel. Returns NULL, or
- * else a borrowed value that must be realized first. Plans hold no references. */
-ct_value *ct_plan_value(ct_plan *plan, ct_value *value, ct_value *const *companions, int count,
-                        uint64_t assumed);
+/* Plan the pending `value`, with those of `companions` that fit the same kernel. */
+ct_plan_outcome ct_plan_value(ct_plan *plan, ct_value *value, ct_value *const *companions,
+                              int count, uint64_t assumed);
 
-/* Likewise, plan a write into the realized `target`. */
-ct_value *ct_plan_write(ct_plan *plan, const ct_write *write, const ct_value *target);
+/* Plan storing pieces of `join` in their places in `target`: piece `first`, and as many of the next
+ * as have its shape and fit. Sets `*count` to how many. */
+ct_plan_outcome ct_plan_pieces(ct_plan *plan, ct_value *join, int first, ct_buffer *target,
+                               uint64_t assumed, int *count);
 
-/* The pending operand with the most work beneath it; NULL if all are realized or free. */
-ct_value *ct_graph_heaviest_operand(const ct_value *value);
+/* Plan a write into the realized `target`. */
+ct_plan_outcome ct_plan_write(ct_plan *plan, const ct_write *write, const ct_value *target);

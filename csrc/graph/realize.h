@@ -1,7 +1,9 @@
 /* Running pending work. A failure leaves every value as it was, or realized. All of it unlocks. */
 #pragma once
 
-#include "graph/plan.h"
+#include "graph/drive.h"
+
+extern ct_driver ct_graph_runner;
 
 /* Queue whatever gives these values buffers, fusing across them. */
 ct_status ct_graph_realize(ct_value *const *values, int count);
@@ -11,7 +13,7 @@ ct_status ct_graph_allocate(ct_device *device, ct_dtype dtype, int64_t size, ct_
 
 /* Launch a plan and resolve its outputs. If that had to unlock first, the plan may be
  * stale: then nothing is launched and `launched` is false. */
-ct_status ct_graph_launch(ct_device *device, ct_plan *plan, bool *launched);
+ct_status ct_graph_launch(ct_plan *plan, bool *launched);
 
-/* Put `values` in the order to realize them in: readers before what they read. */
-void ct_graph_sort(ct_value **values, int count);
+/* Realize the older part of the work beneath `value`, if that is deep. */
+ct_status ct_graph_cut(ct_value *value);

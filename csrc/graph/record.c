@@ -1,54 +1,16 @@
 #include "graph/record.h"
 
+#include "graph/cut.h"
 #include "graph/realize.h"
 #include "graph/scalars.h"
 
-/* Count what lies beneath `value`, each value once. */
-static void recount(ct_value *value, uint64_t stamp, int *ops, int *inputs) {
-    if (!value || value->stamp == stamp)
-        return;
-    value->stamp = stamp;
-    *inputs += value->buffer || value->kind == CT_VALUE_IOTA || value->kind == CT_VALUE_CALL;
-    if (value->kind == CT_VALUE_CALL)
-        return;
-    *ops += !value->buffer && !ct_value_is_free(value);
-    for (int i = 0; i < value->operand_count; i++)
-        recount(value->operands[i].value, stamp, ops, inputs);
-}
-
-static bool is_too_heavy(const ct_value *value) {
-    return value->ops > CT_MAX_PENDING_OPS || value->inputs > CT_MAX_PENDING_INPUTS;
-}
-
-/* Sums over the operands count shared work twice, so a value is recounted before anything is
- * realized on its account. */
 ct_status ct_graph_admit(ct_value *value) {
-    bool reads_shared = false;
-    value->ops = !ct_value_is_free(value);
-    value->inputs = value->kind == CT_VALUE_IOTA;
-    for (int i = 0; i < value->operand_count; i++) {
-        const ct_value *operand = value->operands[i].value;
-        if (operand) {
-            value->ops += operand->ops;
-            value->inputs += operand->inputs;
-            value->calls = (int)ct_max(value->calls, operand->calls);
-            reads_shared |= operand->shared;
-        }
-    }
-    if (value->kind == CT_VALUE_CALL) {
-        value->ops = value->inputs = 1;
-        value->calls++;
-    }
-    if (reads_shared || value->calls > 16)
-        return ct_graph_realize(&value, 1);
-    while (is_too_heavy(value)) {
-        value->ops = value->inputs = 0;
-        recount(value, ct_value_new_stamp(), &value->ops, &value->inputs);
-        ct_value *heaviest = is_too_heavy(value) ? ct_graph_heaviest_operand(value) : NULL;
-        if (!heaviest)
-            break;
-        CT_TRY(ct_graph_realize(&heaviest, 1));
-    }
+    for (int i = 0; i < value->operand_count; i++)
+        if (value->operands[i].value && value->operands[i].value->shared)
+            return ct_graph_realize(&value, 1);
+    /* Realizing leaves the depths above too large. A cut first brings them up to date. */
+    for (value->depth = ct_value_depth(value); value->depth > CT_MAX_DEPTH;)
+        CT_TRY(ct_graph_cut(value));
     return CT_OK;
 }
 

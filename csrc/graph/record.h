@@ -1,4 +1,4 @@
-/* Recording work. Nothing runs, unless what is pending would outgrow one kernel; so each function
+/* Recording work. Nothing runs, unless what is pending grows too deep; so each function
  * here may unlock. The caller owns the new value. */
 #pragma once
 

@@ -49,7 +49,7 @@ static bool fold_source(const ct_device *device, ct_operand *source, const ct_la
 }
 
 void ct_recipe_fold(const ct_device *device, ct_recipe *recipe) {
-    if (!device->info.uses_host || recipe->kind == CT_VALUE_GATHER)
+    if (!device->info.uses_host || recipe->kind >= CT_VALUE_GATHER)
         return;
     ct_operand *sources = recipe->sources;
     int known = 0, count = recipe->source_count;

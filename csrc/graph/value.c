@@ -37,7 +37,8 @@ static void drop_recipe(ct_value *value) {
         value->detail->pending->results[value->op] = NULL;
         ct_pending_call_release(value->detail->pending);
     }
-    *(value->previous ? &value->previous->next : &value->device->pending) = value->next;
+    if (value->previous || value->device->pending == value)
+        *(value->previous ? &value->previous->next : &value->device->pending) = value->next;
     if (value->next)
         value->next->previous = value->previous;
     for (int i = 0; i < value->operand_count; i++)
@@ -61,8 +62,7 @@ void ct_value_release(ct_value *value) {
 
 void ct_value_resolve(ct_value *value, ct_buffer *buffer) {
     value->buffer = buffer;
-    value->ops = value->calls = 0;
-    value->inputs = 1;
+    value->depth = 0;
     drop_recipe(value);
 }
 
@@ -79,16 +79,11 @@ static ct_value *allocate(ct_device *device, ct_dtype dtype, size_t extra) {
 }
 
 static void start_recipe(ct_value *value, ct_value_kind kind, int operand_count) {
-    ct_device *device = value->device;
     value->kind = kind;
     value->operand_count = operand_count;
     value->operands = (ct_edge *)(value + 1);
     value->shape = (int64_t *)(value->operands + operand_count);
     value->serial = ct_value_new_stamp();
-    value->next = device->pending;
-    if (device->pending)
-        device->pending->previous = value;
-    device->pending = value;
 }
 
 ct_status ct_value_wrap(ct_buffer *buffer, ct_dtype dtype, ct_value **out) {
@@ -98,7 +93,7 @@ ct_status ct_value_wrap(ct_buffer *buffer, ct_dtype dtype, ct_value **out) {
     }
     (*out)->buffer = buffer;
     (*out)->size = buffer->size / ct_dtype_size(dtype);
-    (*out)->inputs = 1;
+
     return CT_OK;
 }
 
@@ -151,12 +146,19 @@ ct_status ct_value_create(ct_device *device, const ct_recipe *recipe, const int 
             operands[k].scalar = source->scalar;
             continue;
         }
+        operands[k].start = recipe->kind == CT_VALUE_JOIN ? source->start : 0;
         operands[k].offset = source->at.offset;
         for (int i = 0; i < ndim; i++)
             *numbers++ = source->at.strides[order[i]];
         attach(&operands[k]);
     }
     value->detail = (void *)numbers;
+    if (!ct_value_is_free(value)) {
+        value->next = device->pending;
+        if (device->pending)
+            device->pending->previous = value;
+        device->pending = value;
+    }
     *out = value;
     return CT_OK;
 }

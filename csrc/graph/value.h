@@ -1,13 +1,14 @@
 /* Values: immutable arrays that are either in a buffer or pending, as a recipe over other values.
  *
  * Realizing a pending value gives it a buffer and drops its operands; what it means never changes.
- * At most CT_MAX_PENDING_OPS ops lie beneath any value, which also bounds every recursion here. */
+ * No chain of pending values is much deeper than CT_MAX_DEPTH, which bounds every recursion here.
+ */
 #pragma once
 
 #include "fusion/program.h"
 #include "graph/primitive.h"
 
-enum { CT_MAX_PENDING_OPS = 64, CT_MAX_PENDING_INPUTS = 16 };
+enum { CT_MAX_DEPTH = 192 };
 
 typedef enum {
     CT_VALUE_BUFFER, /* never was pending */
@@ -16,6 +17,7 @@ typedef enum {
     CT_VALUE_APPLY,  /* the op `op` */
     CT_VALUE_CUSTOM, /* the user's function with the id `op` */
     CT_VALUE_GATHER, /* operand 1's elements at the offsets in operand 0 */
+    CT_VALUE_JOIN,   /* its operands, its pieces, laid end to end along its axis `op` */
     CT_VALUE_REDUCE, /* operand 0 by `op` over the last axes */
     CT_VALUE_CALL,   /* result number `op` of a primitive */
 } ct_value_kind;
@@ -36,8 +38,9 @@ typedef struct ct_edge {
     ct_value *value; /* retained */
     ct_dtype dtype, cast;
     ct_element scalar; /* already of the dtype `cast` */
-    int64_t offset;
-    int64_t *strides; /* over the reader's axes */
+    int64_t start;     /* where a piece begins along the axis of its join */
+    int64_t offset;    /* at the reader's first element, even if a piece begins later */
+    int64_t *strides;  /* over the reader's axes */
     ct_value *reader;
     struct ct_edge *next, *previous; /* among the value's readers */
 } ct_edge;
@@ -67,15 +70,17 @@ struct ct_value {
         ct_pending_call *pending;
     } * detail;
 
-    int calls;       /* an upper bound on the pending calls in any chain beneath */
-    int ops, inputs; /* upper bounds on the pending ops and the buffers beneath */
-    bool computed;   /* some kernel computed it, and did not store it */
-    bool awaited;    /* the host is about to read it */
-    bool saved;      /* a gradient rule will read it */
-    int wanted;      /* by this many calls to realize */
-    uint64_t serial; /* later values have larger ones */
-    uint64_t stamp, assumed;
-    ct_value *next, *previous; /* among the device's pending values */
+    int depth;                 /* at least that of the longest pending chain that ends in it */
+    int wanted;                /* by this many calls to realize */
+    bool computed;             /* some kernel computed it, and did not store it */
+    bool awaited;              /* the host is about to read it */
+    bool saved;                /* a gradient rule will read it */
+    uint64_t serial;           /* later values have larger ones */
+    ct_value *next, *previous; /* among the device's pending values, but for the free ones */
+
+    /* For whoever is walking the graph, until the next unlock. */
+    int index;
+    uint64_t stamp, assumed, postponed;
 };
 
 /* An operand as it is handed in, with strides over the axes of the recipe's layout. */
@@ -83,6 +88,7 @@ typedef struct {
     ct_value *value; /* borrowed; NULL for a scalar */
     ct_dtype dtype, cast;
     ct_element scalar;
+    int64_t start; /* only of a piece */
     ct_placement at;
 } ct_operand;
 
@@ -108,6 +114,18 @@ static inline bool ct_value_is_free(const ct_value *value) {
     return ct_value_is_constant(value) || (!value->buffer && value->kind == CT_VALUE_IOTA);
 }
 
+/* Whether anything but pending values refers to it: a tensor, the tape, or work under way. */
+static inline bool ct_value_is_held(const ct_value *value) {
+    return value->references > value->reader_count;
+}
+
+/* Where a piece of a join ends. */
+static inline int64_t ct_piece_end(const ct_edge *piece) {
+    const ct_value *join = piece->reader;
+    return piece + 1 < join->operands + join->operand_count ? piece[1].start
+                                                            : join->shape[join->op];
+}
+
 static inline ct_value *ct_value_retain(ct_value *value) {
     value->references++;
     return value;
@@ -126,7 +144,7 @@ ct_status ct_value_wrap(ct_buffer *buffer, ct_dtype dtype, ct_value **out);
 int ct_value_order_axes(const ct_layout *layout, ct_axes axes, int *order);
 
 /* A pending value over the `ndim` axes of the recipe's layout that `order` lists. It is not yet
- * weighed: see record.h. */
+ * admitted: see record.h. */
 ct_status ct_value_create(ct_device *device, const ct_recipe *recipe, const int *order, int ndim,
                           ct_value **out);
 

@@ -6,6 +6,7 @@
 #include "graph/value.h"
 #include "ops/compress/compress.h"
 #include "ops/scatter/scatter.h"
+#include "tensor/join.h"
 #include "tensor/summary.h"
 
 typedef struct {
@@ -120,6 +121,30 @@ static PyObject *gather(PyObject *self, PyObject *const *args, Py_ssize_t nargs,
     return ct_py_wrap(ct_tensor_gather(tensor, places, &out), &out);
 }
 
+static PyObject *join(PyObject *self, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames) {
+    static ct_py_signature signature = {"join", 2,
+                                        .parameters = {"pieces", "axis", "dtype", "order"}};
+    PyObject *pieces, *axis, *dtype, *order;
+    CT_PY_TRY(ct_py_parse(&signature, self, args, nargs, kwnames, &pieces, &axis, &dtype, &order));
+    if (!PyTuple_Check(pieces) || !PyTuple_GET_SIZE(pieces))
+        return PyErr_Format(PyExc_TypeError, "join takes a tuple of tensors");
+    int64_t along;
+    ct_order walk = CT_ORDER_C;
+    ct_dtype kind;
+    const ct_tensor **tensors;
+    ct_tensor out;
+    CT_PY_TRY(ct_py_to_integer(axis, &along));
+    CT_PY_TRY(ct_py_to_order(order, true, &walk));
+    CT_PY_TRY(
+        ct_py_expect_tensors(PySequence_Fast_ITEMS(pieces), PyTuple_GET_SIZE(pieces), &tensors));
+    ct_status status = ct_py_to_dtype(dtype, ct_tensor_device(tensors[0]), &kind);
+    if (status == CT_OK)
+        status = ct_tensor_join(tensors, (int)PyTuple_GET_SIZE(pieces), along,
+                                kind == CT_DTYPE_AUTO ? tensors[0]->dtype : kind, walk, &out);
+    PyMem_Free((void *)tensors);
+    return ct_py_wrap(status, &out);
+}
+
 static PyObject *are_within(PyObject *Py_UNUSED(module), PyObject *checks) {
     ct_limits limits[CT_MAX_AXES];
     int count = (int)ct_min(PyTuple_GET_SIZE(checks), CT_MAX_AXES + 1);
@@ -211,6 +236,9 @@ static PyMethodDef internal[] = {
     CT_PY_FUNCTION("gather", gather,
                    "gather($module, /, x, offsets)\n--\n\n"
                    "The elements at these offsets from `x`'s first; 0 for NOWHERE."),
+    CT_PY_FUNCTION("join", join,
+                   "join($module, /, pieces, axis, dtype=None, order='C')\n--\n\n"
+                   "A tuple of tensors end to end, by default in the dtype of the first."),
     {"are_within", are_within, METH_VARARGS,
      "are_within($module, /, *checks)\n--\n\n"
      "Whether each tensor of integers lies from its lowest to its highest limit. One wait at "

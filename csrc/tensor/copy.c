@@ -23,7 +23,8 @@ ct_status ct_tensor_cast(const ct_tensor *tensor, ct_dtype dtype, ct_order order
     int axes[CT_MAX_AXES];
     out->storage = NULL;
     CT_TRY(ct_tensor_check_use("astype", tensor, ct_tensor_device(tensor)));
-    CT_TRY(ct_tensor_check_new(ct_tensor_device(tensor), dtype, &tensor->layout));
+    CT_TRY(ct_device_check_dtype(ct_tensor_device(tensor), dtype));
+    CT_TRY(ct_shape_check(&tensor->layout, ct_dtype_size(dtype)));
     ct_layout_copy(&layout, &tensor->layout);
     if (order == CT_ORDER_KEEP)
         ct_layout_order(&layout, &(const int64_t *){layout.strides}, 1, axes);

@@ -12,7 +12,7 @@ typedef struct {
     const ct_input *inputs;
     int count;
     ct_device *device;
-    bool bounded;     /* the result must fit in a buffer */
+
     ct_layout layout; /* the broadcast shape, and later the result's strides */
 } call;
 
@@ -49,8 +49,9 @@ static ct_status record(call *c, ct_recipe recipe, ct_dtype dtype, ct_tensor *ou
     const int64_t *strides[CT_MAX_OPERANDS];
     int tensors = 0, order[CT_MAX_AXES];
     bool selects = recipe.kind == CT_VALUE_APPLY && recipe.op == CT_OP_WHERE;
-    CT_TRY(c->bounded ? ct_tensor_check_new(c->device, recipe.dtype, &c->layout)
-                      : ct_shape_check(&c->layout, ct_dtype_size(recipe.dtype)));
+    /* It need not fit in a buffer, as it may never be stored. */
+    CT_TRY(ct_device_check_dtype(c->device, recipe.dtype));
+    CT_TRY(ct_shape_check(&c->layout, ct_dtype_size(recipe.dtype)));
     for (int i = 0; i < c->count; i++) {
         ct_dtype cast = selects && i == 0 ? CT_BOOL : dtype;
         if (c->inputs[i].tensor) {
@@ -210,14 +211,13 @@ static bool peek_scalars(ct_op op, const ct_input *inputs, ct_device **device, c
     return true;
 }
 
-static ct_status apply(ct_op op, const ct_input *inputs, ct_device *device, bool bounded,
-                       ct_tensor *out) {
+static ct_status apply(ct_op op, const ct_input *inputs, ct_device *device, ct_tensor *out) {
     call c;
     c.name = ct_ops[op].name;
     c.inputs = inputs;
     c.count = ct_ops[op].arity;
     c.device = device;
-    c.bounded = bounded;
+
     ct_dtype dtype = CT_BOOL;
     out->storage = NULL;
     CT_TRY(check_inputs(&c));
@@ -241,21 +241,12 @@ ct_status ct_tensor_apply(ct_op op, const ct_input *inputs, ct_device *device, c
     if (ct_ops[op].arity < 3 && peek_scalars(op, inputs, &device, &dtype, operands))
         return ct_tensor_scalar(device, ct_op_result(op, dtype),
                                 ct_scalar_apply(op, dtype, operands), out);
-    return apply(op, inputs, device, true, out);
-}
-
-ct_status ct_tensor_apply_fused(ct_op op, const ct_input *inputs, ct_device *device,
-                                ct_tensor *out) {
-    return apply(op, inputs, device, false, out);
+    return apply(op, inputs, device, out);
 }
 
 ct_status ct_tensor_apply_custom(const ct_custom *custom, const ct_input *inputs, ct_device *device,
                                  ct_tensor *out) {
-    call c = {.name = "elementwise",
-              .inputs = inputs,
-              .count = custom->arity,
-              .device = device,
-              .bounded = true};
+    call c = {.name = "elementwise", .inputs = inputs, .count = custom->arity, .device = device};
     out->storage = NULL;
     CT_TRY(check_inputs(&c));
     ct_dtype dtype = ct_inputs_promote(inputs, c.count, c.device);

@@ -53,7 +53,7 @@ static ct_input record(parser *p, ct_op op, const ct_input *inputs) {
     if (p->status != CT_OK)
         return inputs[0];
     ct_tensor *result = &p->results[p->used++];
-    p->status = ct_tensor_apply_fused(op, inputs, ct_tensor_device(p->values[0].tensor), result);
+    p->status = ct_tensor_apply(op, inputs, ct_tensor_device(p->values[0].tensor), result);
     return ct_input_tensor(result);
 }
 

@@ -15,8 +15,8 @@ ct_status ct_tensor_locate(const ct_tensor *tensor, const ct_tensor *offsets, ct
     if (!tensor->layout.offset && offsets->dtype == CT_INT64 && ct_tensor_is_whole(offsets))
         CT_TRY(ct_tensor_copy_as(offsets, CT_INT64, &offsets->layout, places));
     else
-        CT_TRY(ct_tensor_apply_fused(CT_OP_ADD, (ct_input[]){ct_input_tensor(offsets), start}, NULL,
-                                     places));
+        CT_TRY(ct_tensor_apply(CT_OP_ADD, (ct_input[]){ct_input_tensor(offsets), start}, NULL,
+                               places));
     ct_layout layout;
     ct_layout_vector(&layout, ct_tensor_capacity(tensor));
     ct_tensor_window(tensor, &layout, all);
@@ -42,7 +42,7 @@ static const ct_gradient_rule gather_rule = {.saves = saves_offsets, .apply = di
 static ct_status gather(const ct_tensor *all, const ct_tensor *places, ct_tensor *out) {
     ct_device *device = ct_tensor_device(all);
     const ct_layout *layout = &places->layout;
-    CT_TRY(ct_tensor_check_new(device, all->dtype, layout));
+    CT_TRY(ct_shape_check(layout, ct_dtype_size(all->dtype)));
     ct_operand sources[2] = {
         [1] = {.value = all->storage->value, .dtype = all->dtype, .cast = all->dtype}};
     ct_tensor_operand(places, CT_INT64, layout, &sources[0]);

@@ -52,10 +52,6 @@ ct_status ct_tensor_constant(ct_device *device, ct_dtype dtype, const ct_layout 
 /* A tensor of `layout`'s shape that holds its offsets, none of which is negative. */
 ct_status ct_tensor_offsets(ct_device *device, const ct_layout *layout, ct_tensor *out);
 
-/* `ct_tensor_apply` for an intermediate that will fuse, and so need not fit in a buffer. */
-ct_status ct_tensor_apply_fused(ct_op op, const ct_input *inputs, ct_device *device,
-                                ct_tensor *out);
-
 /* A sum, product, maximum or minimum in `dtype`, with the reduced axes kept. */
 ct_status ct_tensor_fold(ct_op op, const ct_tensor *tensor, ct_axes axes, ct_dtype dtype,
                          ct_tensor *out);

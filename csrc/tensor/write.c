@@ -148,7 +148,7 @@ ct_status ct_tensor_assign_over(const ct_tensor *target, ct_tensor *source) {
 ct_status ct_tensor_apply_into(ct_op op, const ct_input *inputs, const ct_tensor *target) {
     ct_tensor result;
     int64_t strides[CT_MAX_AXES];
-    CT_TRY(ct_tensor_apply_fused(op, inputs, ct_tensor_device(target), &result));
+    CT_TRY(ct_tensor_apply(op, inputs, ct_tensor_device(target), &result));
     ct_status status = CT_OK;
     if (!ct_dtype_casts_within_kind(result.dtype, target->dtype))
         status = CT_FAIL(

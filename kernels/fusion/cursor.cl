@@ -28,8 +28,9 @@ typedef i32 positions;
 /* An axis is its length and the multiplier and shift that divide by it; innermost come first. */
 #define LANE_AXES WORD_COUNT
 #define ROW_AXES (LANE_AXES + 3 * LANE_RANK)
-/* An access is its offset, its lane strides and its row strides. */
-#define ACCESS(slot) (ROW_AXES + 3 * ROW_RANK + (slot) * (1 + LANE_RANK + ROW_RANK))
+/* An access is its offset, its lane strides and its row strides, after its buffer's length. */
+#define ACCESS(slot) (ROW_AXES + 3 * ROW_RANK + 1 + (slot) * (2 + LANE_RANK + ROW_RANK))
+#define BUFFER_LENGTH(slot) words[ACCESS(slot) - 1]
 
 /* Every field has one type, as Mesa miscompiles copies of a struct that has padding. */
 typedef struct {
@@ -167,9 +168,25 @@ INLINE i64 count(FRAME, cursor c, int slot, int mode) {
     return CONVERT(long, lane_offsets(PASS, c, slot, mode));
 }
 
-/* For a gather or a scatter, the access's offset is the number of elements in its buffer. */
+/* The offset of every live lane, had from the first one's where they share a line. */
+INLINE positions live_offsets(FRAME, cursor c, int slot, int mode) {
+    if (!is_in_one_line(PASS, c) && !(mode & MODE_DENSE))
+        return lane_offsets(PASS, c, slot, mode);
+    POSITION stride = mode & MODE_UNIFORM ? 0 : lane_stride(PASS, slot, mode, 0);
+    return first_offset(PASS, c, slot, mode) + LANE_NUMBERS * (c.gap * stride);
+}
+
+INLINE i32 below(FRAME, cursor c, int slot, int mode) {
+    return TRUTH(live_offsets(PASS, c, slot, mode) < 0);
+}
+
+INLINE positions clamped_offsets(FRAME, cursor c, int slot, int mode) {
+    positions offsets = live_offsets(PASS, c, slot, mode);
+    return offsets >= 0 & offsets < BUFFER_LENGTH(slot) ? offsets : (positions)0;
+}
+
 INLINE i32 is_inside(FRAME, i64 offsets, int slot) {
-    return TRUTH(AS(ulong, offsets) < (ulong)words[ACCESS(slot)]);
+    return TRUTH(AS(ulong, offsets) < (ulong)BUFFER_LENGTH(slot));
 }
 
 INLINE positions inside_or_zero(i64 offsets, i32 inside) {

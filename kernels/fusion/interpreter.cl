@@ -122,6 +122,9 @@ OUTLINE void interpret(FRAME, cursor c, int section, untyped *registers) {
         case CODE_COUNT:
             *out = pack_i64(count(PASS, c, DETAIL(word) & 255, DETAIL(word) >> 8));
             break;
+        case CODE_BELOW:
+            out->plane[0] = AS(uint, below(PASS, c, DETAIL(word) & 255, DETAIL(word) >> 8));
+            break;
         case CODE_LOAD: read(PASS, c, word, 0, out); break;
         case CODE_GATHER: read(PASS, c, word, a, out); break;
         case CODE_STORE: write(PASS, c, word, 0, a); break;

@@ -56,7 +56,9 @@ INLINE void store_lanes_16(global ulong *halves, positions offsets, i32 wanted, 
 }
 
 INLINE bytes_16 load_16(FRAME, cursor c, int slot, int mode) {
-    return load_lanes_16((global const ulong *)buffers[slot], lane_offsets(PASS, c, slot, mode));
+    return load_lanes_16((global const ulong *)buffers[slot],
+                         mode & MODE_CLAMPED ? clamped_offsets(PASS, c, slot, mode)
+                                             : lane_offsets(PASS, c, slot, mode));
 }
 
 INLINE void store_16(FRAME, cursor c, int slot, int mode, bytes_16 values) {

@@ -14,7 +14,25 @@ INLINE void SIZED(store_lanes)(global RAW *elements, positions offsets, i32 want
     EACH_LANE(l) if (live.lane[l]) elements[at.lane[l]] = x.lane[l];
 }
 
+/* A place outside the buffer reads some other. An aligned vector starts inside or lies outside. */
+INLINE VECTOR(RAW) SIZED(load_clamped)(FRAME, cursor c, int slot, int mode) {
+    global const RAW *elements = (global const RAW *)buffers[slot];
+    POSITION first = first_offset(PASS, c, slot, mode), length = BUFFER_LENGTH(slot);
+    global const RAW *inside = elements + ((UNSIGNED_POSITION)first < length ? first : 0);
+    if (is_splat(PASS, c, mode))
+        return *inside;
+    if (mode & MODE_ALIGNED)
+        return *(global const VECTOR(RAW) *)inside;
+    if (is_run(PASS, c, mode) && first >= 0 && first <= length - LANES)
+        return VECTOR(vload)(0, elements + first);
+    if (is_run(PASS, c, mode) && (first <= -LANES || first >= length))
+        return 0;
+    return SIZED(load_lanes)(elements, clamped_offsets(PASS, c, slot, mode));
+}
+
 INLINE VECTOR(RAW) SIZED(load)(FRAME, cursor c, int slot, int mode) {
+    if (mode & MODE_CLAMPED)
+        return SIZED(load_clamped)(PASS, c, slot, mode);
     global const RAW *elements = (global const RAW *)buffers[slot];
     global const RAW *first = elements + first_offset(PASS, c, slot, mode);
     if (is_splat(PASS, c, mode))

@@ -64,6 +64,7 @@ static inline void run_step(const ct_script *script, ct_script_step *step,
     case CT_STEP_COUNT:
         ct_walk_list_offsets(step->walk, first, count, (int64_t *)step->result);
         break;
+    case CT_STEP_BELOW: ct_walk_list_signs(step->walk, first, count, step->result); break;
     case CT_STEP_GATHER:
         ct_walk_gather(step->walk, (const int64_t *)operands[0]->result, count, step->result);
         break;

@@ -22,6 +22,7 @@ void ct_reducer_prepare(ct_reducer *reducer, const ct_device_info *device,
     ct_op op = reduction->op;
     reducer->loops = ct_loops_of_reduction(op, reduction->dtype);
     reducer->combine = ct_loops(reduction->dtype)->apply[op];
+    reducer->dtype = reduction->dtype;
     reducer->size = ct_dtype_size(reduction->dtype);
     ct_scalar_store(reduction->dtype, &program->constants[reduction->slot], &reducer->identity);
     reducer->along = strategy->along;
@@ -128,12 +129,10 @@ static void fold_across(const ct_reducer *reducer, int64_t rows) {
 
 void ct_reducer_fold(const ct_reducer *reducer, int64_t rows, char *results) {
     (reducer->along ? fold_along : fold_across)(reducer, rows);
+    ct_layout layout;
+    ct_layout_vector(&layout, rows);
+    layout.strides[0] = reducer->along ? reducer->width : 1;
     ct_walk firsts;
-    firsts.base = sums;
-    firsts.size = reducer->size;
-    firsts.rank = 1;
-    firsts.offset = 0;
-    firsts.lengths[0] = rows;
-    firsts.strides[0] = reducer->along ? reducer->width : 1;
+    ct_walk_start_layout(&firsts, sums, reducer->dtype, &layout);
     ct_walk_load(&firsts, 0, rows, results);
 }

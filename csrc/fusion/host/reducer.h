@@ -10,6 +10,7 @@
 typedef struct {
     const ct_reduction_loops *loops;
     ct_loop combine;
+    ct_dtype dtype;
     int size;
     ct_element identity; /* as it is in memory */
     bool along, striped, shuffles, is_exact;

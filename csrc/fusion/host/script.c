@@ -151,6 +151,7 @@ static void add_instruction(writer *w, int i) {
     case CT_CODE_STORE:
     case CT_CODE_SCATTER: v->step = add_write(w, instruction, v->extent, step); return;
     case CT_CODE_COUNT: step.code = CT_STEP_COUNT; break;
+    case CT_CODE_BELOW: step.code = CT_STEP_BELOW; break;
     case CT_CODE_GATHER: step.code = CT_STEP_GATHER; break;
     default: step.code = w->loads_in_place ? CT_STEP_LOAD : CT_STEP_COPY;
     }
@@ -256,7 +257,7 @@ static int survey(writer *w) {
         bool per_row = v.extent == CT_PER_ROW;
         ct_walk_start(walk, program, instruction, per_row ? w->row_axes : w->axes,
                       per_row ? w->row_rank : program->size.axes);
-        if (walk->rank > 1 && walk->strides[0] == 1 &&
+        if (walk->rank > 1 && walk->strides[0] == 1 && instruction->code != CT_CODE_BELOW &&
             (!script->line || walk->lengths[0] < script->line))
             script->line = walk->lengths[0];
     }

@@ -21,6 +21,7 @@ typedef enum {
     CT_STEP_LOAD, /* leaves the elements where they are, if they are consecutive */
     CT_STEP_COPY, /* a load that does not */
     CT_STEP_COUNT,
+    CT_STEP_BELOW,
     CT_STEP_GATHER,
     CT_STEP_BROADCAST, /* from rows to their elements */
     CT_STEP_STORE,

@@ -22,6 +22,7 @@ static void start(ct_walk *walk, char *base, ct_dtype dtype, int64_t offset) {
     walk->base = base;
     walk->size = ct_dtype_size(dtype);
     walk->offset = offset;
+    walk->is_clamped = false;
     walk->lengths[0] = walk->strides[0] = walk->rank = 1;
 }
 
@@ -30,6 +31,8 @@ void ct_walk_start(ct_walk *walk, const ct_program *program, const ct_instructio
     const ct_access *access = &program->accesses[instruction->slot];
     start(walk, access->buffer ? access->buffer->data : NULL, instruction->dtype,
           access->at.offset);
+    walk->is_clamped = ct_instruction_is_clamped(instruction);
+    walk->limit = access->length;
     for (int i = count - 1; i >= 0; i--)
         add_axis(walk, program->shape[axes[i]], access->at.strides[axes[i]]);
 }
@@ -58,10 +61,12 @@ char *ct_walk_find_run(const ct_walk *walk, int64_t first, int64_t count) {
     if (count > 1 && walk->strides[0] != 1)
         return NULL;
     int64_t offset = locate(walk, first, index);
+    if (walk->is_clamped && (offset < 0 || offset + count > walk->limit))
+        return NULL;
     return index[0] + count <= walk->lengths[0] ? walk->base + offset * walk->size : NULL;
 }
 
-typedef enum { LOAD, STORE, LIST } motion;
+typedef enum { LOAD, STORE, LIST, SIGN } motion;
 
 /* A chunk of copies is kept in registers, and stored whole. */
 INLINE void fill(char *to, const char *element, size_t size, int64_t count) {
@@ -78,6 +83,16 @@ INLINE void fill(char *to, const char *element, size_t size, int64_t count) {
         memcpy(to + done * size, element, size);
 }
 
+/* How many of a line's `count` offsets are below `bound`. They are its first if it ascends. */
+INLINE int64_t count_below(int64_t offset, int64_t stride, int64_t count, int64_t bound) {
+    int64_t lowest = stride < 0 ? offset + (count - 1) * stride : offset, step = ct_abs(stride);
+    if (lowest >= bound)
+        return 0;
+    if (lowest + (count - 1) * step < bound)
+        return count;
+    return step == 1 ? bound - lowest : ct_divide_up(bound - lowest, step);
+}
+
 /* Move `count` elements of one line of the innermost axis. */
 INLINE void move_line(const ct_walk *walk, motion motion, size_t size, int64_t offset,
                       int64_t count, char *dense) {
@@ -87,6 +102,23 @@ INLINE void move_line(const ct_walk *walk, motion motion, size_t size, int64_t o
         for (int64_t i = 0; i < count; i++)
             ((int64_t *)dense)[i] = offset + i * stride;
         return;
+    }
+    if (motion == SIGN) {
+        int64_t negative = count_below(offset, stride, count, 0);
+        memset(dense, 0, count);
+        memset(stride < 0 ? dense + count - negative : dense, 1, negative);
+        return;
+    }
+    if (motion == LOAD && walk->is_clamped) {
+        int64_t under = count_below(offset, stride, count, 0);
+        int64_t inside = count_below(offset, stride, count, walk->limit) - under;
+        int64_t skipped = stride < 0 ? count - under - inside : under;
+        if (inside < count)
+            memset(dense, 0, count * size);
+        if (!(count = inside))
+            return;
+        offset += skipped * stride;
+        dense += skipped * size;
     }
     char *line = walk->base + offset * (int64_t)size;
     if (stride == 1 && count * size >= WORTH_A_CALL)
@@ -145,11 +177,15 @@ void ct_walk_list_offsets(const ct_walk *walk, int64_t first, int64_t count, int
     move(walk, LIST, sizeof *to, first, count, (char *)to);
 }
 
+void ct_walk_list_signs(const ct_walk *walk, int64_t first, int64_t count, char *to) {
+    move(walk, SIGN, 1, first, count, to);
+}
+
 INLINE void move_at(const ct_walk *walk, motion motion, size_t size, const int64_t *offsets,
                     int64_t count, char *dense) {
     static const char zeros[16];
     char *base = walk->base;
-    uint64_t limit = (uint64_t)walk->offset;
+    uint64_t limit = (uint64_t)walk->limit;
     for (int64_t i = 0; i < count; i++) {
         uint64_t offset = (uint64_t)offsets[i];
         if (motion == LOAD)

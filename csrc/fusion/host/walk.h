@@ -7,7 +7,9 @@ typedef struct {
     char *base; /* where offset 0 is; NULL for an access that has no buffer */
     int size;   /* of an element */
     int rank;   /* at least 1. The axes are merged where they can be, and the innermost is first */
+    bool is_clamped;
     int64_t offset;
+    int64_t limit; /* the length of its buffer, if it is clamped or indirect */
     int64_t lengths[CT_MAX_AXES], strides[CT_MAX_AXES];
 } ct_walk;
 
@@ -27,7 +29,10 @@ void ct_walk_load(const ct_walk *walk, int64_t first, int64_t count, void *to);
 void ct_walk_store(const ct_walk *walk, int64_t first, int64_t count, const void *from);
 void ct_walk_list_offsets(const ct_walk *walk, int64_t first, int64_t count, int64_t *to);
 
-/* The same at any offsets. One that is not below `walk->offset` reads 0, and writes nothing. */
+/* For each of them, whether its offset is negative. */
+void ct_walk_list_signs(const ct_walk *walk, int64_t first, int64_t count, char *to);
+
+/* Move elements at any offsets. One outside the buffer reads 0, and writes nothing. */
 void ct_walk_gather(const ct_walk *walk, const int64_t *offsets, int64_t count, void *to);
 void ct_walk_scatter(const ct_walk *walk, const int64_t *offsets, int64_t count, const void *from);
 

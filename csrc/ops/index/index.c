@@ -107,7 +107,7 @@ static const array *only_mask(const selection *s) {
 static ct_status combine(ct_tensor *tensor, ct_op op, ct_input other) {
     ct_tensor result;
     ct_status status =
-        ct_tensor_apply_fused(op, (ct_input[]){ct_input_tensor(tensor), other}, NULL, &result);
+        ct_tensor_apply(op, (ct_input[]){ct_input_tensor(tensor), other}, NULL, &result);
     ct_tensor_replace(tensor, &result);
     return status;
 }
@@ -337,7 +337,7 @@ static ct_status assign_where(const selection *s, const array *mask, const ct_te
         ct_layout_append(&condition.layout, 1, 0);
     ct_input inputs[] = {ct_input_tensor(&condition), ct_input_tensor(&typed),
                          ct_input_tensor(&s->view)};
-    ct_status status = ct_tensor_apply_fused(CT_OP_WHERE, inputs, NULL, &result);
+    ct_status status = ct_tensor_apply(CT_OP_WHERE, inputs, NULL, &result);
     ct_tensor_clear(&condition);
     ct_tensor_clear(&typed);
     return status == CT_OK ? ct_tensor_assign_over(&s->view, &result) : status;

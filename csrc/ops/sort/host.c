@@ -88,7 +88,7 @@ ct_status ct_sort_run_on_host(const ct_sort *sort, ct_buffer *values, ct_buffer 
     if (!items)
         return CT_FAIL_HOST_MEMORY();
     Order order = ct_sort_order(sort);
-    ct_walk source = {.size = (int)size, .offset = length};
+    ct_walk source = {.size = (int)size, .limit = length};
     for (int64_t start = 0; start < sort->rows * length; start += length) {
         source.base = sort->input->data + (sort->offset + start) * size;
         sort_row(sort, order, source.base, items);

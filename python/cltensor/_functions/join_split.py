@@ -1,4 +1,4 @@
-"""Joining tensors, each part computed straight into its place, and splitting them into views."""
+"""Joining tensors, which fuses, and splitting them into views."""
 
 import contextlib
 import itertools
@@ -21,7 +21,7 @@ from .._base.operands import (
     require_ndim,
     written,
 )
-from .._base.typing import ArrayLike, DTypeLike, Shape, ShapeLike
+from .._base.typing import ArrayLike, DTypeLike, ShapeLike
 from .._core import Tensor
 from .shapes import atleast_3d, moveaxis, with_ndim
 
@@ -52,12 +52,13 @@ def _parts(name: str, arrays: Iterable[ArrayLike]) -> list[Tensor]:
     return parts
 
 
-def _room_for(name: str, parts: list[Tensor], shape: Shape, dtype: DTypeLike | None) -> Tensor:
+def _joined(name: str, parts: list[Tensor], axis: SupportsIndex, dtype: DTypeLike | None) -> Tensor:
     if dtype is None:
-        return _core.empty(shape, common_dtype(parts), parts[0].device)
-    for part in parts:
-        require_cast(name, part.dtype, np.dtype(dtype))
-    return _core.empty(shape, dtype, parts[0].device)
+        dtype = common_dtype(parts)
+    else:
+        for part in parts:
+            require_cast(name, part.dtype, np.dtype(dtype))
+    return _core.join(tuple(parts), axis, dtype)
 
 
 def concat(
@@ -77,19 +78,7 @@ def concat(
     parts = _parts("concat", arrays)
     if axis is None:
         parts, axis = [part.reshape(-1) for part in parts], 0
-    first = parts[0].shape
-    axis = axis_index(axis, len(first))
-    before, after, edges = first[:axis], first[axis + 1 :], [0]
-    for part in parts:
-        shape = part.shape
-        if len(shape) != len(first) or shape[:axis] != before or shape[axis + 1 :] != after:
-            raise ValueError(f"concat: shapes {first} and {shape} differ beside axis {axis}")
-        edges.append(edges[-1] + shape[axis])
-    joined = _room_for("concat", parts, (*before, edges[-1], *after), dtype)
-    leading = (slice(None),) * axis
-    for index, part in enumerate(parts):
-        joined[(*leading, slice(edges[index], edges[index + 1]))] = part
-    return written("concat", joined, out)
+    return written("concat", _joined("concat", parts, axis, dtype), out)
 
 
 concatenate = concat
@@ -110,11 +99,8 @@ def stack(
         if part.shape != shape:
             raise ValueError(f"stack: shapes {shape} and {part.shape} differ")
     axis = axis_index(axis, len(shape) + 1)
-    joined = _room_for("stack", parts, (*shape[:axis], len(parts), *shape[axis:]), dtype)
-    leading = (slice(None),) * axis
-    for index, part in enumerate(parts):
-        joined[(*leading, index)] = part
-    return written("stack", joined, out)
+    key = (*(slice(None),) * axis, None)
+    return written("stack", _joined("stack", [part[key] for part in parts], axis, dtype), out)
 
 
 def hstack(arrays: Iterable[ArrayLike], /, *, dtype: DTypeLike | None = None) -> Tensor:

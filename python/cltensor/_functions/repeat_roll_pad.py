@@ -1,4 +1,4 @@
-"""Copies that repeat, shift, pad or trim a tensor. Most are one gather, which fuses."""
+"""Copies that repeat, shift, pad or trim a tensor. They fuse."""
 
 from collections.abc import Callable
 from typing import Literal, SupportsIndex
@@ -87,16 +87,18 @@ def roll(x: ArrayLike, /, shift: ShapeLike, axis: Axes = None) -> Tensor:
     if axis is None:
         return roll(x.reshape(-1), shift, 0).reshape(x.shape)
     shifts, axes = integers(shift), integers(axis)
-    (count,) = np.broadcast_shapes(len(shifts), len(axes))
+    count = len(axes)
+    if len(shifts) != count:
+        (count,) = np.broadcast_shapes(len(shifts), count)
     totals = [0] * x.ndim
     for index in range(count):
         totals[axis_index(axes[index % len(axes)], x.ndim)] += shifts[index % len(shifts)]
-    positions = {}
+    rolled = x
     for index, (total, length) in enumerate(zip(totals, x.shape, strict=True)):
-        if length and total % length:
-            source = _core.iota(length, x.device) - total % length
-            positions[index] = _core.where(source < 0, source + length, source)
-    return _rearranged(x, positions)
+        if length and (cut := -total % length):
+            pieces = sliced(rolled, index, cut, None), sliced(rolled, index, None, cut)
+            rolled = _core.join(pieces, index, None, "K")
+    return _core.astype(x, x.dtype) if rolled is x else rolled
 
 
 def _folded(places: Tensor, period: int, mirror: int) -> Tensor:
@@ -114,16 +116,31 @@ _PAD_SOURCES: dict[str, Callable[[Tensor, int], Tensor]] = {
 }
 
 
+def _margins(x: Tensor, axis: int, before: int, after: int, mode: str) -> tuple[Tensor, Tensor]:
+    """The views that `mode` puts before and after `x`, which is longer than either."""
+    length = x.shape[axis]
+    if mode == "wrap":
+        return sliced(x, axis, length - before, None), sliced(x, axis, None, after)
+    if mode == "edge":
+        first, last = sliced(x, axis, None, 1), sliced(x, axis, -1, None)
+        return _widened(first, x, axis, before), _widened(last, x, axis, after)
+    mirrored, skip = x[(*(slice(None),) * axis, slice(None, None, -1))], mode == "reflect"
+    head = sliced(mirrored, axis, length - skip - before, length - skip)
+    return head, sliced(mirrored, axis, skip, skip + after)
+
+
+def _widened(filling: Tensor, x: Tensor, axis: int, width: int) -> Tensor:
+    return _core.broadcast_to(filling, replaced(x.shape, axis, width))
+
+
 def _pad_constant(x: Tensor, widths: list[list[int]], constants: Tensor) -> Tensor:
-    inside = [slice(before, before + n) for n, (before, _) in zip(x.shape, widths, strict=True)]
-    shape = [cut.stop + after for cut, (_, after) in zip(inside, widths, strict=True)]
-    padded = _core.empty(shape, x.dtype, x.device)
-    padded[(*inside, ...)] = x
     constants = _core.broadcast_to(constants, (x.ndim, 2))
-    for axis, cut in enumerate(inside):  # the corners go to the last axis that reaches them
-        sliced(padded, axis, None, cut.start)[...] = constants[axis, 0, ...]
-        sliced(padded, axis, cut.stop, None)[...] = constants[axis, 1, ...]
-    return padded
+    padded = x
+    for axis, pair in enumerate(widths):  # the corners go to the last axis that reaches them
+        if any(pair):
+            head, tail = (_widened(constants[axis, i, ...], padded, axis, pair[i]) for i in (0, 1))
+            padded = _core.join((head, padded, tail), axis, x.dtype)
+    return x.copy() if padded is x else padded
 
 
 def pad(
@@ -152,6 +169,10 @@ def pad(
         if before or after:
             if not length:
                 raise ValueError(f"pad: mode {mode!r} cannot extend the empty axis {axis}")
+            if max(before, after) < length:
+                head, tail = _margins(x, axis, before, after, mode)
+                x = _core.join((head, x, tail), axis)
+                continue
             places = _core.iota(before + length + after, x.device) - before
             positions[axis] = _PAD_SOURCES[mode](places, length)
     return _rearranged(x, positions)

@@ -1,0 +1,156 @@
+/* A plan is large, so the functions that hold one are kept apart from those that recurse. */
+#include "graph/drive.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "graph/cut.h"
+#include "graph/direct.h"
+#include "graph/pressure.h"
+
+#define NOINLINE __attribute__((noinline))
+
+static bool is_real(const ct_driver *driver) { return driver->assumed == CT_ASSUME_NOTHING; }
+
+static bool is_realized(const ct_driver *driver, const ct_value *value) {
+    return value->buffer || value->assumed == driver->assumed;
+}
+
+ct_status ct_drive_conclude(ct_driver *driver, ct_plan *plan, ct_attempt *a) {
+    a->done = false;
+    a->blocker_count = a->outcome == CT_PLAN_BLOCKED ? plan->inliner.blocker_count : 0;
+    memcpy(a->blockers, plan->inliner.blockers, a->blocker_count * sizeof(ct_value *));
+    return a->outcome == CT_PLAN_READY ? driver->run_plan(driver, plan, &a->done) : CT_OK;
+}
+
+static NOINLINE ct_status attempt_value(ct_driver *driver, ct_value *value,
+                                        ct_value *const *companions, int count, ct_attempt *a) {
+    ct_plan plan;
+    a->outcome = ct_plan_value(&plan, value, companions, count, driver->assumed);
+    return ct_drive_conclude(driver, &plan, a);
+}
+
+/* Moves `*next` past the pieces that are done. */
+static NOINLINE ct_status attempt_pieces(ct_driver *driver, ct_value *join, ct_buffer *target,
+                                         int *next, ct_attempt *a) {
+    ct_plan plan;
+    int count = 0;
+    a->outcome = ct_plan_pieces(&plan, join, *next, target, driver->assumed, &count);
+    CT_TRY(ct_drive_conclude(driver, &plan, a));
+    *next += a->done ? count : 0;
+    return CT_OK;
+}
+
+static ct_status assemble(ct_driver *driver, ct_value *join) {
+    ct_buffer *target = NULL;
+    CT_TRY(is_real(driver) ? ct_buffer_allocate(join->device, ct_value_bytes(join), &target)
+                           : CT_OK);
+    ct_status status = CT_OK;
+    for (int next = 0; status == CT_OK && next < join->operand_count;) {
+        ct_attempt a;
+        status = attempt_pieces(driver, join, target, &next, &a);
+        if (status == CT_OK)
+            status = ct_drive_unblock(driver, join, &a);
+    }
+    /* Meanwhile another thread may have realized it, which leaves it with no operands. */
+    if (status != CT_OK || join->buffer)
+        ct_buffer_release(target);
+    else if (target)
+        ct_value_resolve(join, target);
+    else
+        join->assumed = driver->assumed;
+    return status;
+}
+
+ct_status ct_drive_cuts(ct_driver *driver, ct_value *value, bool is_too_large) {
+    ct_cuts cuts;
+    CT_TRY(ct_cuts_find(value, driver->assumed, is_too_large, &cuts));
+    ct_status status = CT_OK;
+    for (int first = 0, end = 0; first < cuts.count; first = ++end) {
+        while (cuts.values[end])
+            end++;
+        if (status == CT_OK)
+            status = ct_drive(driver, cuts.values + first, end - first);
+        for (int i = first; i < end; i++)
+            ct_value_release(cuts.values[i]);
+    }
+    free(cuts.values);
+    return status;
+}
+
+ct_status ct_drive_unblock(ct_driver *driver, ct_value *value, const ct_attempt *a) {
+    switch (a->outcome) {
+    case CT_PLAN_BLOCKED: return ct_drive(driver, a->blockers, a->blocker_count);
+    case CT_PLAN_TOO_LARGE: return ct_drive_cuts(driver, value, true);
+    case CT_PLAN_IN_PIECES: return assemble(driver, value);
+    default: return CT_OK;
+    }
+}
+
+/* A call's operands are realized together, so that they may share a kernel. */
+static ct_status advance_call(ct_driver *driver, ct_value *value) {
+    ct_value *operands[CT_MAX_INPUTS];
+    for (int i = 0; i < value->operand_count; i++)
+        operands[i] = value->operands[i].value;
+    CT_TRY(ct_drive(driver, operands, value->operand_count));
+    return is_realized(driver, value) ? CT_OK : driver->run_call(driver, value);
+}
+
+static ct_status advance(ct_driver *driver, ct_value *value, ct_value *const *companions,
+                         int count) {
+    if (value->kind == CT_VALUE_CALL)
+        return advance_call(driver, value);
+    if (is_real(driver) && !count && ct_graph_try_directly(value))
+        return CT_OK;
+    ct_attempt a;
+    CT_TRY(attempt_value(driver, value, companions, count, &a));
+    return ct_drive_unblock(driver, value, &a);
+}
+
+static ct_status force(ct_driver *driver, ct_value *value, ct_value *const *companions, int count) {
+    for (bool relieved = false; !is_realized(driver, value);) {
+        ct_status status = advance(driver, value, companions, count);
+        if (status == CT_ERR_OUT_OF_MEMORY && !relieved) {
+            relieved = true;
+            status = ct_pressure_relieve(value->device, true);
+        }
+        CT_TRY(status);
+    }
+    if (!is_real(driver))
+        return CT_OK;
+    CT_TRY(ct_pressure_check(value->device));
+    return ct_device_throttle(value->device);
+}
+
+/* Readers come before what they read, which they may then store on the way. */
+static int compare_serials(const void *a, const void *b) {
+    uint64_t first = (*(ct_value *const *)a)->serial, second = (*(ct_value *const *)b)->serial;
+    return (first < second) - (first > second);
+}
+
+ct_status ct_drive(ct_driver *driver, ct_value *const *values, int count) {
+    ct_value *few[CT_MAX_BLOCKERS];
+    ct_value **pending =
+        count <= CT_MAX_BLOCKERS ? few : malloc((size_t)count * sizeof(ct_value *));
+    if (!pending)
+        return CT_FAIL_HOST_MEMORY();
+    int total = 0;
+    for (int i = 0; i < count; i++)
+        if (!is_realized(driver, values[i])) {
+            pending[total++] = ct_value_retain(values[i]);
+            values[i]->wanted++;
+        }
+    if (total > 1)
+        qsort(pending, (size_t)total, sizeof(ct_value *), compare_serials);
+
+    ct_status status = CT_OK;
+    for (int i = 0; i < total; i++) {
+        if (status == CT_OK)
+            status = force(driver, pending[i], pending + i + 1, total - i - 1);
+        pending[i]->wanted--;
+        ct_value_release(pending[i]);
+    }
+    if (pending != few)
+        free(pending);
+    return status;
+}

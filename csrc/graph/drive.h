@@ -1,0 +1,35 @@
+/* The order in which pending work is taken, kernel by kernel. Realizing and `explain` both follow
+ * it: one runs each kernel, and the other describes it and assumes that it has run. All of it
+ * unlocks. */
+#pragma once
+
+#include "graph/plan.h"
+
+typedef struct ct_driver ct_driver;
+struct ct_driver {
+    uint64_t
+        assumed; /* the mark of what counts as realized; CT_ASSUME_NOTHING if work really runs */
+    /* Each of these may leave its work undone, if it had to unlock first. */
+    ct_status (*run_plan)(ct_driver *driver, ct_plan *plan, bool *done);
+    ct_status (*run_call)(ct_driver *driver, ct_value *value); /* whose operands are realized */
+};
+
+/* Realize these values, fusing across them. */
+ct_status ct_drive(ct_driver *driver, ct_value *const *values, int count);
+
+/* What came of trying to plan one kernel. */
+typedef struct {
+    ct_plan_outcome outcome;
+    bool done;
+    int blocker_count;
+    ct_value *blockers[CT_MAX_BLOCKERS];
+} ct_attempt;
+
+/* Given the outcome, run the plan if it is ready, and fill in the rest. */
+ct_status ct_drive_conclude(ct_driver *driver, ct_plan *plan, ct_attempt *a);
+
+/* Do what an attempt at `value` has shown to be needed first, if anything. */
+ct_status ct_drive_unblock(ct_driver *driver, ct_value *value, const ct_attempt *a);
+
+/* Realize the older part of the work beneath `value`: see cut.h. */
+ct_status ct_drive_cuts(ct_driver *driver, ct_value *value, bool is_too_large);
