@@ -20,11 +20,14 @@ long shim_first, shim_last; /* the calls, counted from 1, that fail */
 long shim_error;            /* with this code */
 char shim_only[64];         /* a function's name, or empty for all */
 const char *shim_failed;    /* the function that failed last */
+_Atomic long shim_hold;     /* the milliseconds for which compiles are still held up */
 
 static bool fails(const char *name) {
     /* What the loader that comes with CUDA does. */
     if (!strcmp(name, "clGetPlatformIDs") && getenv("SHIM_CUT_FILENAMES"))
         *strchrnul(getenv("OCL_ICD_FILENAMES"), ':') = '\0';
+    while (!strcmp(name, "clBuildProgram") && shim_hold > 0 && shim_hold--)
+        usleep(1000);
     if (*shim_only && strcmp(shim_only, name))
         return false;
     long call = ++shim_calls;

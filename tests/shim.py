@@ -113,6 +113,16 @@ def failing(first, *, count=1, error=CL_INVALID_OPERATION, only=""):
         _variable("last").value = 0
 
 
+def hold_compiles(seconds):
+    """Hold up the compiler for this long. 0 lets it go on."""
+    _variable("hold").value = int(seconds * 1000)
+
+
+def seconds_held():
+    """What is left of that time, which runs only while a compile is waiting."""
+    return _variable("hold").value / 1000
+
+
 def counting(only):
     """Make `calls` count the calls of one function."""
     return failing(1, count=0, only=only)

@@ -62,9 +62,9 @@ static bool prefers_interpreter(const ct_device_info *device, const ct_program *
     if (device->jit != CT_JIT_AUTO || device->uses_host || entry->kernel)
         return device->jit == CT_JIT_NEVER;
     bool cpu = device->kind == CT_DEVICE_CPU;
-    int64_t behind = program->size.reductions ? program->strategy.behind : 0;
+    int64_t total_size = program->size.reductions ? program->strategy.total_size : 0;
     return entry->lost < (cpu ? CPU_COMPILE : 64 * GPU_LOSS) &&
-           ct_max(ct_program_points(program), behind) < (cpu ? 1 << 20 : 1 << 18);
+           ct_max(ct_program_points(program), total_size) < (cpu ? 1 << 20 : 1 << 18);
 }
 
 static int64_t time_lost_interpreting(const ct_device_info *device, const ct_program *program) {

@@ -12,10 +12,10 @@ enum { CT_SEQUENTIAL_LENGTH = 4 };
 typedef struct {
     bool along;   /* a vector's lanes run along the reduced axes, not across the results */
     bool striped; /* if along: they lie a team apart, for rows that vectors would not align with */
-    int team_shift; /* 2^team_shift work-items share a result */
-    int64_t splits; /* if more than 1, the result has this many partial results, outermost */
-    int64_t chunk;  /* the elements in each */
-    int64_t behind; /* all the elements reduced, here or on the way to partial results */
+    int team_shift;     /* 2^team_shift work-items share a result */
+    int64_t splits;     /* if more than 1, the result has this many partial results, outermost */
+    int64_t chunk;      /* the elements in each */
+    int64_t total_size; /* all the elements reduced, here or on the way to partial results */
 } ct_strategy;
 
 /* The elements in a vector; the work-items in a group, and in a warp, which load together. */

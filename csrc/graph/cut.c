@@ -3,11 +3,10 @@
 #include <stdlib.h>
 
 enum {
-    SHORTEST = 32, /* values between two cuts; the steps of a short loop are fused up to this */
-    LONGEST = 256,
-    LEFT_UNCUT = 96, /* nearly always fits one kernel */
-    CALL_DEPTH =
-        12, /* so that the device gets work before a long chain of calls has been recorded */
+    SHORTEST = 48,       /* values between two cuts; short elementwise steps are fused up to this */
+    MOST_RELATED = 4096, /* values in a history, past which it takes in no more readers */
+    /* A call counts as this many steps, so that the device starts on a long chain of them early. */
+    CALL_DEPTH = 12,
 };
 
 /* A pending value, in the order of recording. */
@@ -16,8 +15,9 @@ typedef struct {
     int last_use;       /* the place of its last reader, or its own */
     int uses;           /* by the values in this list */
     bool is_kept;       /* something outside the list needs it */
+    bool is_sliced;     /* a part of it is read, as by a stencil, so a kernel will end with it */
     double width;       /* the bytes needed after a cut just behind it */
-    uint32_t signature; /* of what it and the few values before it are */
+    uint64_t signature; /* of what it and the few values before it are */
 } node;
 
 typedef struct {
@@ -54,19 +54,28 @@ static int compare_nodes(const void *a, const void *b) {
     return (first > second) - (first < second);
 }
 
+/* The work beneath `root`. A new root brings in the readers of that work too, so that the other
+ * variables of its loop keep in step with it. */
 static bool collect(history *h, ct_value *root) {
+    bool takes_readers = root->searched != h->assumed;
     if (!add(h, root))
         return false;
-    for (int i = 0; i < h->count; i++)
-        for (int k = 0; k < h->nodes[i].value->operand_count; k++)
-            if (!add(h, h->nodes[i].value->operands[k].value))
+    for (int i = 0; i < h->count; i++) {
+        ct_value *value = h->nodes[i].value;
+        value->searched = h->assumed;
+        for (int k = 0; k < value->operand_count; k++)
+            if (!add(h, value->operands[k].value))
                 return false;
+        for (const ct_edge *edge = value->readers; takes_readers && edge && h->count < MOST_RELATED;
+             edge = edge->next)
+            if (!add(h, edge->reader))
+                return false;
+    }
     qsort(h->nodes, (size_t)h->count, sizeof(node), compare_nodes);
     return true;
 }
 
-/* What is far larger than its operands, as pairwise differences are, is cheaper to compute again.
- */
+/* A value far larger than its operands, such as pairwise differences, is cheaper to recompute. */
 static bool is_expansion(const ct_value *value) {
     for (int i = 0; i < value->operand_count; i++)
         if (value->operands[i].value && value->operands[i].value->size > value->size / 16)
@@ -74,47 +83,75 @@ static bool is_expansion(const ct_value *value) {
     return true;
 }
 
-static void measure(history *h) {
+static void find_uses(history *h) {
     for (int i = 0; i < h->count; i++) {
         ct_value *value = h->nodes[i].value;
         value->index = h->nodes[i].last_use = i;
         value->depth = ct_value_depth(value);
-        for (int k = 0; k < value->operand_count; k++) {
-            const ct_value *operand = value->operands[k].value;
-            if (operand && operand->stamp == h->stamp) {
-                h->nodes[operand->index].last_use = i;
-                h->nodes[operand->index].uses++;
+        for (const ct_edge *edge = value->operands; edge < value->operands + value->operand_count;
+             edge++)
+            if (edge->value && edge->value->stamp == h->stamp) {
+                node *operand = &h->nodes[edge->value->index];
+                operand->last_use = i;
+                operand->uses++;
+                operand->is_sliced |= edge->value->kind != CT_VALUE_CALL && ct_edge_is_slice(edge);
             }
-        }
     }
-    for (node *n = h->nodes; n < h->nodes + h->count; n++) {
+}
+
+static int first_after(const history *h, const ct_value *value) {
+    int low = 0, high = h->count - 1;
+    while (low < high) {
+        int middle = (low + high) / 2;
+        if (h->nodes[middle].value->serial > value->serial)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+/* Buffers that only pending work needs count too. Otherwise the first step of a loop would seem
+ * narrower than the others, as it starts from such buffers. */
+static void find_widths(history *h) {
+    uint64_t counted = ct_value_new_stamp();
+    for (node *n = h->nodes + h->count; n-- > h->nodes;) {
         n->width += (double)ct_value_bytes(n->value);
         h->nodes[n->last_use].width -= (double)ct_value_bytes(n->value);
+        for (int k = 0; k < n->value->operand_count; k++) {
+            ct_value *operand = n->value->operands[k].value;
+            if (!operand || !operand->buffer || operand->stamp == counted ||
+                ct_value_is_held(operand))
+                continue;
+            operand->stamp = counted;
+            h->nodes[first_after(h, operand)].width += (double)ct_value_bytes(operand);
+            n->width -= (double)ct_value_bytes(operand);
+        }
     }
-    uint32_t recent = 0;
+    for (int i = 1; i < h->count; i++)
+        h->nodes[i].width += h->nodes[i - 1].width;
+}
+
+static void measure(history *h) {
+    find_uses(h);
+    find_widths(h);
+    uint64_t recent = 0;
     for (node *n = h->nodes; n < h->nodes + h->count; n++) {
         const ct_value *value = n->value;
-        n->width += n > h->nodes ? n[-1].width : 0;
         n->is_kept = value->references > n->uses && !value->saved && !is_expansion(value) &&
                      ct_value_bytes(value) <= value->device->info.max_buffer_bytes / 4;
-        recent = recent << 8 | ((value->op * 8 + value->kind + 37 * (uint32_t)n->uses) & 255);
-        n->signature = recent * 0x9e3779b1U;
+        uint64_t kind = (value->op * 16 + value->kind) * 2 +
+                        (value->operand_count && value->operands[value->operand_count - 1].value);
+        recent = recent << 16 | (kind & 0xffff);
+        n->signature = recent * 0x9e3779b97f4a7c15U;
     }
 }
 
-static bool is_better(const node *a, const node *b) {
-    return a->width < b->width || (a->width == b->width && a->signature < b->signature);
-}
-
-/* The best place for the cut after the one that ends at `start`. Where a value must be stored
- * anyway, little is gained by fusing further steps with it. */
-static int choose(const history *h, int start, int end) {
-    int first = start;
-    while (first < start + ct_min(SHORTEST, (end - start) / 3) && !h->nodes[first].is_kept)
-        first++;
-    int best = first;
-    for (int i = first; i < ct_min(start + LONGEST, end); i++)
-        best = is_better(&h->nodes[i], &h->nodes[best]) ? i : best;
+static const node *find_narrowest(const history *h, int first, int end) {
+    const node *best = &h->nodes[first];
+    for (const node *n = best; n < h->nodes + end; n++)
+        if (n->width < best->width || (n->width == best->width && n->signature < best->signature))
+            best = n;
     return best;
 }
 
@@ -125,30 +162,45 @@ static void add_cut(const history *h, int start, int last, ct_cuts *out) {
     out->values[out->count++] = NULL;
 }
 
-ct_status ct_cuts_find(ct_value *root, uint64_t assumed, bool is_too_large, ct_cuts *out) {
-    history h = {.stamp = ct_value_new_stamp(), .assumed = assumed};
-    *out = (ct_cuts){0};
-    if (!collect(&h, root) || !(out->values = malloc(2 * (size_t)h.count * sizeof(ct_value *)))) {
-        free(h.nodes);
-        return CT_FAIL_HOST_MEMORY();
+/* Write the place of each cut, and return how many there are. The newest values seem to be needed
+ * by less than they will be, so among those a cut falls only where the last one repeats exactly. */
+static int place_cuts(const history *h, ct_cut_reason reason, int *places) {
+    int newest = h->count - (int)ct_max(h->count / 4, 1), count = 0, start = 0, period = 0;
+    const node *best = find_narrowest(h, h->count / 4, newest);
+    bool is_due = false;
+    for (int i = 0; i < (reason == CT_CUT_DEEP ? newest : h->count); i++) {
+        const node *n = &h->nodes[i];
+        int length = i + 1 - start;
+        /* Where a value must be stored anyway, little is gained by fusing further steps with it. */
+        is_due |= n->is_sliced || (reason != CT_CUT_BLOCKED && (n->is_kept || length >= SHORTEST));
+        if (n->signature != best->signature || n->width > best->width ||
+            !(i < newest ? is_due : length == period))
+            continue;
+        places[count++] = i;
+        period = length;
+        start = i + 1;
+        is_due = false;
     }
-    measure(&h);
+    if (reason == CT_CUT_BLOCKED)
+        return count > 1 ? count : 0;
+    if (!count)
+        places[count++] = (int)(best - h->nodes);
+    return count;
+}
 
-    /* The newest values seem to be needed by less than they will be, so no cut falls among them.
-     * One that is worse than the last may have had too little to choose from, and is left for
-     * later. */
-    int end = h.count - (int)ct_max(h.count / 4, 1);
-    int left = (int)(is_too_large ? LEFT_UNCUT : h.count / 2);
-    bool is_needed = is_too_large || root->depth > CT_MAX_DEPTH * 3 / 4;
-    for (int start = 0, previous = -1;
-         is_needed && start < end && (!start || h.count - start > left);) {
-        int last = choose(&h, start, end);
-        if (previous >= 0 && start + LONGEST > end && is_better(&h.nodes[previous], &h.nodes[last]))
-            break;
-        add_cut(&h, start, last, out);
-        previous = last;
-        start = last + 1;
+ct_status ct_cuts_find(ct_value *root, uint64_t assumed, ct_cut_reason reason, ct_cuts *out) {
+    history h = {.stamp = ct_value_new_stamp(), .assumed = assumed};
+    int *places = NULL;
+    *out = (ct_cuts){0};
+    bool has_memory = collect(&h, root) && (places = malloc((size_t)h.count * sizeof *places)) &&
+                      (out->values = malloc(2 * (size_t)h.count * sizeof(ct_value *)));
+    if (has_memory) {
+        measure(&h);
+        bool is_needed = reason != CT_CUT_DEEP || root->depth > CT_MAX_DEPTH * 3 / 4;
+        for (int i = 0, count = is_needed ? place_cuts(&h, reason, places) : 0; i < count; i++)
+            add_cut(&h, i ? places[i - 1] + 1 : 0, places[i], out);
     }
+    free(places);
     free(h.nodes);
-    return CT_OK;
+    return has_memory ? CT_OK : CT_FAIL_HOST_MEMORY();
 }

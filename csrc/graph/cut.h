@@ -1,12 +1,18 @@
-/* Cutting pending work that has outgrown one kernel.
+/* Cutting long pending work into pieces that repeat.
  *
  * A cut is a moment in the order of recording. It realizes the values from before that moment which
- * are needed after it. Cuts fall where those take the fewest bytes, and ties are broken by what was
- * being recorded then. So they depend on the work alone, and a loop is cut at the same point of its
- * body every time, which gives the same kernels. */
+ * are needed after it. The best moment is the one at which those take the fewest bytes. Cuts fall
+ * there, and wherever else the same ops had just been recorded. So a loop is cut at the same point
+ * of its body every time, and settles on the kernels of one step, or of a few short steps fused. */
 #pragma once
 
 #include "graph/value.h"
+
+typedef enum {
+    CT_CUT_DEEP,      /* the value being recorded seems too deep: if it is, there is a cut */
+    CT_CUT_TOO_LARGE, /* its program does not fit one kernel: there is a cut */
+    CT_CUT_BLOCKED,   /* it needs several kernels: there are cuts only if it ends a stencil loop */
+} ct_cut_reason;
 
 /* Groups of retained values, oldest first, each ended by NULL. The caller frees the array. */
 typedef struct {
@@ -14,9 +20,13 @@ typedef struct {
     int count;
 } ct_cuts;
 
-/* Cut the older part of the work beneath `root`, and bring its depths up to date. If `is_too_large`
- * there is at least one cut; otherwise only if it is deep. Never unlocks. */
-ct_status ct_cuts_find(ct_value *root, uint64_t assumed, bool is_too_large, ct_cuts *out);
+/* Cut the work that `root` is a part of, and bring its depths up to date. Never unlocks. */
+ct_status ct_cuts_find(ct_value *root, uint64_t assumed, ct_cut_reason reason, ct_cuts *out);
+
+/* Whether a blocked value is worth that search. */
+static inline bool ct_value_may_end_loop(const ct_value *value, uint64_t assumed) {
+    return value->searched != assumed && value->depth >= 8;
+}
 
 /* The depth of a pending value, from those of its operands. */
 int ct_value_depth(const ct_value *value);

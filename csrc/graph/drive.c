@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "graph/cut.h"
 #include "graph/direct.h"
 #include "graph/pressure.h"
 
@@ -62,26 +61,42 @@ static ct_status assemble(ct_driver *driver, ct_value *join) {
     return status;
 }
 
-ct_status ct_drive_cuts(ct_driver *driver, ct_value *value, bool is_too_large) {
-    ct_cuts cuts;
-    CT_TRY(ct_cuts_find(value, driver->assumed, is_too_large, &cuts));
+/* Realize each group in turn, and free them all. */
+static ct_status drive_groups(ct_driver *driver, const ct_cuts *cuts) {
     ct_status status = CT_OK;
-    for (int first = 0, end = 0; first < cuts.count; first = ++end) {
-        while (cuts.values[end])
+    for (int first = 0, end = 0; first < cuts->count; first = ++end) {
+        while (cuts->values[end])
             end++;
         if (status == CT_OK)
-            status = ct_drive(driver, cuts.values + first, end - first);
+            status = ct_drive(driver, cuts->values + first, end - first);
         for (int i = first; i < end; i++)
-            ct_value_release(cuts.values[i]);
+            ct_value_release(cuts->values[i]);
     }
-    free(cuts.values);
+    free(cuts->values);
     return status;
+}
+
+ct_status ct_drive_cuts(ct_driver *driver, ct_value *value, ct_cut_reason reason) {
+    ct_cuts cuts;
+    CT_TRY(ct_cuts_find(value, driver->assumed, reason, &cuts));
+    return drive_groups(driver, &cuts);
+}
+
+/* Taking blockers from the top down would give each step of a loop other kernels. */
+static ct_status drive_blockers(ct_driver *driver, ct_value *value, const ct_attempt *a) {
+    ct_cuts cuts = {0};
+    if (ct_value_may_end_loop(value, driver->assumed))
+        CT_TRY(ct_cuts_find(value, driver->assumed, CT_CUT_BLOCKED, &cuts));
+    if (cuts.count)
+        return drive_groups(driver, &cuts);
+    free(cuts.values);
+    return ct_drive(driver, a->blockers, a->blocker_count);
 }
 
 ct_status ct_drive_unblock(ct_driver *driver, ct_value *value, const ct_attempt *a) {
     switch (a->outcome) {
-    case CT_PLAN_BLOCKED: return ct_drive(driver, a->blockers, a->blocker_count);
-    case CT_PLAN_TOO_LARGE: return ct_drive_cuts(driver, value, true);
+    case CT_PLAN_BLOCKED: return drive_blockers(driver, value, a);
+    case CT_PLAN_TOO_LARGE: return ct_drive_cuts(driver, value, CT_CUT_TOO_LARGE);
     case CT_PLAN_IN_PIECES: return assemble(driver, value);
     default: return CT_OK;
     }

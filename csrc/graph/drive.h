@@ -3,12 +3,13 @@
  * unlocks. */
 #pragma once
 
+#include "graph/cut.h"
 #include "graph/plan.h"
 
 typedef struct ct_driver ct_driver;
 struct ct_driver {
-    uint64_t
-        assumed; /* the mark of what counts as realized; CT_ASSUME_NOTHING if work really runs */
+    /* The mark of what counts as realized; CT_ASSUME_NOTHING if work really runs. */
+    uint64_t assumed;
     /* Each of these may leave its work undone, if it had to unlock first. */
     ct_status (*run_plan)(ct_driver *driver, ct_plan *plan, bool *done);
     ct_status (*run_call)(ct_driver *driver, ct_value *value); /* whose operands are realized */
@@ -31,5 +32,5 @@ ct_status ct_drive_conclude(ct_driver *driver, ct_plan *plan, ct_attempt *a);
 /* Do what an attempt at `value` has shown to be needed first, if anything. */
 ct_status ct_drive_unblock(ct_driver *driver, ct_value *value, const ct_attempt *a);
 
-/* Realize the older part of the work beneath `value`: see cut.h. */
-ct_status ct_drive_cuts(ct_driver *driver, ct_value *value, bool is_too_large);
+/* Realize the older part of the work that `value` belongs to: see cut.h. */
+ct_status ct_drive_cuts(ct_driver *driver, ct_value *value, ct_cut_reason reason);

@@ -19,9 +19,9 @@ enum {
 
 static const ct_visit *visit_next(ct_inliner *in, ct_value *value, ct_dtype dtype);
 
-int ct_inliner_refuse(ct_inliner *inliner, ct_value *value, bool lifting) {
-    inliner->culprit = value;
-    inliner->lifting = lifting;
+int ct_inliner_refuse(ct_inliner *inliner, ct_value *value, bool refuses_readers) {
+    inliner->refused = value;
+    inliner->refuses_readers = refuses_readers;
     return CT_EMIT_FAILED;
 }
 
@@ -33,18 +33,6 @@ bool ct_inliner_postpone(ct_inliner *inliner, ct_value *value) {
     value->postponed = inliner->postponed;
     inliner->blockers[inliner->blocker_count++] = value;
     return true;
-}
-
-static bool is_slice(const ct_edge *operand) {
-    const ct_value *reader = operand->reader;
-    int64_t seen = 1;
-    for (int i = 0; i < reader->ndim; i++) {
-        bool is_cut = reader->kind == CT_VALUE_JOIN && i == (int)reader->op;
-        seen *= !operand->strides[i] ? 1
-                : is_cut             ? ct_piece_end(operand) - operand->start
-                                     : reader->shape[i];
-    }
-    return seen < operand->value->size;
 }
 
 /* What is left of `budget` after computing `value` from buffers, within `depth` steps. */
@@ -68,7 +56,7 @@ static bool can_inline(const ct_inliner *in, const ct_edge *operand) {
     if (ct_value_is_free(value))
         return true;
     return value->device->info.fuses &&
-           (!is_slice(operand) ||
+           (!ct_edge_is_slice(operand) ||
             (!ct_value_is_held(value) && !value->computed && value->reader_count <= MOST_SLICES &&
              spend(in, value, SLICED_DEPTH, SLICED_COST) >= 0));
 }
@@ -190,10 +178,10 @@ static const ct_visit *visit_next(ct_inliner *in, ct_value *value, ct_dtype dtyp
         if (value == in->root || !repeats_costly_work(in, visit))
             return visit;
         ct_inliner_refuse(in, value, true);
-    } else if (in->lifting && in->culprit != value) {
-        in->lifting =
-            value != in->root && value->kind != CT_VALUE_REDUCE && value->size == in->culprit->size;
-        in->culprit = in->lifting ? value : in->culprit;
+    } else if (in->refuses_readers && in->refused != value) {
+        in->refuses_readers =
+            value != in->root && value->kind != CT_VALUE_REDUCE && value->size == in->refused->size;
+        in->refused = in->refuses_readers ? value : in->refused;
     }
     return NULL;
 }

@@ -32,10 +32,10 @@ typedef struct {
     int blocker_count;
     ct_value *blockers[CT_MAX_BLOCKERS];
 
-    /* After a failure: the value that cannot be inlined, or NULL if the program became too large.
-     */
-    ct_value *culprit;
-    bool lifting; /* what is computed from the culprit, and no larger, had better go with it */
+    /* After a failure: the value that cannot be inlined, or NULL if the program grew too large. */
+    ct_value *refused;
+    /* Whether a reader of the same size should be refused in its place, and so fuse with it. */
+    bool refuses_readers;
 
     const ct_box *box; /* of the piece being inlined */
     int box_count, visit_count;
@@ -77,8 +77,8 @@ void ct_inliner_rewind(ct_inliner *inliner, ct_inliner_mark mark);
 int ct_inline_reduction(ct_inliner *inliner, ct_visit *visit);
 int ct_inline_join(ct_inliner *inliner, ct_visit *visit);
 
-/* Fail, with `value` as the culprit. */
-int ct_inliner_refuse(ct_inliner *inliner, ct_value *value, bool lifting);
+/* Fail, because `value` cannot be inlined. */
+int ct_inliner_refuse(ct_inliner *inliner, ct_value *value, bool refuses_readers);
 
 /* Work out where `operand` is seen, in the slot that the next visit will take. NULL on failure. */
 ct_placement *ct_inliner_locate(ct_inliner *inliner, const ct_visit *reader,

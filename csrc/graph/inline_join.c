@@ -67,7 +67,7 @@ static int choose_among_pieces(ct_inliner *in, ct_visit *visit, int axis, int64_
         in->box = outer;
         waste +=
             (visit->cost + visit->loads - before) * (1 - (double)box.shape[axis] / (double)length);
-        if (own == CT_EMIT_FAILED && in->culprit)
+        if (own == CT_EMIT_FAILED && in->refused)
             return own;
         if (own == CT_EMIT_FAILED || waste > allowed)
             return ct_inliner_refuse(in, visit->value, false);

@@ -11,6 +11,8 @@ enum {
     CPU_ROUND_TRIP = 16,
     GPU_ROUND_TRIP = 48,
     LOAD_COST = 3,
+    LONG_CHAIN = 16,   /* the depth from which the work beneath a value is too much to do twice */
+    NEAR_SIBLING = 64, /* steps from the shared work */
 };
 
 static bool is_output(const ct_plan *plan, const ct_value *value) {
@@ -34,10 +36,10 @@ static bool add_output(ct_plan *plan, const ct_visit *visit) {
     return true;
 }
 
-/* After a failure, whether another attempt may get further, as its culprit is now a blocker. */
+/* After a failure, whether another attempt may get further, as what it refused is now a blocker. */
 static bool should_retry(ct_inliner *inliner) {
-    ct_value *culprit = inliner->culprit;
-    return culprit && culprit != inliner->root && ct_inliner_postpone(inliner, culprit);
+    ct_value *refused = inliner->refused;
+    return refused && refused != inliner->root && ct_inliner_postpone(inliner, refused);
 }
 
 static ct_plan_outcome outcome_of_failure(const ct_inliner *inliner) {
@@ -140,16 +142,45 @@ static bool can_accompany(const ct_plan *plan, const ct_value *root, const ct_va
            !memcmp(other->shape, root->shape, (size_t)root->kept * sizeof *root->shape);
 }
 
-/* Its blockers join the others, so that values which advance together keep in step. But a call is
- * never hurried, as its result would only take up memory for longer. */
-static void try_companion(ct_plan *plan, ct_value *value) {
+/* If it `may_block`, its blockers join the others, so that values which advance together keep in
+ * step. But a call is never hurried, as its result would only take up memory for longer. */
+static void try_companion(ct_plan *plan, ct_value *value, bool may_block) {
     ct_inliner *inliner = &plan->inliner;
     ct_inliner_mark mark = ct_inliner_mark_of(inliner);
     const ct_visit *visit = ct_inliner_add(inliner, value, NULL);
     for (int i = mark.blockers; i < inliner->blocker_count; i++)
-        visit = inliner->blockers[i]->kind == CT_VALUE_CALL ? NULL : visit;
+        visit = may_block && inliner->blockers[i]->kind != CT_VALUE_CALL ? visit : NULL;
     if (!add_output(plan, visit))
         ct_inliner_rewind(inliner, mark);
+}
+
+/* The value that nothing reads yet, at the end of a short chain of first readers from `value`. */
+static ct_value *find_end(ct_value *value) {
+    for (int steps = 0; value->readers && steps < NEAR_SIBLING; steps++)
+        value = value->readers->reader;
+    return value->readers || value->saved ? NULL : value;
+}
+
+/* When one variable of a loop is read, the others are a few steps from the same long chain. Left
+ * pending, they would need all of it again. */
+static void add_siblings(ct_plan *plan, const ct_value *root) {
+    ct_inliner *inliner = &plan->inliner;
+    uint64_t seen = ct_value_new_stamp();
+    int count = inliner->visit_count;
+    for (int i = 0; i < count; i++)
+        inliner->visits[i].value->stamp = seen;
+    for (int i = 0; i < count; i++) {
+        const ct_value *shared = inliner->visits[i].value;
+        if (!inliner->visits[i].inlined || shared == root || shared->depth < LONG_CHAIN)
+            continue;
+        for (const ct_edge *edge = shared->readers; edge; edge = edge->next) {
+            ct_value *sibling = edge->reader->stamp == seen ? NULL : find_end(edge->reader);
+            if (!sibling || sibling->stamp == seen || !can_accompany(plan, root, sibling))
+                continue;
+            sibling->stamp = seen;
+            try_companion(plan, sibling, false);
+        }
+    }
 }
 
 ct_plan_outcome ct_plan_value(ct_plan *plan, ct_value *value, ct_value *const *companions,
@@ -166,9 +197,11 @@ ct_plan_outcome ct_plan_value(ct_plan *plan, ct_value *value, ct_value *const *c
     }
     for (int i = 0; i < ct_min(count, MOST_COMPANIONS) && value->device->info.fuses; i++)
         if (can_accompany(plan, value, companions[i]))
-            try_companion(plan, companions[i]);
+            try_companion(plan, companions[i], true);
     if (inliner->blocker_count)
         return CT_PLAN_BLOCKED;
+    if (value->awaited && value->depth > LONG_CHAIN)
+        add_siblings(plan, value);
     add_intermediates(plan, NULL, NULL);
     return CT_PLAN_READY;
 }
@@ -205,12 +238,12 @@ ct_plan_outcome ct_plan_pieces(ct_plan *plan, ct_value *join, int first, ct_buff
             ++*count;
             continue;
         }
-        ct_value *culprit = inliner->culprit;
+        ct_value *refused = inliner->refused;
         ct_plan_outcome outcome = outcome_of_failure(inliner);
-        if (!*count && !culprit)
+        if (!*count && !refused)
             return outcome;
         ct_inliner_rewind(inliner, mark);
-        if (!culprit || !ct_inliner_postpone(inliner, culprit))
+        if (!refused || !ct_inliner_postpone(inliner, refused))
             break;
     }
     if (inliner->blocker_count)

@@ -1,6 +1,6 @@
-/* Memory pressure. A pending value borrows its inputs. A small one, such as a loss put in a list
- * and not yet read, may keep large ones alive that nothing else wants; computing it frees them.
- * Both functions unlock. */
+/* Memory pressure. A pending value keeps its inputs alive. A small one, such as a loss put in a
+ * list and not yet read, may be all that still needs some large ones; computing it frees them. Both
+ * functions unlock. */
 #pragma once
 
 #include "runtime/device.h"

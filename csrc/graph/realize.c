@@ -63,7 +63,9 @@ ct_status ct_graph_realize(ct_value *const *values, int count) {
     return status;
 }
 
-ct_status ct_graph_cut(ct_value *value) { return ct_drive_cuts(&ct_graph_runner, value, false); }
+ct_status ct_graph_cut(ct_value *value) {
+    return ct_drive_cuts(&ct_graph_runner, value, CT_CUT_DEEP);
+}
 
 ct_status ct_graph_allocate(ct_device *device, ct_dtype dtype, int64_t size, ct_value **out) {
     ct_buffer *buffer = NULL;

@@ -34,7 +34,7 @@ ct_status ct_graph_record(ct_device *device, const ct_recipe *recipe, ct_value *
 
 /* `order` lists `kept` axes of the result and then the reduced ones. */
 static ct_status reduce_in_order(ct_device *device, const ct_recipe *recipe, const int *order,
-                                 int kept, int ndim, bool contiguous, int64_t behind,
+                                 int kept, int ndim, bool contiguous, int64_t total_size,
                                  ct_value **out) {
     ct_value *value = NULL;
     CT_TRY(ct_value_create(device, recipe, order, ndim, &value));
@@ -42,7 +42,7 @@ static ct_status reduce_in_order(ct_device *device, const ct_recipe *recipe, con
     for (int i = 0; i < kept; i++)
         rows *= value->shape[i];
     ct_strategy strategy = ct_strategy_choose(&device->info, rows, value->size / rows, contiguous);
-    strategy.behind = ct_max(behind, value->size);
+    strategy.total_size = ct_max(total_size, value->size);
     value->kept = kept;
     value->size = rows * strategy.splits;
     value->detail->strategy = strategy;
@@ -60,7 +60,7 @@ static ct_status reduce_in_order(ct_device *device, const ct_recipe *recipe, con
     static const int in_order[] = {0, 1};
     bool single = rows == 1;
     ct_status status = reduce_in_order(device, &rest, in_order + single, !single, 2 - single,
-                                       single, strategy.behind, out);
+                                       single, strategy.total_size, out);
     ct_value_release(value);
     return status;
 }

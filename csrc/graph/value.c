@@ -93,7 +93,7 @@ ct_status ct_value_wrap(ct_buffer *buffer, ct_dtype dtype, ct_value **out) {
     }
     (*out)->buffer = buffer;
     (*out)->size = buffer->size / ct_dtype_size(dtype);
-
+    (*out)->serial = ct_value_new_stamp();
     return CT_OK;
 }
 
@@ -166,4 +166,16 @@ ct_status ct_value_create(ct_device *device, const ct_recipe *recipe, const int 
 void ct_value_set_label(ct_value *value, const char *label) {
     free(value->label);
     value->label = label ? strdup(label) : NULL;
+}
+
+bool ct_edge_is_slice(const ct_edge *operand) {
+    const ct_value *reader = operand->reader;
+    int64_t seen = 1;
+    for (int i = 0; i < reader->ndim; i++) {
+        bool is_cut = reader->kind == CT_VALUE_JOIN && i == (int)reader->op;
+        seen *= !operand->strides[i] ? 1
+                : is_cut             ? ct_piece_end(operand) - operand->start
+                                     : reader->shape[i];
+    }
+    return seen < operand->value->size;
 }

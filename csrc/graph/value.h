@@ -75,6 +75,7 @@ struct ct_value {
     bool computed;             /* some kernel computed it, and did not store it */
     bool awaited;              /* the host is about to read it */
     bool saved;                /* a gradient rule will read it */
+    uint64_t searched;         /* the mark of the driver whose search for cuts has seen it */
     uint64_t serial;           /* later values have larger ones */
     ct_value *next, *previous; /* among the device's pending values, but for the free ones */
 
@@ -125,6 +126,9 @@ static inline int64_t ct_piece_end(const ct_edge *piece) {
     return piece + 1 < join->operands + join->operand_count ? piece[1].start
                                                             : join->shape[join->op];
 }
+
+/* Whether its reader sees only a part of the value. */
+bool ct_edge_is_slice(const ct_edge *operand);
 
 static inline ct_value *ct_value_retain(ct_value *value) {
     value->references++;

@@ -52,21 +52,21 @@ typedef struct {
     ct_layout layout;
     PyObject *owner; /* an ndarray or a Tensor */
     ct_buffer *buffer;
-} loan;
+} dl_export;
 
 /* A consumer may call this from any thread, even after Python has ended. */
-static void end_loan(loan *lent) {
+static void release_export(dl_export *exported) {
     if (!Py_IsInitialized())
         return;
     PyGILState_STATE state = PyGILState_Ensure();
-    ct_buffer_release(lent->buffer);
-    Py_XDECREF(lent->owner);
-    PyMem_Free(lent);
+    ct_buffer_release(exported->buffer);
+    Py_XDECREF(exported->owner);
+    PyMem_Free(exported);
     PyGILState_Release(state);
 }
 
-static void delete_versioned(dl_versioned *self) { end_loan(self->manager); }
-static void delete_legacy(dl_legacy *self) { end_loan(self->manager); }
+static void delete_versioned(dl_versioned *self) { release_export(self->manager); }
+static void delete_legacy(dl_legacy *self) { release_export(self->manager); }
 
 static void destroy_capsule(PyObject *capsule) {
     if (PyCapsule_IsValid(capsule, VERSIONED))
@@ -75,29 +75,29 @@ static void destroy_capsule(PyObject *capsule) {
         delete_legacy(PyCapsule_GetPointer(capsule, LEGACY));
 }
 
-static ct_status lend(PyObject *object, bool on_host, loan *lent) {
+static ct_status fill_export(PyObject *object, bool on_host, dl_export *exported) {
     const ct_tensor *tensor = ct_py_unwrap(object);
     int itemsize = ct_dtype_size(tensor->dtype);
-    ct_layout_copy(&lent->layout, &tensor->layout);
-    dl_tensor *view = &lent->versioned.tensor;
+    ct_layout_copy(&exported->layout, &tensor->layout);
+    dl_tensor *view = &exported->versioned.tensor;
     *view = (dl_tensor){.ndim = tensor->layout.ndim,
                         .code = code_of(tensor->dtype),
                         .bits = 8 * itemsize,
                         .lanes = 1,
-                        .shape = lent->layout.shape,
-                        .strides = lent->layout.strides};
+                        .shape = exported->layout.shape,
+                        .strides = exported->layout.strides};
     if (on_host) {
-        lent->owner = ct_py_download(tensor);
-        if (!lent->owner)
+        exported->owner = ct_py_download(tensor);
+        if (!exported->owner)
             return CT_ERR_PYTHON;
-        ct_layout_pack(&lent->layout);
+        ct_layout_pack(&exported->layout);
         view->device_type = DL_CPU;
-        view->data = PyArray_DATA((PyArrayObject *)lent->owner);
+        view->data = PyArray_DATA((PyArrayObject *)exported->owner);
         return CT_OK;
     }
     CT_TRY(ct_tensor_share(tensor, &view->data));
-    lent->buffer = ct_buffer_retain(tensor->storage->value->buffer);
-    lent->owner = Py_NewRef(object);
+    exported->buffer = ct_buffer_retain(tensor->storage->value->buffer);
+    exported->owner = Py_NewRef(object);
     view->device_type = DL_OPENCL;
     view->device_id = ct_tensor_device(tensor)->info.index;
 
@@ -111,20 +111,20 @@ static PyObject *to_capsule(PyObject *Py_UNUSED(module), PyObject *args) {
     int on_host, copied, versioned;
     if (!PyArg_ParseTuple(args, "O!ppp", ct_py.tensor_type, &object, &on_host, &copied, &versioned))
         return NULL;
-    loan *lent = PyMem_Calloc(1, sizeof *lent);
-    if (!lent)
+    dl_export *exported = PyMem_Calloc(1, sizeof *exported);
+    if (!exported)
         return PyErr_NoMemory();
     PyObject *capsule = NULL;
-    if (ct_py_return_code(lend(object, on_host, lent)) == 0) {
+    if (ct_py_return_code(fill_export(object, on_host, exported)) == 0) {
         uint64_t flags = copied ? DL_COPIED : 0;
-        lent->versioned =
-            (dl_versioned){1, 0, lent, delete_versioned, flags, lent->versioned.tensor};
-        lent->legacy = (dl_legacy){lent->versioned.tensor, lent, delete_legacy};
-        capsule = versioned ? PyCapsule_New(&lent->versioned, VERSIONED, destroy_capsule)
-                            : PyCapsule_New(&lent->legacy, LEGACY, destroy_capsule);
+        exported->versioned =
+            (dl_versioned){1, 0, exported, delete_versioned, flags, exported->versioned.tensor};
+        exported->legacy = (dl_legacy){exported->versioned.tensor, exported, delete_legacy};
+        capsule = versioned ? PyCapsule_New(&exported->versioned, VERSIONED, destroy_capsule)
+                            : PyCapsule_New(&exported->legacy, LEGACY, destroy_capsule);
     }
     if (!capsule)
-        end_loan(lent);
+        release_export(exported);
     return capsule;
 }
 
@@ -169,7 +169,8 @@ static ct_status copy_from_host(const dl_tensor *view, ct_device *device, ct_ten
     return status;
 }
 
-static ct_status take(const dl_tensor *view, const loan *ours, PyObject *spec, ct_tensor *out) {
+static ct_status take(const dl_tensor *view, const dl_export *ours, PyObject *spec,
+                      ct_tensor *out) {
     if (ours && ct_py_is_tensor(ours->owner)) {
         ct_tensor_alias(ct_py_unwrap(ours->owner), out);
         return CT_OK;

@@ -13,10 +13,10 @@ typedef struct {
     ct_device *device;
     ct_dtype dtype;
     ct_layout layout;
-} blueprint;
+} description;
 
-static ct_status to_blueprint(PyObject *shape, PyObject *dtype, PyObject *device, PyObject *order,
-                              blueprint *out) {
+static ct_status to_description(PyObject *shape, PyObject *dtype, PyObject *device, PyObject *order,
+                                description *out) {
     ct_layout *layout = &out->layout;
     ct_order walk = CT_ORDER_C;
     CT_TRY(ct_py_to_integers(shape, layout->shape, &layout->ndim));
@@ -35,10 +35,10 @@ static PyObject *empty(PyObject *self, PyObject *const *args, Py_ssize_t nargs, 
                                         .parameters = {"shape", "dtype", "device", "order"}};
     PyObject *shape, *dtype, *device, *order;
     CT_PY_TRY(ct_py_parse(&signature, self, args, nargs, kwnames, &shape, &dtype, &device, &order));
-    blueprint plan;
-    CT_PY_TRY(to_blueprint(shape, dtype ? dtype : Py_None, device, order, &plan));
+    description wanted;
+    CT_PY_TRY(to_description(shape, dtype ? dtype : Py_None, device, order, &wanted));
     ct_tensor out;
-    return ct_py_wrap(ct_tensor_empty(plan.device, plan.dtype, &plan.layout, &out), &out);
+    return ct_py_wrap(ct_tensor_empty(wanted.device, wanted.dtype, &wanted.layout, &out), &out);
 }
 
 static PyObject *full(PyObject *self, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames) {
@@ -47,14 +47,15 @@ static PyObject *full(PyObject *self, PyObject *const *args, Py_ssize_t nargs, P
     PyObject *shape, *value, *dtype, *device, *order;
     CT_PY_TRY(ct_py_parse(&signature, self, args, nargs, kwnames, &shape, &value, &dtype, &device,
                           &order));
-    blueprint plan;
+    description wanted;
     ct_py_operands source;
-    CT_PY_TRY(to_blueprint(shape, dtype, device, order, &plan));
-    CT_PY_TRY(ct_py_to_source(value, plan.dtype, plan.device, &source));
+    CT_PY_TRY(to_description(shape, dtype, device, order, &wanted));
+    CT_PY_TRY(ct_py_to_source(value, wanted.dtype, wanted.device, &source));
     ct_tensor out;
-    ct_status status = source.inputs[0].tensor
-                           ? CT_FAIL(CT_ERR_TYPE, "full: the value must be a scalar")
-                           : ct_py_fill(source.inputs, plan.dtype, &plan.layout, plan.device, &out);
+    ct_status status =
+        source.inputs[0].tensor
+            ? CT_FAIL(CT_ERR_TYPE, "full: the value must be a scalar")
+            : ct_py_fill(source.inputs, wanted.dtype, &wanted.layout, wanted.device, &out);
     ct_py_operands_clear(&source);
     return ct_py_wrap(status, &out);
 }

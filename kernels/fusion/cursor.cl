@@ -128,8 +128,8 @@ INLINE bool line_reaches(FRAME, cursor c, POSITION distance) {
     return LANE_RANK == 1 || distance < rest_of_line(PASS, c);
 }
 
-/* Whether the lanes share a line. A CPU can afford to look each time. On a GPU a branch would keep
- * a work-item's loads from being in flight together, so a template looks once for all of them. */
+/* Whether all lanes lie in one line of the innermost axis. A CPU checks for each vector. On a GPU
+ * that branch would serialise a work-item's loads, so its template checks once for all of them. */
 INLINE bool is_in_one_line(FRAME, cursor c) {
     return IN_ONE_LINE || c.unmasked || (GROUP == 1 && line_reaches(PASS, c, LANES - 1));
 }
@@ -168,7 +168,7 @@ INLINE i64 count(FRAME, cursor c, int slot, int mode) {
     return CONVERT(long, lane_offsets(PASS, c, slot, mode));
 }
 
-/* The offset of every live lane, had from the first one's where they share a line. */
+/* The offset of every live lane. Within one line, the others follow from the first lane's. */
 INLINE positions live_offsets(FRAME, cursor c, int slot, int mode) {
     if (!is_in_one_line(PASS, c) && !(mode & MODE_DENSE))
         return lane_offsets(PASS, c, slot, mode);

@@ -3,8 +3,8 @@
  * The program supplies fetch_ and step_. A phase that reduces also has A, the type of its result,
  * in PLANES planes; IDENTITY and COMBINE; and finish_, which takes the result.
  *
- * The order of combining depends on the share alone, never on UNROLL, TILE or KEPT_STEPS. That is
- * what makes a sum the same bits however it is fused, and in both tiers. */
+ * The order of combining depends only on how the team divides the elements, never on UNROLL, TILE
+ * or KEPT_STEPS. That is what makes a sum the same bits however it is fused, and in every tier. */
 
 #define PART(name) GLUE(name##_, PHASE)
 #define TYPED(name) GLUE(name##_, A)
@@ -52,8 +52,8 @@ INLINE A PART(fold)(FRAME, share s, row_values *row, A x, local uint *scratch) {
 }
 #endif
 
-/* Take UNROLL steps, of which the first `unmasked_steps` are unmasked, with all their loads first. `kept`
- * carries values on to later phases. */
+/* Take UNROLL steps, with all their loads first. The first `unmasked_steps` need no bounds checks.
+ * `kept` carries values on to later phases. */
 INLINE void PART(take)(FRAME, share s, int t, POSITION step, int unmasked_steps, row_values *row,
                        SUM *sum, element_values *kept) {
     element_values fresh[UNROLL], *elements = KEPT_STEPS ? kept + step : fresh;

@@ -30,9 +30,8 @@ def _matmul_routes(device: ct.Device) -> str:
 
 def _check(device: ct.Device) -> None:
     """Raise unless an elementwise chain, a reduction and a product agree with NumPy's."""
-    with mock.patch.dict(
-        os.environ, CLTENSOR_JIT="always"
-    ):  # or the host would take such small work
+    # Otherwise the host would take such small work.
+    with mock.patch.dict(os.environ, CLTENSOR_JIT="always"):
         device = device.new_queue()
     host = np.linspace(-1, 1, 48 * 32, dtype=np.float32).reshape(48, 32)
     x = ct.asarray(host, device=device)

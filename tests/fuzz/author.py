@@ -35,6 +35,14 @@ MOVING = (
     "xp.concat([{x}, {y}], axis={axis})",
     "xp.stack([{x}, {y}], axis={axis})",
     "xp.roll({x}, {count}, axis={axis})",
+    "xp.roll({x}, ({count}, -1), axis=({axis}, 0))",
+    "xp.roll({x}, -{count})",
+    "xp.concat([xp.roll({y}, 1, 0), xp.flip({x}), {x}], axis={axis})[::-2]",
+    "xp.stack([{x}, xp.roll({x}, {count}, -1), {y}], axis={axis}).T[1:]",
+    "xp.pad({x}[..., 1:], ({count}, 1))[1:]",
+    "xp.pad({x}, (1, {count}), 'edge')",
+    "xp.pad({x}, (1, {count}), 'wrap')",
+    "xp.pad({x}, ({count}, 1), 'reflect')",
     "xp.repeat({x}, {count}, axis={axis})",
     "xp.tile({x}, ({count},))",
     "xp.pad({x}, {count})",
@@ -215,8 +223,10 @@ class Author(Operands):
     def compose(self):
         text, x = self.operand(ndim=1)
         other, count = self.shaped(x.shape), self.rng.randint(0, 2)
-        call = self.pick(MOVING).format(x=text, y=other, axis=self.axis(x), count=count)
-        if x.size < MOST_ELEMENTS // 8 and x.ndim < 5 and (x.size or "take" not in call):
+        template = self.pick(MOVING)
+        call = template.format(x=text, y=other, axis=self.axis(x), count=count)
+        reads_elements = "take" in template or template.endswith("')")
+        if x.size < MOST_ELEMENTS // 8 and x.ndim < 5 and (x.size or not reads_elements):
             yield self.bind(f"{call}.copy()", requires=self.alike(f"{text}, {other}"))
 
     def order(self):
@@ -248,7 +258,7 @@ class Author(Operands):
     MOVES = {  # noqa: RUF012
         create: 2, forget: 2, read: 3, realize: 2, view: 6, reshape: 3, copy: 2, arithmetic: 8,
         function: 2, select: 1, reduce: 4, normalize: 1, assign: 6, update: 3, gather: 1,
-        scatter: 1, compose: 2, order: 1, matmul: 1,
+        scatter: 1, compose: 4, order: 1, matmul: 1,
     }  # fmt: skip
 
     def begin(self):
@@ -394,8 +404,9 @@ class FreeAuthor(Author):
         if support.kind(x.dtype) in "iuf" and x.size < 1000 and not self.small:
             other = self.partner(x, prefer=name)
             term = self.pick((other, f"data(xp, {x.shape}, {x.dtype.name!r}, i)", f"{name} * 3"))
-            body = self.pick(("{0} = {1} - {0}", "{0} += {1}", "{0} = ({0} + {1})[...]"))
-            loop = f"for i in range({self.pick((9, 17, 35, 70))}): {body.format(name, term)}"
+            bodies = ("{0} = {1} - {0}", "{0} += {1}", "{0} = ({0} + {1})[...]")
+            body = self.pick((*bodies, "{0} = (xp.roll({0}, 1, 0) - {1}).copy()"))
+            loop = f"for i in range({self.pick((9, 35, 70, 210))}): {body.format(name, term)}"
             if x.ndim and self.array(other).dtype == x.dtype:
                 yield Step(loop, name)
 

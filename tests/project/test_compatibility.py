@@ -122,6 +122,13 @@ def test_new_functions_classes_and_methods_name_lasting_paths(members):
     assert {name: paths[name] for name in paths if not all(map(is_lasting, paths[name]))} == {}
 
 
+def test_bound_methods_pickle():
+    x = ct.ones((2, 2), "int32")
+    for name in (name for name in vars(ct.Tensor) if inspect.isroutine(vars(ct.Tensor)[name])):
+        if not name.startswith("_"):
+            assert pickle.loads(pickle.dumps(getattr(x, name))).__self__.shape == (2, 2), name
+
+
 def test_a_loop_over_flat_pickles_midway():
     flat = ct.arange(3).flat
     next(flat)

@@ -54,20 +54,20 @@ static ct_status check_mask(const ct_layout *mask, const ct_layout *shape, int f
 /* Split an index into a view and the arrays that index it. Computes nothing. */
 static ct_status parse(const ct_tensor *tensor, const ct_index *items, int count, selection *s) {
     static const ct_index whole = {.kind = CT_INDEX_SLICE, .stop = INT64_MAX, .step = 1};
-    int spare = tensor->layout.ndim;
+    int unindexed = tensor->layout.ndim;
     for (int i = 0; i < count; i++)
-        spare -= axes_indexed(&items[i]);
-    if (spare < 0)
+        unindexed -= axes_indexed(&items[i]);
+    if (unindexed < 0)
         return CT_FAIL(CT_ERR_INDEX, "too many indices: %d for a tensor of shape %s",
-                       tensor->layout.ndim - spare, ct_shape_text(&tensor->layout).text);
+                       tensor->layout.ndim - unindexed, ct_shape_text(&tensor->layout).text);
 
     ct_index basic[CT_MAX_INDEX_ITEMS + CT_MAX_AXES];
     int basic_count = 0, axis = 0, source_axis = 0, previous = -1;
     s->array_count = s->mask_count = s->place = 0;
     for (int i = 0; i < count; i++) {
         const ct_index *item = &items[i];
-        int width = item->kind == CT_INDEX_ELLIPSIS ? spare : axes_indexed(item);
-        spare = item->kind == CT_INDEX_ELLIPSIS ? 0 : spare;
+        int width = item->kind == CT_INDEX_ELLIPSIS ? unindexed : axes_indexed(item);
+        unindexed = item->kind == CT_INDEX_ELLIPSIS ? 0 : unindexed;
         /* The block stays where its items, integers included, stand if they are adjacent. */
         if (item->kind == CT_INDEX_ARRAY || item->kind == CT_INDEX_INTEGER) {
             s->place = previous < 0 ? axis : previous == i - 1 ? s->place : 0;

@@ -1,5 +1,5 @@
-/* The sort primitive: the sorted values along the last axis, and their int64 indices. A gradient is
- * had in Python, by gathering at the indices. */
+/* The sort primitive: the sorted values along the last axis, and their int64 indices. Its gradient
+ * is written in Python, as a gather at the indices. */
 #include "ops/sort/order.h"
 #include "ops/table.h"
 

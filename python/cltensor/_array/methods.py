@@ -103,10 +103,8 @@ def _attach(owner: type, table: dict[str, object]) -> None:
         function = getattr(owner, name, None)
         if isinstance(function, FunctionType):
             # A pickle finds it through the type. One that is also a public function gets that path.
-            function.__module__, function.__qualname__ = (
-                owner.__module__,
-                f"{owner.__name__}.{name}",
-            )
+            function.__module__, function.__name__ = owner.__module__, name
+            function.__qualname__ = f"{owner.__name__}.{name}"
 
 
 _attach(Tensor, _TENSOR)

@@ -169,8 +169,8 @@ def _on_host(function: _Function, name: str, call: _Call) -> Any:
 
 def _is_foreign(kind: type) -> bool:
     """Whether `kind` has its own meaning for NumPy's functions, as Dask's arrays do."""
-    plain = (None, np.ndarray.__array_ufunc__)
-    return kind is not Tensor and getattr(kind, "__array_ufunc__", None) not in plain
+    harmless = (None, np.ndarray.__array_ufunc__)
+    return kind is not Tensor and getattr(kind, "__array_ufunc__", None) not in harmless
 
 
 def _is_masked(kind: type) -> bool:

@@ -53,8 +53,8 @@ def _scalars(key: int, batch: int) -> list[list[float]]:
 
 
 def _to_uniform(bits: Tensor, dtype: DType) -> Tensor:
-    word, spare, unit = (uint32, 8, 2.0**-24) if dtype == float32 else (uint64, 11, 2.0**-53)
-    return (bits.astype(word, copy=False) >> spare).astype(dtype) * unit
+    word, unused, unit = (uint32, 8, 2.0**-24) if dtype == float32 else (uint64, 11, 2.0**-53)
+    return (bits.astype(word, copy=False) >> unused).astype(dtype) * unit
 
 
 def _to_normal(bits: Tensor, dtype: DType) -> Tensor:
