@@ -32,6 +32,13 @@ void ct_pending_call_release(ct_pending_call *pending) {
         free(pending);
 }
 
+static void drop_operands(ct_value *value) {
+    for (int i = 0; i < value->operand_count; i++)
+        if (value->operands[i].value)
+            detach(&value->operands[i]);
+    value->operand_count = 0;
+}
+
 static void drop_recipe(ct_value *value) {
     if (value->kind == CT_VALUE_CALL) {
         value->detail->pending->results[value->op] = NULL;
@@ -41,10 +48,7 @@ static void drop_recipe(ct_value *value) {
         *(value->previous ? &value->previous->next : &value->device->pending) = value->next;
     if (value->next)
         value->next->previous = value->previous;
-    for (int i = 0; i < value->operand_count; i++)
-        if (value->operands[i].value)
-            detach(&value->operands[i]);
-    value->operand_count = 0;
+    drop_operands(value);
 }
 
 void ct_value_release(ct_value *value) {
@@ -64,6 +68,24 @@ void ct_value_resolve(ct_value *value, ct_buffer *buffer) {
     value->buffer = buffer;
     value->depth = 0;
     drop_recipe(value);
+}
+
+void ct_value_redirect(ct_value *value, ct_value *holder, const ct_placement *at) {
+    drop_operands(value);
+    int64_t *strides = value->shape + value->ndim;
+    value->kind = CT_VALUE_COPY;
+    value->op = 0;
+    value->ndim = value->kept;
+    value->depth = value->operand_count = 1;
+    value->computed = false;
+    *value->operands = (ct_edge){.value = holder,
+                                 .dtype = value->dtype,
+                                 .cast = value->dtype,
+                                 .offset = at->offset,
+                                 .strides = strides,
+                                 .reader = value};
+    memcpy(strides, at->strides, (size_t)value->ndim * sizeof *strides);
+    attach(value->operands);
 }
 
 /* A value with `extra` bytes after it. Copying a blank one is quicker than zeroing it in place. */

@@ -158,5 +158,9 @@ ct_status ct_value_scalar(ct_device *device, ct_dtype dtype, ct_element element,
 /* Give a pending value the caller's reference to `buffer`, and drop its recipe. */
 void ct_value_resolve(ct_value *value, ct_buffer *buffer);
 
+/* Make a pending value, which has operands and is no call, a copy of its own elements as they now
+ * lie in the realized `holder`. */
+void ct_value_redirect(ct_value *value, ct_value *holder, const ct_placement *at);
+
 /* Copy `label`, or remove it if NULL. It only helps `explain`, so it may be lost. */
 void ct_value_set_label(ct_value *value, const char *label);

@@ -138,13 +138,27 @@ def test_sums_of_one_length_share_their_launches():
     assert change.runs == 2
 
 
-def test_interleaved_writes_need_no_temporary():
-    code = "x[:, 3] += x[:, 2]; x[1:-1:2, 1::2] -= x[1:-1:2, :-1:2]"
-    x = ct.asarray(sample((41, 40)))
-    with counting() as change:
-        exec(code, {"x": x})
-    assert change.runs == 2
-    support.assert_runs_like_numpy(code + "; x[1:, 1:-1] = x[:-1, 2:] * 2", x=sample((41, 40)))
+@pytest.mark.parametrize(
+    ("code", "runs"),
+    [
+        ("x[:, 3] = x[:, 2] * x[:, 4]", 1),
+        ("x[1:-1:2, 1::2] = x[:-2:2, 1::2] + x[1:-1:2, :-1:2]", 1),
+        ("x[1:] = (t := x[1:] * 2) * t; del t", 2),
+        ("x[1:, 1:-1] = x[:-1, 2:] * 2 + x[1:, :-2]", 2),
+        ("y = x[:150, :150] + 1; x[150:, 150:] = y.T; x[150:] = 0", 3),
+        ("y = x[:, :3].max(1); x[:, 5] = y; z = y * 2; x[0] = 7", 3),
+        ("y = x[3] - x[4] * x[5]; x[3] = x[6] / y; x[4] = x[3] / y", 3),
+    ],
+)
+def test_a_write_that_reads_its_target_copies_nothing(code, runs):
+    """Its right-hand side keeps its values, though the elements that it was made from are gone."""
+    values = sample((300, 300))
+    with support.shared_device(host="auto"):
+        scope = {"x": ct.asarray(values)}
+        with counting() as change:
+            exec(code, scope)
+        assert change.runs <= runs
+        support.assert_runs_like_numpy(code, x=values)
 
 
 def peak_of(program):
