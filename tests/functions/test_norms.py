@@ -80,6 +80,18 @@ def test_the_norms_of_rows_or_columns_are_one_launch(p, axis):
     assert (change.runs, change.bytes_to_host) == (1, 0)
 
 
+@pytest.mark.device
+def test_a_2_norm_reads_its_elements_once():
+    x = ct.asarray(sample(1 << 22))
+    moved = int(ct.explain(ct.linalg.norm(x)).split()[-3])
+    assert x.nbytes <= moved < 1.1 * x.nbytes
+
+
+def test_the_largest_elements_have_a_gradient():
+    x = ct.asarray([3e38, 1.0], "float32", requires_grad=True)
+    assert_close(ct.grad(ct.linalg.norm(x), [x])[0], np.array([1, 0], "float32"))
+
+
 @pytest.mark.parametrize("p", [2, 64])
 def test_the_gradient_is_the_same_at_every_size(p):
     rows, _, _ = rows_of_every_size(np.dtype("float32"))

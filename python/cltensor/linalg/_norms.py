@@ -1,8 +1,9 @@
 """Norms of vectors and matrices. No step overflows or underflows unless the answer does."""
 
+import functools
 import math
 from collections.abc import Iterable
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -36,27 +37,40 @@ def _flat_at_zero(x: Tensor) -> Tensor:
     return _core.where(x == 0, 0, x) if x.requires_grad else x
 
 
-def _euclidean(x: Tensor, axis: Axes) -> Tensor:
-    """The 2-norm, with unit axes kept.
+@functools.cache
+def _scales(dtype: np.dtype[Any]) -> tuple[np.floating[Any], float, float]:
+    """The factor between the scales, the least large element, and the least plain sum to trust."""
+    limits = np.finfo(dtype)
+    # The least that keeps every square from vanishing. More would take the gradient out of range.
+    boost = 2.0 ** math.ceil((limits.nmant - limits.minexp) / 2)
+    return dtype.type(boost), boost * 2.0 ** (limits.minexp // 2), 2.0 ** (-limits.maxexp * 3 // 4)
 
-    A first sum of squares shows whether they overflow, or are so small that those which underflow
-    may count. The second is then scaled by a power of two. Otherwise it is the same sum again.
+
+def _euclidean(x: Tensor, axis: Axes) -> Tensor:
+    """The 2-norm, with unit axes kept, in one pass.
+
+    As in Blue's method, that pass sums the squares at three scales, which are powers of two. The
+    plain sum is the answer unless it overflows, or is so small that squares which underflow count.
     """
     parts = (_core.real(x), _core.imag(x)) if x.dtype.kind == "c" else (widened(x),)
 
     def sum_of_squares(terms: Iterable[Tensor]) -> Tensor:
-        first, *rest = map(_core.square, terms)
+        first, *rest = (term * term for term in terms)
         return sum(rest, first).sum(axis, keepdims=True)
 
+    plain = sum_of_squares(parts)
     if x.dtype == float16:  # float32 holds any sum of its squares
-        return _core.sqrt(_flat_at_zero(sum_of_squares(parts)))
-    trial = sum_of_squares(part.detach() for part in parts)
-    limits = np.finfo(trial.dtype)
-    # The least that keeps every square from vanishing. More would take the gradient out of range.
-    boost = limits.dtype.type(2.0 ** math.ceil((limits.nmant - limits.minexp) / 2))
-    is_small = trial < 2.0 ** (-limits.maxexp * 3 // 4)
-    scale = _core.where(trial == math.inf, 1 / boost, _core.where(is_small, boost, 1))
-    return _core.sqrt(_flat_at_zero(sum_of_squares(part * scale for part in parts))) / scale
+        return _core.sqrt(_flat_at_zero(plain))
+    boost, least_large, least_plain = _scales(plain.dtype)
+    # Small elements are left out of the large sum, as subnormal squares slow many CPUs. Large ones
+    # are left out of the small sum, as an infinity there would spoil the gradient.
+    split = [(part, abs(part) > least_large) for part in parts]
+    large = sum_of_squares(_core.where(is_over, part, 0) * (1 / boost) for part, is_over in split)
+    small = sum_of_squares(_core.where(is_over, 0, part) * boost for part, is_over in split)
+    is_large, is_small = plain == math.inf, plain < least_plain
+    total = _core.where(is_large, large, _core.where(is_small, small, plain))
+    unit = _core.where(is_large, boost, _core.where(is_small, 1 / boost, 1))
+    return _core.sqrt(_flat_at_zero(total)) * unit
 
 
 def _p_norm(sizes: Tensor, p: float, axis: Axes) -> Tensor:
