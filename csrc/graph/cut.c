@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 enum {
-    SHORTEST = 48,       /* values between two cuts; short elementwise steps are fused up to this */
+    SHORTEST = 48,       /* the fewest values between two cuts, where nothing else ends a kernel */
     MOST_RELATED = 4096, /* values in a history, past which it takes in no more readers */
     /* A call counts as this many steps, so that the device starts on a long chain of them early. */
     CALL_DEPTH = 12,
@@ -15,9 +15,10 @@ typedef struct {
     int last_use;       /* the place of its last reader, or its own */
     int uses;           /* by the values in this list */
     bool is_kept;       /* something outside the list needs it */
-    bool is_sliced;     /* a part of it is read, as by a stencil, so a kernel will end with it */
+    bool ends_kernel;   /* a slice of it is read, or it is a reduction that is broadcast */
+    bool is_reduced;    /* it is a reduction, or computed from one and no larger */
     double width;       /* the bytes needed after a cut just behind it */
-    uint64_t signature; /* of what it and the few values before it are */
+    uint64_t signature; /* a hash of its op and the three recorded before it */
 } node;
 
 typedef struct {
@@ -75,27 +76,28 @@ static bool collect(history *h, ct_value *root) {
     return true;
 }
 
-/* A value far larger than its operands, such as pairwise differences, is cheaper to recompute. */
-static bool is_expansion(const ct_value *value) {
-    for (int i = 0; i < value->operand_count; i++)
-        if (value->operands[i].value && value->operands[i].value->size > value->size / 16)
-            return false;
-    return true;
-}
-
 static void find_uses(history *h) {
+    /* Between calls, as in a network's layers, a cut for each reduction would only add launches. */
+    bool has_calls = false;
+    for (int i = 0; i < h->count; i++)
+        has_calls |= h->nodes[i].value->kind == CT_VALUE_CALL;
     for (int i = 0; i < h->count; i++) {
         ct_value *value = h->nodes[i].value;
         value->index = h->nodes[i].last_use = i;
         value->depth = ct_value_depth(value);
+        h->nodes[i].is_reduced = value->kind == CT_VALUE_REDUCE && !has_calls;
         for (const ct_edge *edge = value->operands; edge < value->operands + value->operand_count;
-             edge++)
-            if (edge->value && edge->value->stamp == h->stamp) {
-                node *operand = &h->nodes[edge->value->index];
-                operand->last_use = i;
-                operand->uses++;
-                operand->is_sliced |= edge->value->kind != CT_VALUE_CALL && ct_edge_is_slice(edge);
-            }
+             edge++) {
+            if (!edge->value || edge->value->stamp != h->stamp)
+                continue;
+            node *operand = &h->nodes[edge->value->index];
+            bool broadcasts = value->size > edge->value->size;
+            operand->last_use = i;
+            operand->uses++;
+            operand->ends_kernel |= (operand->is_reduced && broadcasts) ||
+                                    (edge->value->kind != CT_VALUE_CALL && ct_edge_is_slice(edge));
+            h->nodes[i].is_reduced |= operand->is_reduced && !broadcasts;
+        }
     }
 }
 
@@ -138,8 +140,8 @@ static void measure(history *h) {
     uint64_t recent = 0;
     for (node *n = h->nodes; n < h->nodes + h->count; n++) {
         const ct_value *value = n->value;
-        n->is_kept = value->references > n->uses && !value->saved && !is_expansion(value) &&
-                     ct_value_bytes(value) <= value->device->info.max_buffer_bytes / 4;
+        n->is_kept = value->references > n->uses && !value->saved &&
+                     !ct_value_is_expansion(value) && !ct_value_is_huge(value);
         uint64_t kind = (value->op * 16 + value->kind) * 2 +
                         (value->operand_count && value->operands[value->operand_count - 1].value);
         recent = recent << 16 | (kind & 0xffff);
@@ -162,8 +164,9 @@ static void add_cut(const history *h, int start, int last, ct_cuts *out) {
     out->values[out->count++] = NULL;
 }
 
-/* Write the place of each cut, and return how many there are. The newest values seem to be needed
- * by less than they will be, so among those a cut falls only where the last one repeats exactly. */
+/* Write the place of each cut, and return how many there are. The newest widths are too small,
+ * as some readers are yet to be recorded. So there a cut falls only a whole period after the last.
+ */
 static int place_cuts(const history *h, ct_cut_reason reason, int *places) {
     int newest = h->count - (int)ct_max(h->count / 4, 1), count = 0, start = 0, period = 0;
     const node *best = find_narrowest(h, h->count / 4, newest);
@@ -172,7 +175,8 @@ static int place_cuts(const history *h, ct_cut_reason reason, int *places) {
         const node *n = &h->nodes[i];
         int length = i + 1 - start;
         /* Where a value must be stored anyway, little is gained by fusing further steps with it. */
-        is_due |= n->is_sliced || (reason != CT_CUT_BLOCKED && (n->is_kept || length >= SHORTEST));
+        is_due |=
+            n->ends_kernel || (reason != CT_CUT_BLOCKED && (n->is_kept || length >= SHORTEST));
         if (n->signature != best->signature || n->width > best->width ||
             !(i < newest ? is_due : length == period))
             continue;

@@ -11,7 +11,7 @@
 typedef enum {
     CT_CUT_DEEP,      /* the value being recorded seems too deep: if it is, there is a cut */
     CT_CUT_TOO_LARGE, /* its program does not fit one kernel: there is a cut */
-    CT_CUT_BLOCKED,   /* it needs several kernels: there are cuts only if it ends a stencil loop */
+    CT_CUT_BLOCKED,   /* it needs several kernels: there are cuts only if it ends a loop */
 } ct_cut_reason;
 
 /* Groups of retained values, oldest first, each ended by NULL. The caller frees the array. */

@@ -20,8 +20,8 @@ static const ct_edge *find_piece(const ct_value *join, int64_t index) {
     return &join->operands[low];
 }
 
-/* Whether the index along `axis` is below `bound`. Counting through the axes inside it as well,
- * where the join is dense, lets them still be merged with it. */
+/* Emit the test `index along axis < bound`. It is written on the flat index of that axis and the
+ * dense ones inside it, so that the dispatch can still merge them all into one. */
 static int emit_is_before(ct_program *program, const ct_placement *seen, int axis, int64_t bound) {
     ct_placement at;
     int last = axis;

@@ -6,7 +6,13 @@
 #include "graph/emit.h"
 #include "graph/inline.h"
 
-enum { UNROLLED_VISITS = 48 };
+enum {
+    UNROLLED_VISITS = 48,
+    /* A GPU runs a reduction to few results on as few of its units. Past this much work for each,
+     * in additions, its operand is better computed first, by all of them. */
+    FEW_RESULTS = 8,
+    MOST_UNIT_WORK = 1 << 17,
+};
 
 static int64_t points_along(const ct_program *program, ct_axes axes) {
     int64_t points = 1;
@@ -79,6 +85,14 @@ static bool join_reductions(ct_inliner *in, const ct_visit *visit, const ct_layo
     return true;
 }
 
+static bool starves_gpu(const ct_inliner *in, const ct_visit *visit, int64_t length) {
+    const ct_value *value = visit->value, *operand = value->operands[0].value;
+    return value->device->info.kind == CT_DEVICE_GPU && value->size <= FEW_RESULTS && operand &&
+           length >= 8192 && operand->size <= length * value->size &&
+           length * (visit->cost - 2) > MOST_UNIT_WORK && !visit->reduces &&
+           !ct_inliner_is_ready(in, operand) && value->detail->strategy.splits == 1;
+}
+
 int ct_inline_reduction(ct_inliner *inliner, ct_visit *visit) {
     ct_program *program = &inliner->program;
     ct_value *value = visit->value;
@@ -102,6 +116,8 @@ int ct_inline_reduction(ct_inliner *inliner, ct_visit *visit) {
     for (int i = 0; i < inner.ndim; i++)
         at->strides[program->inner[i]] = inner.strides[i];
     int operand = ct_inliner_read_located(inliner, visit, &value->operands[0]);
+    if (operand != CT_EMIT_FAILED && starves_gpu(inliner, visit, ct_layout_size(&reduced)))
+        return ct_inliner_refuse(inliner, value->operands[0].value, false);
     visit->reduces = true;
     return operand == CT_EMIT_FAILED ? operand
                                      : ct_emit_reduce(program, value->op, value->dtype, operand);

@@ -7,6 +7,8 @@
 /* The bytes that could be copied in the time of a launch. */
 enum { LAUNCH_BYTES = 1 << 16 };
 
+enum { MOST_BYPRODUCTS = 4 };
+
 /* A write, as it affects the pending values that read its target. */
 typedef struct {
     const ct_write *write; /* NULL for a write from outside */
@@ -15,6 +17,11 @@ typedef struct {
     ct_value *source;
     ct_placement source_at;
     bool source_reads_target;
+    /* Values that the write needs and something else holds, as the product in `a[i] -= f * a[j]`.
+     * Its kernel will store them too, unless it has been found unable to. Borrowed. */
+    ct_value *byproducts[MOST_BYPRODUCTS];
+    int byproduct_count;
+    bool allows_byproducts;
 } overwrite;
 
 static void find_source(overwrite *o) {
@@ -41,17 +48,23 @@ static void find_source(overwrite *o) {
         o->source = ct_value_retain(source);
 }
 
-/* Whether `value` is needed only for the write. Those that are get the `stamp`. */
-static bool is_private(overwrite *o, ct_value *value, uint64_t stamp) {
+/* Whether the write itself sees to `value`, and so to all that needs it. Those get the `stamp`. */
+static bool is_covered(overwrite *o, ct_value *value, uint64_t stamp) {
     o->source_reads_target |= value == o->source;
     if (!o->write || value->stamp == stamp || value == o->source || value == o->write->values ||
         value == o->write->offsets)
         return o->write;
-    if (ct_value_is_held(value))
+    bool is_held = ct_value_is_held(value);
+    if (is_held && !(o->allows_byproducts && value->reader_count == 1 &&
+                     value->kind != CT_VALUE_CALL && value->size == o->write->values->size))
         return false;
     for (const ct_edge *operand = value->readers; operand; operand = operand->next)
-        if (!is_private(o, operand->reader, stamp))
+        if (!is_covered(o, operand->reader, stamp))
             return false;
+    if (is_held && o->byproduct_count == MOST_BYPRODUCTS)
+        return false;
+    if (is_held)
+        o->byproducts[o->byproduct_count++] = value;
     value->stamp = stamp;
     return true;
 }
@@ -68,13 +81,14 @@ static ct_value *end_of_chain(ct_value *value) {
 /* A pending value that must be realized before `value` is overwritten; NULL if there is none, or if
  * a copy would move fewer bytes than all of them, which sets `*copy`. */
 static ct_value *find_reader(overwrite *o, const ct_value *value, bool *copy) {
-    uint64_t private = ct_value_new_stamp(), counted = ct_value_new_stamp();
+    uint64_t covered = ct_value_new_stamp(), counted = ct_value_new_stamp();
     ct_value *found = NULL;
     int64_t bytes = 0;
     o->source_reads_target = false;
+    o->byproduct_count = 0;
     *copy = value->references > 1 + value->reader_count;
     for (const ct_edge *operand = value->readers; operand && !*copy; operand = operand->next) {
-        if (is_private(o, operand->reader, private))
+        if (is_covered(o, operand->reader, covered))
             continue;
         found = end_of_chain(operand->reader);
         bytes += found->stamp == counted ? 0 : ct_max(ct_value_bytes(found), LAUNCH_BYTES);
@@ -113,17 +127,27 @@ static ct_status claim(ct_value **cell, overwrite *o) {
 ct_status ct_graph_claim(ct_value **cell) { return claim(cell, &(overwrite){0}); }
 
 /* Kept apart from its caller, which goes on to realize, as a plan is large. */
-static __attribute__((noinline)) ct_status attempt(const ct_write *write, const ct_value *target,
+static __attribute__((noinline)) ct_status attempt(overwrite *o, const ct_value *target,
                                                    ct_attempt *a) {
     ct_plan plan;
-    a->outcome = ct_plan_write(&plan, write, target);
-    return ct_drive_conclude(&ct_graph_runner, &plan, a);
+    for (int i = 0; i < o->byproduct_count; i++)
+        o->byproducts[i]->wanted++;
+    a->outcome = ct_plan_write(&plan, o->write, target);
+    bool stores_all = true;
+    for (int i = 0; i < o->byproduct_count; i++) {
+        o->byproducts[i]->wanted--;
+        stores_all &= ct_plan_stores(&plan, o->byproducts[i]);
+    }
+    if (a->outcome != CT_PLAN_READY || stores_all)
+        return ct_drive_conclude(&ct_graph_runner, &plan, a);
+    a->done = o->allows_byproducts = false;
+    return CT_OK;
 }
 
 static ct_status claim_and_write(ct_value **cell, overwrite *o) {
     for (ct_attempt a;;) {
         CT_TRY(claim(cell, o));
-        CT_TRY(attempt(o->write, *cell, &a));
+        CT_TRY(attempt(o, *cell, &a));
         if (a.done)
             break;
         CT_TRY(ct_drive_unblock(&ct_graph_runner, o->write->values, &a));
@@ -134,7 +158,7 @@ static ct_status claim_and_write(ct_value **cell, overwrite *o) {
 }
 
 ct_status ct_graph_write(ct_value **cell, const ct_write *write) {
-    overwrite o = {.write = write};
+    overwrite o = {.write = write, .allows_byproducts = true};
     find_source(&o);
     ct_status status = claim_and_write(cell, &o);
     ct_value_release(o.source);

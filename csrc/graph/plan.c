@@ -15,7 +15,7 @@ enum {
     NEAR_SIBLING = 64, /* steps from the shared work */
 };
 
-static bool is_output(const ct_plan *plan, const ct_value *value) {
+bool ct_plan_stores(const ct_plan *plan, const ct_value *value) {
     for (int i = 0; i < plan->output_count; i++)
         if (plan->outputs[i].value == value)
             return true;
@@ -70,15 +70,11 @@ static bool has_other_reader(const ct_inliner *inliner, const ct_value *value, u
     return false;
 }
 
-/* Far larger than the buffers it is made from, as pairwise differences are: cheaper to redo. */
-static bool is_expansion(const ct_visit *visit) {
+/* An expansion is computed again if that is cheap, or would otherwise take much memory. */
+static bool is_better_redone(const ct_visit *visit) {
     const ct_value *value = visit->value;
-    for (int i = 0; i < value->operand_count; i++) {
-        const ct_value *operand = value->operands[i].value;
-        if (operand && (!operand->buffer || operand->size > value->size / 16))
-            return false;
-    }
-    return visit->cost <= 1;
+    return (visit->cost <= 4 || ct_value_bytes(value) > 32 << 20 || ct_value_is_huge(value)) &&
+           ct_value_is_expansion(value);
 }
 
 /* Whether an intermediate that outlives the kernel should be stored.
@@ -92,11 +88,10 @@ static bool is_worth_storing(const ct_visit *visit, bool has_reader) {
     const ct_device_info *device = &value->device->info;
     if (value->kind == CT_VALUE_REDUCE || (value->saved && value->dtype == CT_BOOL))
         return true;
-    if (ct_value_bytes(value) > device->max_buffer_bytes / 4 && !visit->recomputed)
+    if ((ct_value_is_huge(value) && !visit->recomputed) || is_better_redone(visit))
         return false;
     int work = visit->cost + LOAD_COST * (visit->loads - 1);
-    return (visit->recomputed && !is_expansion(visit) &&
-            ct_value_bytes(value) <= device->max_buffer_bytes) ||
+    return (visit->recomputed && ct_value_bytes(value) <= device->max_buffer_bytes) ||
            (has_reader && !value->saved &&
             work > (device->cpu_kernels ? CPU_ROUND_TRIP : GPU_ROUND_TRIP));
 }
@@ -114,7 +109,7 @@ static void add_intermediates(ct_plan *plan, const ct_value *written, const ct_v
         bool has_reader = has_other_reader(inliner, value, inlined);
         if ((value->wanted ||
              ((has_reader || ct_value_is_held(value)) && is_worth_storing(visit, has_reader))) &&
-            !is_output(plan, value) && is_seen_whole(&inliner->program, visit))
+            !ct_plan_stores(plan, value) && is_seen_whole(&inliner->program, visit))
             (void)add_output(plan, visit);
     }
 }
@@ -138,12 +133,12 @@ static bool is_stack(const ct_value *value) {
 static bool can_accompany(const ct_plan *plan, const ct_value *root, const ct_value *other) {
     return !ct_inliner_is_ready(&plan->inliner, other) && other->device == root->device &&
            other->kind != CT_VALUE_CALL && is_partial(root) == is_partial(other) &&
-           other->kept == root->kept && !is_output(plan, other) && !is_stack(other) &&
+           other->kept == root->kept && !ct_plan_stores(plan, other) && !is_stack(other) &&
            !memcmp(other->shape, root->shape, (size_t)root->kept * sizeof *root->shape);
 }
 
 /* If it `may_block`, its blockers join the others, so that values which advance together keep in
- * step. But a call is never hurried, as its result would only take up memory for longer. */
+ * step. But no call runs early for its sake, as the result would only take up memory for longer. */
 static void try_companion(ct_plan *plan, ct_value *value, bool may_block) {
     ct_inliner *inliner = &plan->inliner;
     ct_inliner_mark mark = ct_inliner_mark_of(inliner);

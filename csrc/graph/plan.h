@@ -20,6 +20,8 @@ typedef struct {
     } outputs[CT_MAX_OUTPUTS];
 } ct_plan;
 
+bool ct_plan_stores(const ct_plan *plan, const ct_value *value);
+
 /* Plans hold no references, and none of this unlocks. */
 typedef enum {
     CT_PLAN_READY,

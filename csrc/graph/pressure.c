@@ -6,34 +6,47 @@
 
 enum { MUCH = 8, LARGE_BYTES = 64 << 10 };
 
-/* The bytes beneath `value` that only pending values keep alive, and that are not marked yet. */
-static int64_t pinned_bytes(ct_value *value, uint64_t stamp) {
-    if (!value || value->stamp == stamp)
+static void mark_needed(ct_value *value, uint64_t needed) {
+    if (!value || value->stamp == needed)
+        return;
+    value->stamp = needed;
+    for (int i = 0; i < value->operand_count; i++)
+        mark_needed(value->operands[i].value, needed);
+}
+
+/* The bytes beneath `value` that only pending values keep alive, apart from those marked as needed.
+ * The readers of a buffer share it equally. */
+static int64_t pinned_bytes(ct_value *value, uint64_t needed, uint64_t seen) {
+    if (!value || value->stamp == needed || value->stamp == seen)
         return 0;
-    value->stamp = stamp;
     if (value->buffer)
-        return ct_value_is_held(value) ? 0 : ct_value_bytes(value);
+        return ct_value_is_held(value) ? 0 : ct_value_bytes(value) / value->reader_count;
+    value->stamp = seen;
     int64_t bytes = 0;
     for (int i = 0; i < value->operand_count; i++)
-        bytes += pinned_bytes(value->operands[i].value, stamp);
+        bytes += pinned_bytes(value->operands[i].value, needed, seen);
     return bytes;
 }
 
-/* Each buffer is put down to the first value that reaches it. Work under way goes first, and then
- * the large values, which are a program's state: what those need would stay alive anyway. What has
- * pending readers is not realized, but goes with them. Lists the newest first. */
+/* List the values to realize, newest first. What the others read stays alive anyway, and so counts
+ * for nothing. Work under way is therefore looked at first, and then the large values, which are a
+ * program's state. A value that has pending readers is left to be realized with them. */
 static size_t choose(const ct_device *device, int64_t factor, ct_value **chosen) {
-    uint64_t stamp = ct_value_new_stamp();
+    uint64_t needed = ct_value_new_stamp();
     size_t count = 0;
     for (ct_value *value = device->pending; value; value = value->next)
         if (value->wanted)
-            (void)pinned_bytes(value, stamp);
+            mark_needed(value, needed);
     for (int pass = 0; pass < 2; pass++)
         for (ct_value *value = device->pending; value; value = value->next) {
             int64_t bytes = ct_value_bytes(value);
-            if ((bytes < LARGE_BYTES) == pass && ct_value_is_held(value) &&
-                pinned_bytes(value, stamp) / factor > bytes && !value->readers)
+            if ((bytes < LARGE_BYTES) != pass || !ct_value_is_held(value))
+                continue;
+            if (!value->readers &&
+                pinned_bytes(value, needed, ct_value_new_stamp()) / factor > bytes)
                 chosen[count++] = ct_value_retain(value);
+            else if (!value->readers || !pass)
+                mark_needed(value, needed);
         }
     return count;
 }
@@ -41,8 +54,8 @@ static size_t choose(const ct_device *device, int64_t factor, ct_value **chosen)
 ct_status ct_pressure_relieve(ct_device *device, bool is_short) {
     static _Thread_local bool relieving;
     ct_status status = CT_OK;
-    /* Values that share a buffer are found in turn. One that does not fit is no fault of the
-     * caller's. */
+    /* Each round raises the shares of those that are left. A value that does not fit is no fault
+     * of the caller's. */
     for (bool progressed = !relieving; progressed && device->pending && status == CT_OK;) {
         size_t total = 0;
         for (const ct_value *value = device->pending; value; value = value->next)

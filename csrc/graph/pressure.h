@@ -5,8 +5,8 @@
 
 #include "runtime/device.h"
 
-/* Realize every pending value that alone keeps much more memory alive than it would take; or any
- * more, if memory `is_short`. */
+/* Realize every pending value whose share of the memory that only pending work keeps alive is many
+ * times its own size. If memory `is_short`, any share above its own size is enough. */
 ct_status ct_pressure_relieve(ct_device *device, bool is_short);
 
 /* Do that each time live memory has grown by a step. */

@@ -201,3 +201,19 @@ bool ct_edge_is_slice(const ct_edge *operand) {
     }
     return seen < operand->value->size;
 }
+
+// NOLINTNEXTLINE(misc-no-recursion)
+static bool comes_from_at_most(const ct_value *value, int64_t size, int steps) {
+    if (!value || value->size <= size)
+        return true;
+    if (!steps || value->buffer || (value->kind != CT_VALUE_APPLY && value->kind != CT_VALUE_COPY))
+        return false;
+    for (int i = 0; i < value->operand_count; i++)
+        if (!comes_from_at_most(value->operands[i].value, size, steps - 1))
+            return false;
+    return true;
+}
+
+bool ct_value_is_expansion(const ct_value *value) {
+    return value->size >= 16 && comes_from_at_most(value, value->size / 16, 6);
+}

@@ -75,13 +75,16 @@ struct ct_value {
     bool computed;             /* some kernel computed it, and did not store it */
     bool awaited;              /* the host is about to read it */
     bool saved;                /* a gradient rule will read it */
-    uint64_t searched;         /* the mark of the driver whose search for cuts has seen it */
+    uint64_t searched;         /* equals a run's `assumed` once its search for cuts has seen this */
     uint64_t serial;           /* later values have larger ones */
     ct_value *next, *previous; /* among the device's pending values, but for the free ones */
 
-    /* For whoever is walking the graph, until the next unlock. */
-    int index;
-    uint64_t stamp, assumed, postponed;
+    /* Scratch for a walk of the graph, valid until the next unlock. Each mark is set by storing a
+     * number from `ct_value_new_stamp`, so none is ever cleared. */
+    int index;          /* in the walk's own list */
+    uint64_t stamp;     /* marks it as visited */
+    uint64_t postponed; /* marks it as a blocker of the program being planned */
+    uint64_t assumed;   /* marks it as realized, for the whole of one `explain` */
 };
 
 /* An operand as it is handed in, with strides over the axes of the recipe's layout. */
@@ -125,6 +128,15 @@ static inline int64_t ct_piece_end(const ct_edge *piece) {
     const ct_value *join = piece->reader;
     return piece + 1 < join->operands + join->operand_count ? piece[1].start
                                                             : join->shape[join->op];
+}
+
+/* Whether a few steps make it from far smaller values, as with pairwise differences. */
+bool ct_value_is_expansion(const ct_value *value);
+
+/* Whether it takes too much of the device to be stored before anyone asks for it. */
+static inline bool ct_value_is_huge(const ct_value *value) {
+    const ct_device_info *device = &value->device->info;
+    return ct_value_bytes(value) > ct_min(device->max_buffer_bytes, device->memory_limit) / 4;
 }
 
 /* Whether its reader sees only a part of the value. */

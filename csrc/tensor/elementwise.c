@@ -162,7 +162,7 @@ static ct_status raise_to_scalar(call *c, ct_dtype dtype, ct_tensor *out) {
     double exponent = integer ? (double)number->integer : number->real;
     if (number->kind == CT_KIND_COMPLEX || (number->kind == CT_KIND_UNSIGNED && exponent < 0))
         return record_op(c, CT_OP_POW, dtype, out);
-    if (ct_dtype_is(dtype, CT_KIND_SIGNED) && exponent < 0)
+    if (ct_dtype_is(dtype, CT_KIND_SIGNED) && exponent < 0 && ct_layout_size(&c->layout))
         return CT_FAIL(CT_ERR_VALUE, "integers to negative integer powers are not allowed: %.0f",
                        exponent);
     if (exponent == 2)

@@ -131,15 +131,18 @@ INLINE T FN(turn)(R y, MASK is_moot) {
     return (T){is_moot & !IS_FINITE(y) ? (R)1 : PART(cos)(y), PART(sin)(y)};
 }
 
-OUTLINE T FN(exp)(T a) {
+/* The exponential, given the `turn` of its imaginary part. */
+INLINE T FN(exp_of_turn)(T a, T turn) {
     /* e^x may overflow where its product with a sine does not, so it comes in two factors. */
     MASK is_large = a.re > EXP_LIMIT;
     R factor = FN(exp_part)(is_large ? a.re * 0.5f : a.re);
-    T power = FN(scale)(FN(turn)(a.im, IS_INFINITE(a.re)), factor);
+    T power = FN(scale)(turn, factor);
     power = FN(scale)(power, is_large ? factor : (R)1);
     MASK is_real = a.im == 0 | (a.re == -INFINITY & !IS_FINITE(a.im));
     return (T){power.re, is_real ? copysign((R)0, a.im) : power.im};
 }
+
+OUTLINE T FN(exp)(T a) { return FN(exp_of_turn)(a, FN(turn)(a.im, IS_INFINITE(a.re))); }
 
 OUTLINE T FN(expm1)(T a) {
     T power = FN(exp)(a);

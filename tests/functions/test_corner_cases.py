@@ -130,6 +130,7 @@ ENTRIES = lines("""
     x[y > 0]
     x.take(y.astype(int))
     x.__setitem__(..., y)
+    x.__iadd__(y)
 """)
 
 

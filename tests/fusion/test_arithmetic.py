@@ -80,6 +80,7 @@ def test_a_negative_integer_exponent_is_refused(dtype):
     assert (bases[::2] ** exponents[::2]).tolist() == [1, 3]
     assert ct.pow(bases, exponents, where=exponents > 0).tolist() == [1, 0, 3]
     assert (bases[:0, None] ** exponents).shape == (0, 3)
+    assert (bases[:0] ** -1).dtype == dtype
     assert (2.0**exponents).tolist() == [4, 0.125, 2]
 
 

@@ -49,7 +49,13 @@ def upwind(u, v):
     return u - 0.1 * ct.diff(ct.pad(flux, ((1, 0), (0, 0))), axis=0), v * 0.99 + 0.01 * u
 
 
-@pytest.mark.parametrize("step", [reaction, diffusion, runge_kutta, upwind])
+def normalisation(u, v):
+    u = u * v
+    u = u / u.sum()
+    return u, v + u.mean(0)
+
+
+@pytest.mark.parametrize("step", [reaction, diffusion, runge_kutta, upwind, normalisation])
 @pytest.mark.parametrize("period", [10, 37, 1000])
 def test_a_time_loop_settles_on_few_kernels(step, period):
     """Its state is read once in each period. The first and the last steps may have their own."""
@@ -143,11 +149,14 @@ def test_sums_of_one_length_share_their_launches():
     [
         ("x[:, 3] = x[:, 2] * x[:, 4]", 1),
         ("x[1:-1:2, 1::2] = x[:-2:2, 1::2] + x[1:-1:2, :-1:2]", 1),
-        ("x[1:] = (t := x[1:] * 2) * t; del t", 2),
+        ("x[1:] = (t := x[1:] * 2) * t", 2),
+        ("x[7] -= x[6] * x[8, 0]", 1),
+        ("y = x[7] * 2; x[7] += y; x[7] *= y[::-1]", 2),
+        ("y = x[1:] * 2; x[1:] += y[::-1]", 3),
         ("x[1:, 1:-1] = x[:-1, 2:] * 2 + x[1:, :-2]", 2),
         ("y = x[:150, :150] + 1; x[150:, 150:] = y.T; x[150:] = 0", 3),
         ("y = x[:, :3].max(1); x[:, 5] = y; z = y * 2; x[0] = 7", 3),
-        ("y = x[3] - x[4] * x[5]; x[3] = x[6] / y; x[4] = x[3] / y", 3),
+        ("y = x[3] - x[4] * x[5]; x[3] = x[6] / y; x[4] = x[3] / y", 2),
     ],
 )
 def test_a_write_that_reads_its_target_copies_nothing(code, runs):
@@ -177,6 +186,32 @@ def test_pending_diagnostics_do_not_keep_every_step_alive(shifts):
         return energies
 
     assert peak_of(lambda: loop(lambda x: x)) <= peak_of(lambda: loop(float)) + 32 * MIB
+
+
+def test_small_results_that_share_a_large_input_let_it_go():
+    with new_device(host="auto"):
+        table = ct.asarray(sample((3000, 256)))
+        sums = [row.sum() for row in table]
+        del table
+        others = [ct.empty(20 * MIB, "uint8") for _ in range(2)]
+        assert ct.stats()["live_bytes"] < sum(other.nbytes for other in others) + MIB
+        assert_close(ct.stack(sums), sample((3000, 256)).sum(1), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "d.sum(-1).numpy(); d.max(-1).numpy()",
+        "for _ in range(20): a = a + ct.roll(a, 1, 0) * 0.1",
+        "for _ in range(300): a = a * 0.99 + 0.01",
+    ],
+)
+def test_pairwise_work_that_is_held_is_never_stored(code):
+    def program():
+        a = ct.asarray(sample((200, 64))) + 1
+        exec(f"d = (a[:, None] - a) ** 2\n{code}\na.numpy()", {"a": a, "ct": ct})
+
+    assert peak_of(program) < MIB
 
 
 def test_a_recurrence_in_place_takes_linear_memory():

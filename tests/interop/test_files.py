@@ -191,6 +191,7 @@ def test_a_foreign_dtype_is_named_with_its_file(tmp_path):
         (ValueError, "name", lambda x: ct.save("x.npz", {"a\0b": x})),
         (ValueError, "__metadata__", lambda x: ct.save("x.safetensors", {"__metadata__": x})),
         (ValueError, "no mmap mode", lambda x: ct.load("x.npy", "r")),
+        (ValueError, "no mmap mode", lambda x: ct.load("x.npy", mmap_mode="r", allow_pickle=True)),
         (TypeError, "no keys", lambda x: ct.load("x.npy", keys=["x"])),
         (TypeError, "binary mode", lambda x: ct.save(io.StringIO(), x)),
         (TypeError, "path or a file.*int", lambda x: ct.load(3)),

@@ -114,6 +114,25 @@ CIRCULAR(cos)
 CIRCULAR(tan)
 #endif
 
+/* The complex exponential has a sine and a cosine too. */
+
+#ifdef IS_COMPLEX
+#undef LOOP_ATTRIBUTES
+#define LOOP_ATTRIBUTES __attribute__((flatten))
+
+INLINE T OWN(exp_of_moderate)(T z) {
+    GLUE(angle_, PART) angle = GLUE(evaluate_angle_, PART)(z.im, false);
+    return FN(exp_of_turn)(z, (T){angle.cosine, angle.sine});
+}
+LOOP(OWN(moderate_exp), T, OWN(exp_of_moderate)(GET(a, i)))
+
+static void OWN(choose_exp)(void *out, const void *a, const void *b, const void *c, int64_t count) {
+    int large = 0;
+    EACH large |= GLUE(has_large_angle_, PART)(GET(a, i).im) | GET(a, i).im != GET(a, i).im;
+    (large ? OWN(apply_exp) : OWN(moderate_exp))(out, a, b, c, count);
+}
+#endif
+
 /* ---- Casts. */
 
 #ifndef IS_COMPLEX
@@ -163,7 +182,7 @@ INLINE void OWN(combine_with)(T (*op)(T, T), STORED *sums, int64_t distance, int
 #ifndef IS_COMPLEX
 /* Most blocks hold nothing better than the best so far, which one vectorised pass shows. */
 INLINE int64_t OWN(locate_with)(bool highest, const STORED *x, int64_t count) {
-    enum { BLOCK = 256 / sizeof(T) };
+    enum { BLOCK = 512 / sizeof(T) };
 #define IS_BETTER(i) !(highest ? GET(x, i) <= best : GET(x, i) >= best)
     T best = GET(x, 0);
     int64_t place = 0;
@@ -216,6 +235,9 @@ static const ct_dtype_loops OWN(loops) = {
         [CT_OP_SIN] = OWN(choose_sin),
         [CT_OP_COS] = OWN(choose_cos),
         [CT_OP_TAN] = OWN(choose_tan),
+#endif
+#ifdef IS_COMPLEX
+        [CT_OP_EXP] = OWN(choose_exp),
 #endif
     },
 #ifndef IS_COMPLEX

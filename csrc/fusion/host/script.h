@@ -2,7 +2,8 @@
  *
  * The points are taken in one flat order, of which a tile is a range. With reductions, that order
  * has the reduced axes innermost if the lanes run along them, and outermost if not. Rows are taken
- * a group at a time, and each section runs once for the group, or once for each of its tiles. */
+ * a group at a time. A section is the steps between two reductions: those that vary only by row run
+ * once for the group, and the others once for each of its tiles. */
 #pragma once
 
 #include "fusion/host/reducer.h"

@@ -135,16 +135,25 @@ class _Archive(dict[str, Tensor]):
         return dict, (dict(self),)
 
 
-def load(path: _File, /, device: DeviceLike = None, *, keys: Iterable[str] | None = None) -> Any:
+def load(
+    path: _File,
+    /,
+    device: DeviceLike = None,
+    *,
+    keys: Iterable[str] | None = None,
+    mmap_mode: None = None,
+    allow_pickle: bool = False,
+) -> Any:
     """Read a tensor from a .npy file, or a dict of tensors from a .npz or .safetensors file.
 
     `path` may also be an open file, or the .safetensors.index.json of a sharded model. `keys`
     names the only tensors to read. Host memory holds one tensor at a time, and nothing is ever
-    unpickled. A damaged file raises ValueError.
+    unpickled, whatever `allow_pickle` says. A damaged file raises ValueError.
     """
-    if isinstance(device, str) and device in ("r", "r+", "w+", "c"):
+    if mmap_mode or (isinstance(device, str) and device in ("r", "r+", "w+", "c")):
         raise ValueError(
-            f"load: there is no mmap mode such as {device!r}; the second argument is a device. "
+            f"load: there is no mmap mode such as {mmap_mode or device!r}, and the second "
+            "argument is a device. "
             "To read part of a .npy file, pass a slice of `np.load(path, 'r')` to `asarray`"
         )
     wanted = None if keys is None else {keys} if isinstance(keys, str) else set(keys)
