@@ -14,6 +14,26 @@ bool ct_value_peek(const ct_value *value, ct_dtype dtype, int64_t offset, ct_ele
     return true;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion)
+static bool is_at_hand(const ct_value *value, int *steps) {
+    enum { SHORT = 2048 };
+    if (value->buffer)
+        return value->buffer->data;
+    for (int i = 0; i < value->operand_count; i++) {
+        const ct_value *operand = value->operands[i].value;
+        if (operand && (--*steps < 0 || !is_at_hand(operand, steps)))
+            return false;
+    }
+    int64_t points = value->size;
+    for (int axis = value->kept; axis < value->ndim; axis++)
+        points *= value->shape[axis];
+    return value->kind != CT_VALUE_CALL && value->kind != CT_VALUE_CUSTOM && points <= SHORT;
+}
+
+bool ct_value_is_at_hand(const ct_value *value) {
+    return value->device->info.uses_host && is_at_hand(value, &(int){32});
+}
+
 bool ct_value_poke(ct_value *value, ct_dtype dtype, int64_t offset, const ct_element *element) {
     ct_buffer *buffer = value->buffer;
     if (value->references > 1 || !buffer || !ct_buffer_is_writable_on_host(buffer) ||

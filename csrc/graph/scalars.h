@@ -8,6 +8,9 @@
  */
 bool ct_value_peek(const ct_value *value, ct_dtype dtype, int64_t offset, ct_element *out);
 
+/* Whether the host has the value, or all that it needs to compute it in a few short steps. */
+bool ct_value_is_at_hand(const ct_value *value);
+
 /* Write that element at once, if the host has the only copy and nothing else can see the value. */
 bool ct_value_poke(ct_value *value, ct_dtype dtype, int64_t offset, const ct_element *element);
 

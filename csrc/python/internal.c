@@ -214,7 +214,18 @@ static int initialize(PyObject *module) {
     return PyModule_AddIntConstant(module, "NOWHERE", CT_OFFSET_NOWHERE);
 }
 
+static PyObject *peek(PyObject *Py_UNUSED(module), PyObject *x) {
+    const ct_tensor *tensor;
+    ct_element element;
+    bool found = false;
+    CT_PY_TRY(ct_py_expect_tensor(x, &tensor));
+    CT_PY_TRY(ct_tensor_peek_soon(tensor, CT_FLOAT64, &element, &found));
+    return found ? PyFloat_FromDouble(element.float64[0]) : Py_NewRef(Py_None);
+}
+
 static PyMethodDef internal[] = {
+    {"peek", peek, METH_O,
+     "peek($module, x, /)\n--\n\nThe first element as a float, or None if that would take a wait."},
     CT_PY_FUNCTION("empty", empty,
                    "empty($module, /, shape, dtype=None, device=None, order='C')\n--\n\n"
                    "A tensor whose elements are not set."),

@@ -178,8 +178,8 @@ static ct_status raise_to_scalar(call *c, ct_dtype dtype, ct_tensor *out) {
                      dtype, out);
 }
 
-/* The commonest ops of a loop over elements: floats or signed integers of one dtype that the host
- * knows, with Python's numbers. Recording would fold them too, but takes twice as long. */
+/* The commonest ops of a loop over elements: floats or integers of one dtype that the host knows,
+ * with Python's numbers. Recording would fold them too, but takes twice as long. */
 static bool peek_scalars(ct_op op, const ct_input *inputs, ct_device **device, ct_dtype *dtype,
                          ct_element *operands) {
     int count = ct_ops[op].arity;
@@ -193,16 +193,16 @@ static bool peek_scalars(ct_op op, const ct_input *inputs, ct_device **device, c
     bool keeps_dtype = rule == CT_RULE_SAME || rule == CT_RULE_NUMBER || rule == CT_RULE_COMPARE ||
                        rule == CT_RULE_PART ||
                        (kind == CT_KIND_REAL && (rule == CT_RULE_FLOAT || rule == CT_RULE_DIVIDE));
-    if (!keeps_dtype || op == CT_OP_POW ||
-        !(kind & ct_ops[op].computes & (CT_KIND_SIGNED | CT_KIND_REAL)) ||
+    if (!keeps_dtype || op == CT_OP_POW || !(kind & ct_ops[op].computes & CT_KINDS_REAL_NUMBER) ||
         !(*device)->info.uses_host || !ct_device_rounds_like_host(*device, *dtype))
         return false;
+    ct_kind widest = first && kind == CT_KIND_UNSIGNED ? CT_KIND_SIGNED : kind;
     for (const ct_input *input = inputs; input < inputs + count; input++, operands++) {
         const ct_tensor *tensor = input->tensor;
         if (tensor ? tensor->layout.ndim || tensor->dtype != *dtype || tensor->storage->history ||
                          ct_tensor_device(tensor) != *device ||
                          !ct_tensor_peek(tensor, *dtype, operands)
-                   : input->dtype != CT_DTYPE_AUTO || input->number.kind > kind ||
+                   : input->dtype != CT_DTYPE_AUTO || input->number.kind > widest ||
                          input->number.huge || !ct_number_fits(&input->number, *dtype))
             return false;
         if (!tensor)

@@ -68,6 +68,14 @@ static ct_status read_out(const ct_tensor *tensor, bool usable, ct_order order, 
     return status;
 }
 
+ct_status ct_tensor_peek_soon(const ct_tensor *tensor, ct_dtype dtype, ct_element *out,
+                              bool *found) {
+    *found = ct_layout_size(&tensor->layout) && ct_value_is_at_hand(tensor->storage->value);
+    CT_TRY(*found ? ct_tensor_realize(&tensor, 1) : CT_OK);
+    *found = *found && ct_tensor_peek(tensor, dtype, out);
+    return CT_OK;
+}
+
 ct_status ct_tensor_prefetch(const ct_tensor *tensor) {
     enum { BYTES_PER_READ = 64 << 10 /* that could be moved in the time of one small transfer */ };
     ct_value *value = tensor->storage->value;

@@ -117,6 +117,10 @@ ct_status ct_tensor_prefetch(const ct_tensor *tensor);
 /* The first element, cast to `dtype`, if the host has it without running anything. */
 bool ct_tensor_peek(const ct_tensor *tensor, ct_dtype dtype, ct_element *out);
 
+/* The same, but first run what is needed if that takes the host only a moment. */
+ct_status ct_tensor_peek_soon(const ct_tensor *tensor, ct_dtype dtype, ct_element *out,
+                              bool *found);
+
 /* Copy the elements to `data` in row-major order. */
 ct_status ct_tensor_download(const ct_tensor *tensor, void *data);
 

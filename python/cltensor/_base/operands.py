@@ -84,9 +84,12 @@ def beside(value: object, *others: object) -> Tensor:
 
 def operands(values: Iterable[object]) -> list[Tensor]:
     """`values` as tensors, with host data sent to the device of the first that is one."""
-    values = list(values)
-    device = device_among(*values)
-    return [operand(value, device) for value in values]
+    listed: list[Any] = list(values)
+    for value in listed:
+        if not isinstance(value, Tensor):
+            device = device_among(*listed)
+            return [operand(value, device) for value in listed]
+    return listed
 
 
 def operand_like(value: object, like: Tensor) -> Tensor:

@@ -206,6 +206,8 @@ def arange(
         start, stop = None, start
     if stop is None:
         raise TypeError("arange needs a stop")
+    if start is dtype is None and type(stop) is type(step) is int and step == 1 and stop < 2**63:
+        return _core.iota(max(stop, 0), device)
     require_constant("arange", start, stop, step)
     given = (0 if start is None else start, stop, 1 if step is None else step)
     scalars: list[Any] = [x if type(x) in WEAK_TYPES else np.asarray(x) for x in given]

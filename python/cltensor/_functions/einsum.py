@@ -1,14 +1,17 @@
 """Einstein summation, as a series of batched matrix products.
 
 Every axis carries a label: a letter, or under `...` a negative number counted from the right.
-Terms are contracted two at a time, always the pair with the smallest result.
+Terms are contracted two at a time, always the pair with the smallest result. All that depends
+only on the subscripts and the shapes, so it is worked out once, as a function of the operands.
 """
 
 import collections
+import functools
 import itertools
 import math
+import operator
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -23,13 +26,14 @@ from .._base.operands import (
     require_choice,
     written,
 )
-from .._base.typing import ArrayLike, DTypeLike
+from .._base.typing import ArrayLike, DTypeLike, Shape
 from .._core import Tensor
 from .products import sum_of_products
 
 __all__ = ["einsum"]
 
 _Label: TypeAlias = str | int
+_Recipe: TypeAlias = Callable[[Sequence[Tensor]], Tensor]
 
 _METHODS = (True, False, None, "greedy", "optimal", "einsum_path")
 
@@ -37,25 +41,28 @@ _SUBSCRIPT = re.compile(r"([a-zA-Z]*)(\.\.\.)?([a-zA-Z]*)")
 
 
 class _Term(NamedTuple):
-    """A tensor with a distinct label on each axis."""
+    """How to get a tensor from the operands, and a distinct label for each of its axes."""
 
-    tensor: Tensor
+    recipe: _Recipe
     labels: list[_Label]
 
-    def arranged(self, labels: Sequence[_Label]) -> Tensor:
+    def arranged(self, labels: list[_Label]) -> _Recipe:
         """A view with the axes in the order of `labels`, and unit axes for those it lacks."""
+        if labels == self.labels:
+            return self.recipe
         order = [self.labels.index(label) for label in labels if label in self.labels]
-        key = tuple(slice(None) if label in self.labels else None for label in labels)
-        return _core.permute_dims(self.tensor, order)[(*key, ...)]
+        key = (*(slice(None) if label in self.labels else None for label in labels), ...)
+        return lambda tensors: _core.permute_dims(self.recipe(tensors), order)[key]
 
     def keeping(self, needed: Collection[_Label]) -> "_Term":
         """Summed over the labels that are not `needed`."""
-        x = self.tensor
         axes = [axis for axis, label in enumerate(self.labels) if label not in needed]
-        if not axes:
-            return self
-        total = x.any(axes) if x.dtype.kind == "b" else x.sum(axes, x.dtype)
-        return _Term(total, [label for label in self.labels if label in needed])
+
+        def total(tensors: Sequence[Tensor]) -> Tensor:
+            x = self.recipe(tensors)
+            return x.any(axes) if x.dtype.kind == "b" else x.sum(axes, x.dtype)
+
+        return _Term(total, [label for label in self.labels if label in needed]) if axes else self
 
 
 def _labels(subscript: str, ndim: int | None, unnamed: int = 0) -> list[_Label]:
@@ -87,30 +94,34 @@ def _result_labels(
     return labels
 
 
-def _lengths(tensors: list[Tensor], inputs: list[list[_Label]]) -> dict[_Label, int]:
+def _lengths(shapes: Sequence[Shape], inputs: list[list[_Label]]) -> dict[_Label, int]:
     """The length of each label, with unit axes broadcast."""
     lengths: dict[_Label, int] = {}
-    for x, labels in zip(tensors, inputs, strict=True):
-        own = dict(zip(labels, x.shape, strict=True))
-        for label, length in zip(labels, x.shape, strict=True):
+    for shape, labels in zip(shapes, inputs, strict=True):
+        own = dict(zip(labels, shape, strict=True))
+        for label, length in zip(labels, shape, strict=True):
             known = lengths.get(label, 1)
             if length != own[label] or len({known, length} - {1}) > 1:
                 name = repr(label) if isinstance(label, str) else "'...'"
-                shapes = ", ".join(str(x.shape) for x in tensors)
-                raise ValueError(f"einsum: the lengths of {name} differ in the shapes {shapes}")
+                listed = ", ".join(map(str, shapes))
+                raise ValueError(f"einsum: the lengths of {name} differ in the shapes {listed}")
             lengths[label] = length if known == 1 else known
     return lengths
 
 
-def _term(x: Tensor, labels: list[_Label], lengths: dict[_Label, int]) -> _Term:
-    """A view of `x` along the diagonal of each repeated label, less the axes that broadcast."""
-    strides: dict[_Label, int] = {}
-    for label, length, stride in zip(labels, x.shape, _core.strides_of(x), strict=True):
-        if length == lengths[label]:
-            strides[label] = strides.get(label, 0) + stride
-    if len(strides) < x.ndim:
-        x = _core.restride(x, [lengths[label] for label in strides], list(strides.values()))
-    return _Term(x, list(strides))
+def _term(index: int, shape: Shape, labels: list[_Label], lengths: dict[_Label, int]) -> _Term:
+    """An operand along the diagonal of each repeated label, less the axes that broadcast."""
+    axes: dict[_Label, list[int]] = {}
+    for axis, label in enumerate(labels):
+        if shape[axis] == lengths[label]:
+            axes.setdefault(label, []).append(axis)
+
+    def view(tensors: Sequence[Tensor]) -> Tensor:
+        strides = _core.strides_of(tensors[index])
+        steps = [sum(strides[axis] for axis in group) for group in axes.values()]
+        return _core.restride(tensors[index], [lengths[label] for label in axes], steps)
+
+    return _Term(view if len(axes) < len(shape) else operator.itemgetter(index), list(axes))
 
 
 def _contracted(a: _Term, b: _Term, needed: set[_Label], lengths: dict[_Label, int]) -> _Term:
@@ -121,20 +132,22 @@ def _contracted(a: _Term, b: _Term, needed: set[_Label], lengths: dict[_Label, i
     columns = [label for label in b.labels if label not in a.labels]
     labels = batch + rows + columns
     if not summed:
-        return _Term(a.arranged(labels) * b.arranged(labels), labels)
+        left, right = a.arranged(labels), b.arranged(labels)
+        return _Term(lambda tensors: left(tensors) * right(tensors), labels)
     if not rows and not columns:  # dot products, which fuse with the work around them
         axes = tuple(range(-len(summed), 0))
-        total = sum_of_products(a.arranged(batch + summed), b.arranged(batch + summed), axes)
-        return _Term(total, labels)
+        left, right = a.arranged(batch + summed), b.arranged(batch + summed)
+        return _Term(lambda tensors: sum_of_products(left(tensors), right(tensors), axes), labels)
 
-    def matrices(term: _Term, down: list[_Label], across: list[_Label]) -> Tensor:
+    def matrices(term: _Term, down: list[_Label], across: list[_Label]) -> _Recipe:
         sides = [math.prod(lengths[label] for label in side) for side in (down, across)]
-        return term.arranged(batch + down + across).reshape(
-            *map(lengths.__getitem__, batch), *sides
-        )
+        stack = [*map(lengths.__getitem__, batch), *sides]
+        view = term.arranged(batch + down + across)
+        return lambda tensors: view(tensors).reshape(stack)
 
-    product = matrices(a, rows, summed) @ matrices(b, summed, columns)
-    return _Term(product.reshape([lengths[label] for label in labels]), labels)
+    left, right = matrices(a, rows, summed), matrices(b, summed, columns)
+    shape = [lengths[label] for label in labels]
+    return _Term(lambda tensors: (left(tensors) @ right(tensors)).reshape(shape), labels)
 
 
 def _contract_best_pair(
@@ -150,6 +163,21 @@ def _contract_best_pair(
     first, second = pair = min(itertools.combinations(range(len(terms)), 2), key=size_of)
     terms[first] = _contracted(terms[first], terms[second], needed_after(pair), lengths)
     del terms[second]
+
+
+@functools.lru_cache(256)
+def _plan(subscripts: str, lenient: bool, *shapes: Shape) -> _Recipe:
+    left, arrow, right = subscripts.replace(" ", "").partition("->")
+    parts = left.split(",")
+    if len(parts) != len(shapes):
+        raise ValueError(f"einsum: {subscripts!r} names {len(parts)} operands, not {len(shapes)}")
+    inputs = [_labels(part, len(shape)) for part, shape in zip(parts, shapes, strict=True)]
+    result = _result_labels(right if arrow else None, inputs, lenient)
+    lengths = _lengths(shapes, inputs)
+    terms = [_term(i, shapes[i], labels, lengths) for i, labels in enumerate(inputs)]
+    while len(terms) > 1:
+        _contract_best_pair(terms, result, lengths)
+    return terms[0].keeping(result).arranged(result)
 
 
 def einsum(
@@ -169,22 +197,12 @@ def einsum(
     # A sequence is a path from `np.einsum_path`, or a method with a limit on memory.
     method = optimize[0] if isinstance(optimize, list | tuple) and optimize else optimize
     require_choice("einsum", "optimize", method, _METHODS)
-    left, arrow, right = subscripts.replace(" ", "").partition("->")
-    parts, tensors = left.split(","), operands(arrays)
-    if len(parts) != len(tensors):
-        raise ValueError(f"einsum: {subscripts!r} names {len(parts)} operands, not {len(tensors)}")
-    inputs = [_labels(part, x.ndim) for part, x in zip(parts, tensors, strict=True)]
-    result = _result_labels(right if arrow else None, inputs, bool(optimize))
-    lengths = _lengths(tensors, inputs)
-
+    tensors = operands(arrays)
+    recipe = _plan(subscripts, bool(optimize), *(x.shape for x in tensors))
     dtype = dtype_for(out, dtype, *tensors)
     common = common_dtype(tensors) if dtype is None else np.dtype(dtype)
-    for x in tensors:
-        require_cast("einsum", x.dtype, common)
-    terms = [
-        _term(x.astype(common, copy=False), labels, lengths)
-        for x, labels in zip(tensors, inputs, strict=True)
-    ]
-    while len(terms) > 1:
-        _contract_best_pair(terms, result, lengths)
-    return written("einsum", as_result(terms[0].keeping(result).arranged(result)), out)
+    for i, x in enumerate(tensors):
+        if x.dtype != common:
+            require_cast("einsum", x.dtype, common)
+            tensors[i] = x.astype(common)
+    return written("einsum", as_result(recipe(tensors)[...]), out)

@@ -58,13 +58,18 @@ def _signature(function: _Function) -> inspect.Signature | None:
         return None
 
 
-def _accepts(function: _Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+@functools.lru_cache(1024)
+def _has_parameters(function: _Function, count: int, *names: str) -> bool:
     try:
         if signature := _signature(function):
-            signature.bind(*args, **kwargs)
+            signature.bind(*range(count), **dict.fromkeys(names))
     except TypeError:
         return False
     return True
+
+
+def _accepts(function: _Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    return _has_parameters(function, len(args), *kwargs)
 
 
 def _translated(numpys: _Function, ours: _Function, call: _Call) -> _Call | None:
@@ -178,10 +183,20 @@ def _is_masked(kind: type) -> bool:
     return masked is not None and issubclass(kind, masked.MaskedArray)
 
 
+@functools.lru_cache(1024)
+def _counterpart_for(ufunc: np.ufunc, *kinds: type) -> _Function | None:
+    """Our function for a call with only operands, which is what a loop's `scalar * t` makes."""
+    is_ours = not any(_is_foreign(kind) or _is_masked(kind) for kind in kinds)
+    return _counterpart(ufunc, "numpy") if is_ours else None
+
+
 def __array_ufunc__(
     self: Tensor, ufunc: np.ufunc, method: str, /, *inputs: Any, **kwargs: Any
 ) -> Any:
     """What `np.exp(t)` and `ndarray + t` call."""
+    ours = _counterpart_for(ufunc, *map(type, inputs))
+    if ours and method == "__call__" and not kwargs:
+        return ours(*inputs)
     kinds = {type(value) for value in (*inputs, *_outputs(kwargs))}
     if any(map(_is_foreign, kinds)):
         return NotImplemented

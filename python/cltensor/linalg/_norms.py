@@ -62,6 +62,9 @@ def _euclidean(x: Tensor, axis: Axes) -> Tensor:
     if x.dtype == float16:  # float32 holds any sum of its squares
         return _core.sqrt(_flat_at_zero(plain))
     boost, least_large, least_plain = _scales(plain.dtype)
+    # To look at the sum of a short vector is quicker than to record the other two.
+    if plain.size == 1 and least_plain <= (_core.peek(plain) or 0) < math.inf:
+        return _core.sqrt(plain)
     # Small elements are left out of the large sum, as subnormal squares slow many CPUs. Large ones
     # are left out of the small sum, as an infinity there would spoil the gradient.
     split = [(part, abs(part) > least_large) for part in parts]
