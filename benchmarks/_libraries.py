@@ -58,6 +58,10 @@ class Library:
             arrays = stage(*arrays) if isinstance(arrays, tuple) else stage(arrays)
         self.wait(arrays)
 
+    def warm(self, call: Callable[[], Any]) -> Any:
+        """The result of `call`, computed as it will be when it is timed."""
+        return call()
+
     def wait(self, result: Any) -> None:
         """Block until `result`, the latest work, is done."""
 
@@ -88,6 +92,12 @@ class Cltensor(Library):
             return result
 
         return call
+
+    def warm(self, call: Callable[[], Any]) -> Any:
+        """The host stands in at first, and waiting lets the compiles that it asked for end."""
+        for _ in range(3):
+            self.wait(call())
+        return call()
 
     def wait(self, result: Any) -> None:
         ct.synchronize()

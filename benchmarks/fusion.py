@@ -89,7 +89,7 @@ class Case:
     def measure_library(self, library: Library, expected: list[NDArray[Any]], row: Row) -> None:
         spread, work, pick = stages(self, library)
         call = partial(work, *spread(*self.periods(library, self.dtype)))
-        for part, want in zip(pick(*as_tuple(call())), expected, strict=True):
+        for part, want in zip(pick(*as_tuple(library.warm(call))), expected, strict=True):
             tolerance = TOLERANCE[self.dtype] if want.dtype.kind == "f" else 0
             row.check(library.name, library.download(part), want, tolerance)
         row.seconds[library.name] = time_calls(call, library.wait, self.options.seconds)

@@ -162,7 +162,7 @@ def measure(bench: Bench, row: Row, case: Case, size: int) -> None:
     errors = {}
 
     def time_product(name: str, library: Library, call: Callable[[], Any]) -> None:
-        result = fetch_sample(library, call())
+        result = fetch_sample(library, library.warm(call))
         row.check(name, result, expected, TOLERANCES[case.kind])
         errors[name] = np.linalg.norm(result - expected)
         time.sleep(0 if options.gpu else SPIN_SECONDS)

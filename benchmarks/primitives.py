@@ -39,11 +39,11 @@ def measure(bench: Bench, row: Row, name: str, inputs: dict[Library, Any], peer:
         with row.attempt(library.name):
             if name == "standard_normal":
                 call = partial(library.eager(function), library.xp.random.default_rng(0), len(x))
-                drawn = library.download(sample(call())[0])
+                drawn = library.download(sample(library.warm(call))[0])
                 row.check(library.name, [drawn.mean(), drawn.std()], [0, 1], 0.1)
             else:
                 call = partial(library.eager(function), *inputs[library])
-                result = library.download(sample(call())[0])
+                result = library.download(sample(library.warm(call))[0])
                 row.check(library.name, result, peer.download(expected), 1e-4 * (name == "cumsum"))
             row.seconds[library.name] = time_calls(call, library.wait, bench.options.seconds)
         library.release()

@@ -28,6 +28,20 @@ print(xp.argsort(x), x.cumsum(), x[x > 1], xp.where(x > 1, x, 0), m @ m, m @ x, 
 print(rng.random(3), rng.normal(size=3), xp.histogram(x, 2), xp.unique(x))
 """
 
+# The host cannot stand in for a user's own function, so this waits for the first compile.
+INTERRUPTED_COMPILE = """
+import signal
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+y = xp.elementwise("sin(a) * tgamma(a)", ("a",))(xp.ones(3, "float32"))
+start = time.perf_counter() + 0.05
+signal.setitimer(signal.ITIMER_REAL, 0.05)
+try:
+    y.tolist()
+    raise SystemExit("the compile ended before the interrupt")
+except KeyboardInterrupt:
+    pass
+"""
+
 ELEMENT_LOOPS = {
     "read, compute, compare and assign": """
 for i in range(1, 200):
@@ -132,12 +146,12 @@ def element_loop(bench: Bench, row: Row, code: str, size: int) -> None:
     compare(bench, row, code, scopes)
 
 
-def first_calls(module: str) -> float:
-    """In a new process with empty caches, once the devices are listed."""
+def cold_seconds(module: str, work: str) -> float:
+    """From `start` to the end of `work`, in a new process with empty caches and listed devices."""
     code = f"""import time, {module} as xp
 getattr(xp, "devices", list)()
 start = time.perf_counter()
-{FIRST_CALLS}
+{work}
 print(time.perf_counter() - start)"""
     with tempfile.TemporaryDirectory() as folder:
         caches = dict.fromkeys(["CLTENSOR_CACHE_DIR", "POCL_CACHE_DIR", "CUDA_CACHE_PATH"], folder)
@@ -151,8 +165,14 @@ def run(bench: Bench) -> None:
     wants, shrink = bench.options.wants, bench.options.shrink
     if wants("first calls"):
         with bench.case("20 first calls, from empty caches") as row:
-            row.seconds = {OURS: first_calls("cltensor"), "NumPy": first_calls("numpy")}
+            row.seconds = {
+                name: cold_seconds(name.lower(), FIRST_CALLS) for name in (OURS, "NumPy")
+            }
             row.at_most("seconds", row.seconds[OURS], 0.3)
+    if wants("Ctrl-C"):
+        with bench.case("Ctrl-C during a compile") as row:
+            row.seconds[OURS] = cold_seconds("cltensor", INTERRUPTED_COMPILE)
+            row.at_most("seconds", row.seconds[OURS], 0.2)
     for name in filter(wants, ELEMENT_LOOPS):
         for size in (1000, max(2**22 // shrink, 1000))[: 1 if "scalar" in name else 2]:
             with bench.case(f"{name}, in {size:,} elements") as row:
