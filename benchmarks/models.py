@@ -22,7 +22,7 @@ Builder = Callable[[Library], tuple[Callable[[], Any], Array]]
 
 DISTILGPT2 = {"n_layer": 6, "n_head": 12, "n_embd": 768, "n_positions": 1024, "vocab_size": 50257}
 CONTEXT = 128
-WARM_STEPS = 70  # On a GPU, a small kernel is compiled once it has run 64 times.
+WARM_STEPS = 300  # A small kernel is compiled only once the host has often stood in for it.
 
 
 @cache
@@ -123,7 +123,7 @@ def compare(bench: Bench, row: Row, build: Builder) -> None:
         with row.attempt(library.name), recording_peak(library, peaks):
             step, evidence[library.name] = build(library)
             for _ in range(WARM_STEPS if bench.options.gpu else 0):
-                step()
+                library.wait(step())
             row.seconds[library.name] = time_calls(step, library.wait, 10 * bench.options.seconds)
             del step
         gc.collect()

@@ -15,7 +15,7 @@ GROWTH_ALLOWANCE = 1.3
 PRIMITIVES: dict[str, tuple[Function, float]] = {
     "cumsum": (lambda xp, x, indices, mask: xp.cumsum(x), 1.5),
     "take": (lambda xp, x, indices, mask: xp.take(x, indices), 1.5),
-    "mask": (lambda xp, x, indices, mask: x[mask], 1.5),
+    "mask": (lambda xp, x, indices, mask: x[mask.copy()], 1.5),
     "standard_normal": (lambda xp, rng, size: rng.standard_normal(size, dtype=xp.float32), 1.5),
     "sort": (lambda xp, x, indices, mask: xp.sort(x), 3),
 }

@@ -19,8 +19,9 @@ enum {
     /* The losses at which a kernel is compiled: in one run, or in all so far. They are far below
      * the time of a compile, as that costs the caller nothing unless it exits meanwhile. */
     LARGE_LOSS = CT_MILLISECOND,
-    TOTAL_LOSS = 10 * CT_MILLISECOND,
-    STALL = 100 * CT_MILLISECOND, /* of a launch, while the driver makes machine code */
+    GPU_TOTAL_LOSS = 2 * CT_MILLISECOND,
+    CPU_TOTAL_LOSS = 10 * CT_MILLISECOND, /* as there the compile takes a core from the kernels */
+    STALL = 100 * CT_MILLISECOND,         /* of a launch, while the driver makes machine code */
 };
 
 _Thread_local int64_t ct_kernel_fallback_loss;
@@ -184,7 +185,8 @@ ct_status ct_kernel_obtain(ct_device *device, ct_kernel_entry *entry,
     bool is_cached = false;
     CT_TRY(ct_opencl_enter());
     entry->lost += loss;
-    bool compiles = !loss || loss >= LARGE_LOSS || entry->lost >= TOTAL_LOSS;
+    int64_t most = device->info.kind == CT_DEVICE_CPU ? CPU_TOTAL_LOSS : GPU_TOTAL_LOSS;
+    bool compiles = !loss || loss >= LARGE_LOSS || entry->lost >= most;
     if ((!entry->module || entry->module->build.state == CT_BUILD_IDLE) &&
         (compiles || !entry->is_uncached))
         CT_TRY(start_recipe(device, entry, recipe, compiles, &is_cached));

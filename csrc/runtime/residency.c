@@ -32,7 +32,11 @@ static bool is_repeated(const ct_job *job, int i) {
     return false;
 }
 
-/* What it takes to bring a job's inputs to one side, and the rent that those have paid so far. */
+/* What it takes to bring a job's inputs to one side, and the rent that those have paid so far.
+ *
+ * Towards the device that is the highest rent, as the largest input decides. Towards the host it is
+ * the lowest: an input that is new from a large kernel will be so again, and cost a wait each time.
+ */
 typedef struct {
     int64_t time, rent;
 } move;
@@ -40,6 +44,7 @@ typedef struct {
 static move move_to(const ct_device_info *info, const prices *price, const ct_job *job, bool host) {
     move total = {0, 0};
     bool waits = false;
+    int moved = 0;
     for (int i = 0; i < job->input_count; i++) {
         const ct_buffer *buffer = job->inputs[i];
         bool is_there =
@@ -52,10 +57,13 @@ static move move_to(const ct_device_info *info, const prices *price, const ct_jo
             continue;
         total.time += (!is_there + is_spoilt) * copy_time(info, buffer->size);
         total.time += host || info->is_coherent || is_there ? 0 : price->launch;
-        total.rent = ct_max(total.rent, buffer->rent);
+        total.rent =
+            !host || !moved++ ? ct_max(total.rent, buffer->rent) : ct_min(total.rent, buffer->rent);
         waits |= host && (!is_there || is_busy);
     }
-    total.time += waits ? price->wait : 0;
+    /* Unless the host is about to wait anyway, this also stops it from running ahead of the device,
+     * and the result may have to come back. */
+    total.time += !waits ? 0 : job->read_bytes ? price->wait : 3 * price->wait;
     return total;
 }
 
@@ -77,6 +85,7 @@ ct_decision ct_residency_decide(const ct_device *device, const ct_job *job) {
         decision.on_host = job->host_time <= 8 * price.launch;
         return decision;
     }
+    decision.difference = ct_abs(job->host_time - device_time);
     if (decision.prefers_host && (!job->target || !job->target->on_device) &&
         ct_residency_is_on_host(job)) {
         decision.on_host = true;
@@ -84,9 +93,15 @@ ct_decision ct_residency_decide(const ct_device *device, const ct_job *job) {
     }
 
     move to_host = move_to(info, &price, job, true), to_device = move_to(info, &price, job, false);
+    /* If a large kernel has just made one input, it is the others that are on the wrong side. */
+    if (decision.prefers_host && !job->read_bytes && to_host.time && !to_host.rent &&
+        to_device.time) {
+        decision.prefers_host = false;
+        decision.difference = to_host.time;
+    }
     const move *better = decision.prefers_host ? &to_host : &to_device;
     const move *worse = decision.prefers_host ? &to_device : &to_host;
-    decision.rent = better->rent + ct_abs(job->host_time - device_time);
+    decision.rent = better->rent + decision.difference;
     bool moves = decision.rent + worse->time >= better->time;
     decision.on_host = moves == decision.prefers_host;
     if (!decision.on_host && job->host_time + to_host.time <= price.longest_run)

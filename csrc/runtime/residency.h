@@ -30,6 +30,7 @@ typedef struct {
      * 0 if it may not. */
     int64_t fallback_loss;
     bool prefers_host;
+    int64_t difference; /* between the two sides' times */
     int64_t rent; /* for the job's inputs and results, if it runs on the side it does not prefer */
 } ct_decision;
 
@@ -41,8 +42,11 @@ bool ct_residency_is_on_host(const ct_job *job);
 /* Make it so. Unlocks, after which the caller must look again. */
 ct_status ct_residency_fetch(const ct_job *job);
 
-/* Charge a job that has run, `on_host` or not, to one of its inputs or results. */
+/* Charge a job that has run, `on_host` or not, to one of its inputs or results. One that ran on the
+ * side it prefers pays rent back. */
 static inline void ct_residency_charge(const ct_decision *decision, bool on_host,
                                        ct_buffer *buffer) {
-    buffer->rent = on_host == decision->prefers_host ? 0 : decision->rent;
+    buffer->rent = on_host == decision->prefers_host
+                       ? ct_max(buffer->rent - decision->difference, 0)
+                       : decision->rent;
 }
