@@ -110,3 +110,12 @@ ct_element ct_element_from_number(const ct_number *number, ct_dtype dtype) {
     }
     return element;
 }
+
+uint64_t ct_dtype_infinity_bits(ct_dtype dtype) {
+    switch (dtype) {
+    case CT_FLOAT16: return 0x7C00;
+    case CT_BFLOAT16: return 0x7F80;
+    case CT_FLOAT32: return 0x7F800000;
+    default: return 0x7FF0000000000000;
+    }
+}

@@ -71,6 +71,9 @@ bool ct_dtype_casts_within_kind(ct_dtype from, ct_dtype to);
 /* The dtype of each part of a complex dtype; any other dtype is its own. */
 ct_dtype ct_dtype_real(ct_dtype dtype);
 
+/* How a real float dtype stores +inf. */
+uint64_t ct_dtype_infinity_bits(ct_dtype dtype);
+
 /* A number that has not been given a dtype, such as a Python scalar. */
 typedef struct {
     ct_kind kind;

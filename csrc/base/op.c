@@ -33,3 +33,10 @@ ct_element ct_op_identity(ct_op op, ct_dtype dtype) {
     }
     return ct_element_from_number(&number, dtype);
 }
+
+ct_element ct_op_neutral(ct_op op, ct_dtype dtype) {
+    static const ct_number zero = {.kind = CT_KIND_COMPLEX, .real = -0.0, .imag = -0.0};
+    if (op == CT_OP_ADD && ct_dtype_is(dtype, CT_KINDS_INEXACT))
+        return ct_element_from_number(&zero, dtype);
+    return ct_op_identity(op, dtype);
+}

@@ -121,6 +121,9 @@ ct_dtype ct_op_result(ct_op op, ct_dtype dtype);
 /* What a reduction by `op` (add, multiply, maximum or minimum) starts from. */
 ct_element ct_op_identity(ct_op op, ct_dtype dtype);
 
+/* The same, but -0 for a sum of floats: adding 0 would turn -0 into 0. */
+ct_element ct_op_neutral(ct_op op, ct_dtype dtype);
+
 /* Whether combining elements by `op` gives the same bits in any order. */
 static inline bool ct_op_is_exact(ct_op op, ct_dtype dtype) {
     return ct_dtype_is(dtype, CT_KINDS_EXACT) ||

@@ -6,10 +6,17 @@
 /* The primitive `name` is `ct_<name>_primitive`, in the folder of its subject. */
 #define CT_PRIMITIVES(X) \
     X(compress)          \
-    X(count_mask)        \
+    X(correlate) \
+    X(count_mask) \
+    X(interp) \
     X(matmul)            \
+    X(partition) \
     X(scan)              \
-    X(sort)
+    X(search) \
+    X(segments) \
+    X(select) \
+    X(sort) \
+    X(tally)
 
 #define CT_DECLARE_PRIMITIVE(name) extern const ct_primitive ct_##name##_primitive;
 CT_PRIMITIVES(CT_DECLARE_PRIMITIVE)

@@ -29,6 +29,7 @@ typedef struct {
     int float_lanes;        /* the native vector width, in floats */
     int compute_capability; /* NVIDIA's, as 90 for 9.0, where inline PTX may be used; else 0 */
     bool has_double;        /* and not disabled */
+    bool has_long_atomics;  /* additions of 64 bits; disabled with doubles, as devices lack both */
     bool divides_exactly;   /* in float32 */
     bool rounds_exactly;    /* and keeps subnormals, so that float32 gets the host's bits */
     bool shares_host_memory;

@@ -98,6 +98,7 @@ static ct_status read_driver(cl_device_id id, ct_device_info *info) {
     info->rounds_exactly = info->divides_exactly && float_config & CL_FP_DENORM;
     /* Intel's older drivers give a vector width for doubles that they do not have. */
     info->has_double = has_extension(&device, "cl_khr_fp64");
+    info->has_long_atomics = has_extension(&device, "cl_khr_int64_base_atomics");
     if (strstr(info->platform, "NVIDIA"))
         info->compute_capability = 10 * ask_uint(&device, NVIDIA_CAPABILITY_MAJOR) +
                                    ask_uint(&device, NVIDIA_CAPABILITY_MINOR);
@@ -134,6 +135,7 @@ static ct_status read_disabled(ct_device_info *info) {
         int feature = 0;
         CT_TRY(choose(name, list, length, (choices){"fp64", "ptx", "fusion"}, &feature));
         info->has_double &= feature != FP64;
+        info->has_long_atomics &= feature != FP64;
         info->fuses &= feature != FUSION;
         if (feature == PTX)
             info->compute_capability = 0;

@@ -1,19 +1,6 @@
 /* The steps of a scan of the type T, which the kernels and the host share. */
 
-INLINE T FN(combine)(int op, T a, T b) {
-#if KIND == KIND_COMPLEX
-    /* The identity must leave an infinity alone, and 0 * inf would not. */
-    if (op == MULTIPLY && a.re == 1 && a.im == 0)
-        return b;
-    if (op == MULTIPLY && b.re == 1 && b.im == 0)
-        return a;
-#endif
-    if (op == ADD)
-        return FN(add)(a, b);
-    if (op == MULTIPLY)
-        return FN(multiply)(a, b);
-    return op == MAXIMUM ? FN(maximum)(a, b) : FN(minimum)(a, b);
-}
+#include "math/combine.cl"
 
 INLINE T FN(load)(const global T *input, long at, bool reads_bools) {
 #if KIND < KIND_REAL

@@ -546,6 +546,15 @@ class ufunc:
         dtype: DTypeLike | None = None,
         out: Tensor | None = None,
     ) -> Tensor: ...
+    def reduceat(
+        function,
+        /,
+        array: ArrayLike,
+        indices: ArrayLike,
+        axis: SupportsIndex = 0,
+        dtype: DTypeLike | None = None,
+        out: Tensor | None = None,
+    ) -> Tensor: ...
     def at(function, a: Tensor, indices: object, b: ArrayLike, /) -> None: ...
     def outer(function, a: ArrayLike, b: ArrayLike, /, *, out: Tensor | None = None) -> Tensor: ...
     def reduce(

@@ -3,9 +3,8 @@
  * no promise about how groups are scheduled, and rounds the same way on every run. */
 #include "ops/scan/device.h"
 
-#include "kernels.h"
+#include "ops/launch.h"
 #include "ops/scan/host.h"
-#include "runtime/kernel.h"
 
 enum {
     CPU_CHUNK = 1 << 15, /* elements that are worth a core */
@@ -21,14 +20,6 @@ typedef struct {
     bool is_cpu, is_tiled;
     size_t global;
 } job;
-
-/* Adding 0 would turn -0 into 0. */
-static ct_element identity_of(const ct_scan *scan) {
-    static const ct_number zero = {.kind = CT_KIND_COMPLEX, .real = -0.0, .imag = -0.0};
-    if (scan->op == CT_OP_ADD && ct_dtype_is(scan->dtype, CT_KINDS_INEXACT))
-        return ct_element_from_number(&zero, scan->dtype);
-    return ct_op_identity(scan->op, scan->dtype);
-}
 
 static void cut(scan_plan *plan, int64_t chunk) {
     plan->chunk = chunk;
@@ -67,16 +58,14 @@ static void prepare(job *job) {
     }
 }
 
-static void *data_of(const ct_buffer *buffer) { return buffer ? buffer->data : NULL; }
-
 static ct_status launch(const job *job, ct_buffer *carries, ct_buffer *out, ct_buffer *totals,
                         ct_buffer *heads) {
     const ct_scan *scan = job->scan;
-    ct_element identity = identity_of(scan);
+    ct_element identity = ct_op_neutral(scan->op, scan->dtype);
     if (scan->on_host) {
         CT_SIMD_CHOOSE(ct_scan_loops)
-        [scan->dtype](&(ct_host_scan){scan->input->data, data_of(scan->segments), data_of(carries),
-                                      data_of(out), data_of(totals), data_of(heads), &identity,
+        [scan->dtype](&(ct_host_scan){scan->input->data, ct_host_argument(scan->segments), ct_host_argument(carries),
+                                      ct_host_argument(out), ct_host_argument(totals), ct_host_argument(heads), &identity,
                                       &job->plan, job->is_tiled});
         return CT_OK;
     }

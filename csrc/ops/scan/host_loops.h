@@ -1,5 +1,4 @@
 /* The host's scan of the type that KIND and BITS select; included once for each. */
-#include "math/type.cl"
 #include "scan/strip.cl"
 
 /* One chunk of one line, grouped as the items and teams of `scan_tiles` group it. */
@@ -54,6 +53,3 @@ static void FN(scan)(const ct_host_scan *scan) {
     else
         FN(scan_by)(scan, scan->plan->op);
 }
-
-#undef KIND
-#undef BITS

@@ -3,21 +3,12 @@
 #include "ops/sort/order.h"
 #include "ops/table.h"
 
-static uint64_t infinity_bits(ct_dtype dtype) {
-    switch (dtype) {
-    case CT_FLOAT16: return 0x7C00;
-    case CT_BFLOAT16: return 0x7F80;
-    case CT_FLOAT32: return 0x7F800000;
-    default: return 0x7FF0000000000000;
-    }
-}
-
 Order ct_sort_order(const ct_sort *sort) {
     ct_dtype part = ct_dtype_real(sort->dtype);
     uint64_t top_bit = (uint64_t)1 << (8 * ct_dtype_size(part) - 1);
     uint64_t flip = sort->descending ? UINT64_MAX : 0;
     if (ct_dtype_is(part, CT_KIND_REAL))
-        return (Order){top_bit, infinity_bits(part), flip};
+        return (Order){top_bit, ct_dtype_infinity_bits(part), flip};
     return (Order){0, part == CT_BOOL ? 0 : UINT64_MAX,
                    ct_dtype_is(part, CT_KIND_SIGNED) ? flip ^ top_bit : flip};
 }

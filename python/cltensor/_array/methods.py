@@ -92,6 +92,7 @@ _UFUNC = {
     "at": ufunc_methods.at,
     "outer": ufunc_methods.outer,
     "reduce": ufunc_methods.reduce,
+    "reduceat": ufunc_methods.reduceat,
     "__signature__": members.signature,
     "_call_where": ufunc_methods._call_where,
 }

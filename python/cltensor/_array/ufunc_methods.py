@@ -1,4 +1,4 @@
-"""The methods `reduce`, `accumulate`, `outer` and `at` of the elementwise functions."""
+"""The methods `reduce`, `accumulate`, `reduceat`, `outer` and `at` of the elementwise functions."""
 
 from collections.abc import Iterable
 from typing import Any, SupportsIndex
@@ -6,6 +6,7 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from .. import _core
+from .._base.dtypes import int64
 from .._base.operands import (
     axis_index,
     beside,
@@ -18,10 +19,12 @@ from .._base.operands import (
 )
 from .._base.typing import ArrayLike, Axes, DTypeLike
 from .._core import Tensor, ufunc
-from .._functions.cumulative import accumulated
+from .._functions.cumulative import accumulated, total_dtype
 from .._functions.masked_reductions import folded, mask_for
+from .._functions.scans import ARITHMETIC
 from .._tools.custom_gradient import is_tracked
 from .indexing import assigned_value
+from .offsets import all_within
 
 _COMBINING = ("add", "multiply", "maximum", "minimum")
 
@@ -98,6 +101,41 @@ def accumulate(
     )
 
 
+def reduceat(
+    function: ufunc,
+    /,
+    array: ArrayLike,
+    indices: ArrayLike,
+    axis: SupportsIndex = 0,
+    dtype: DTypeLike | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Combine the elements along `axis` from each of `indices` up to the next, or to the end.
+
+    Where the next is no higher, the result is the one element at the index.
+    """
+    name, x = _name_among(function, "reduceat", _COMBINING), beside(array, indices, out)
+    if not x.ndim:
+        raise TypeError(f"{name}.reduceat needs a tensor with an axis")
+    axis = axis_index(axis, x.ndim)
+    starts = indices if isinstance(indices, Tensor) else _core.host_array(indices)
+    if starts.size and starts.dtype.kind not in "biu":
+        raise TypeError(f"{name}.reduceat: indices must be integers, not {starts.dtype}")
+    if starts.ndim != 1:
+        raise ValueError(f"{name}.reduceat: indices must be a vector, not of shape {starts.shape}")
+    if not all_within((starts, 0, x.shape[axis] - 1)):
+        index = int(starts.min() if starts.min() < 0 else starts.max())
+        raise IndexError(f"index {index} out-of-bounds in {name}.reduceat [0, {x.shape[axis]})")
+
+    dtype = total_dtype(name, x, dtype_for(out, dtype, x))
+    elements = x.astype(dtype, copy=False).astype(ARITHMETIC.get(dtype, dtype), copy=False)
+    device = starts.device if isinstance(starts, Tensor) else x.device
+    inputs = elements, _core.asarray(starts, int64, device=device)
+    op = _core.maximum if dtype.kind == "b" and name == "add" else function
+    (totals,) = _core.call("segments", inputs, op, axis)
+    return written(name, totals.astype(dtype, copy=False), out)
+
+
 def outer(function: ufunc, a: ArrayLike, b: ArrayLike, /, *, out: Tensor | None = None) -> Tensor:
     """The function of every pair of an element of `a` and one of `b`."""
     if function.nin != 2:
@@ -110,7 +148,7 @@ def at(function: ufunc, a: Tensor, indices: object, b: ArrayLike, /) -> None:
     """Combine `b` into `a[indices]` in place, once for every time that an index occurs."""
     name = _name_among(function, "at", _COMBINING)
     require_target(f"{name}.at", a)
-    _, values = promoted(a, b)
+    values = b if isinstance(b, Tensor) and b.dtype == a.dtype else promoted(a, b)[1]
     require_cast(f"{name}.at", values.dtype, a.dtype)
     view, offsets = _core.locate(a, indices)
     _core.scatter(view, offsets, assigned_value(values, a), name)

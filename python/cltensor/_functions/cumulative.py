@@ -20,7 +20,7 @@ from .._base.operands import (
     written,
 )
 from .._base.settings import require_constant
-from .._base.typing import ArrayLike, Axes, DTypeLike
+from .._base.typing import ArrayLike, Axes, DType, DTypeLike
 from .._core import Tensor
 from .join_split import concat
 from .scans import scan
@@ -38,12 +38,16 @@ __all__ = [
 _TOTAL_DTYPES = {"b": _dtypes.int64, "i": _dtypes.int64, "u": _dtypes.uint64}
 
 
-def accumulated(op: str, x: Tensor, axis: int, dtype: DTypeLike | None) -> Tensor:
-    """A scan by `op`. As in a reduction, sums and products of integers take 64 bits."""
+def total_dtype(op: str, x: Tensor, dtype: DTypeLike | None) -> DType:
+    """`dtype`, or by default a reduction's: sums and products of integers take 64 bits."""
     if dtype is None:
-        dtype = _TOTAL_DTYPES.get(x.dtype.kind, x.dtype) if op in ("add", "multiply") else x.dtype
-        return scan(op, x, axis, dtype)
-    return scan(op, x, axis, _core.full((), 0, dtype, x.device).dtype)
+        return _TOTAL_DTYPES.get(x.dtype.kind, x.dtype) if op in ("add", "multiply") else x.dtype
+    return _core.full((), 0, dtype, x.device).dtype
+
+
+def accumulated(op: str, x: Tensor, axis: int, dtype: DTypeLike | None) -> Tensor:
+    """A scan by `op`."""
+    return scan(op, x, axis, total_dtype(op, x, dtype))
 
 
 def _running(

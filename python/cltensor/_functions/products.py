@@ -1,7 +1,7 @@
-"""Products of vectors, matrices and tensors, through `matmul` or as fused sums."""
+"""Products of vectors and tensors, through `matmul` or as fused sums; and convolution."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal, SupportsIndex
 
 from .. import _core
@@ -20,9 +20,10 @@ from .._base.operands import (
 )
 from .._base.typing import ArrayLike, Axes, ShapeLike
 from .._core import Tensor
-from .join_split import concat, stack
-from .repeat_roll_pad import pad
-from .shapes import moveaxis, sliding_window_view, with_ndim
+from .._tools.custom_gradient import is_tracked, with_gradient
+from .join_split import stack
+from .scans import ARITHMETIC
+from .shapes import moveaxis, with_ndim
 
 __all__ = [
     "convolve",
@@ -127,53 +128,60 @@ def kron(a: ArrayLike, b: ArrayLike, /) -> Tensor:
     return blocks.reshape([m * n for m, n in zip(a.shape, b.shape, strict=True)])
 
 
-def _slid(signal: Tensor, kernel: Tensor, before: int = 0, after: int = 0) -> Iterator[Tensor]:
-    """`kernel` along `signal`, from `before` places ahead of it to `after` places past its end.
+def _slid(signal: Tensor, taps: Tensor, before: int, count: int) -> Tensor:
+    """The sums of products at `count` shifts of `taps`, from `before` places ahead of `signal`."""
+    (pieces,) = _core.call("correlate", (_core.asarray(signal, None, "C"), taps), before, count)
+    result = pieces[0] if len(pieces) == 1 else pieces.sum(0, pieces.dtype)
+    if not is_tracked(signal) and not is_tracked(taps):
+        return result
+    signal, taps = _core.freeze(signal), _core.freeze(taps)
 
-    The sums come in pieces, as no tensor of products may exceed a buffer, even if never stored.
-    """
-    inside = None
-    if before or after:
-        # What overhangs is left out, since the padding times an infinity would be NaN.
-        places = _core.iota(before + signal.size + after, signal.device) - before
-        inside = sliding_window_view((places >= 0) & (places < signal.size), kernel.size)
-        signal = pad(signal, (before, after))
-    windows = sliding_window_view(signal, kernel.size)
-    rows = max(signal.device.max_buffer_bytes // widened(kernel).nbytes, 1)
-    for start in range(0, len(windows), rows):
-        piece = slice(start, start + rows)
-        weights = kernel if inside is None else _core.where(inside[piece], kernel, False)
-        yield sum_of_products(windows[piece], weights, -1)
+    def backward(g: Tensor) -> tuple[Tensor, Tensor]:
+        return (
+            _slid(g, conjugated(taps)[::-1], taps.size - 1 - before, signal.size),
+            _slid(conjugated(signal), g, before, taps.size),
+        )
+
+    return with_gradient("convolve", [result], [signal, taps], backward)[0]
+
+
+def _correlated(name: str, signal: Tensor, taps: Tensor, mode: str) -> Tensor:
+    """`taps` slid along a `signal` of their dtype that is at least as long."""
+    require_choice(name, "mode", mode, ("full", "same", "valid"))
+    if not taps.size:
+        raise ValueError(f"{name}: neither vector may be empty")
+    reach, dtype = taps.size - 1, signal.dtype
+    before = reach if mode == "full" else reach - reach // 2 if mode == "same" else 0
+    count = signal.size + (reach if mode == "full" else 0 if mode == "same" else -reach)
+    if count == 1:
+        return sum_of_products(signal[None], taps, -1)
+    if dtype not in ARITHMETIC:
+        return _slid(signal, taps, before, count)
+    wide = ARITHMETIC[dtype]
+    return _slid(signal.astype(wide), taps.astype(wide), before, count).astype(dtype)
+
+
+def _vectors_of_one_dtype(name: str, a: ArrayLike, v: ArrayLike, least: int) -> list[Tensor]:
+    vectors = operands((a, v))
+    for vector in vectors:
+        require_ndim(name, vector, least, 1)
+    return vectors if vectors[0].dtype == vectors[1].dtype else promoted(*vectors)
 
 
 def convolve(
     a: ArrayLike, v: ArrayLike, /, mode: Literal["full", "same", "valid"] = "full"
 ) -> Tensor:
     """The convolution of two vectors, by direct sums."""
-    require_choice("convolve", "mode", mode, ("full", "same", "valid"))
-    vectors = [with_ndim(x, 1) for x in promoted(*operands((a, v)))]
-    for vector in vectors:
-        require_ndim("convolve", vector, 1, 1)
-    signal, kernel = sorted(vectors, key=len, reverse=True)
-    if not kernel.size:
-        raise ValueError("convolve: neither vector may be empty")
-    kernel, reach = kernel[::-1], kernel.size - 1
-    before, after = (reach, reach) if mode == "full" else (reach - reach // 2, reach // 2)
-    parts = [*_slid(signal, kernel)]
-    if mode != "valid" and before:
-        parts[:0] = _slid(signal[:reach], kernel, before=before)
-    if mode != "valid" and after:
-        parts += _slid(signal[-reach:], kernel, after=after)
-    return concat(parts) if len(parts) > 1 else parts[0]
+    a, v = (x if x.ndim else x[None] for x in _vectors_of_one_dtype("convolve", a, v, 0))
+    signal, taps = (a, v) if a.size >= v.size else (v, a)
+    return _correlated("convolve", signal, taps[::-1], mode)
 
 
 def correlate(
     a: ArrayLike, v: ArrayLike, /, mode: Literal["full", "same", "valid"] = "valid"
 ) -> Tensor:
     """The sum of products of `a` with the conjugate of `v`, at each shift between them."""
-    a, v = operands((a, v))
-    for vector in a, v:
-        require_ndim("correlate", vector, 1, 1)
+    a, v = _vectors_of_one_dtype("correlate", a, v, 1)
     if a.size >= v.size:
-        return convolve(a, conjugated(v)[::-1], mode)
-    return convolve(conjugated(v), a[::-1], mode)[::-1]
+        return _correlated("correlate", a, conjugated(v), mode)
+    return _correlated("correlate", conjugated(v), a, mode)[::-1]

@@ -1,4 +1,4 @@
-"""Medians and quantiles: one sort, then a gather of the two neighbours of each rank."""
+"""Medians and quantiles: the two neighbours of each rank, found by a selection or a sort."""
 
 import math
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
@@ -10,6 +10,7 @@ from .._array.offsets import offsets_along
 from .._base.dtypes import float64, int64
 from .._base.operands import (
     WEAK_TYPES,
+    as_result,
     axis_tuple,
     fitted,
     floating,
@@ -23,54 +24,79 @@ from .._base.operands import (
 from .._base.settings import require_constant
 from .._base.typing import ArrayLike, Axes, HostArray
 from .._core import Tensor
+from .._tools.custom_gradient import is_tracked
+from .join_split import stack
 from .shapes import moveaxis
-from .sorting import sort
+from .sorting import selection_pays, sort
 
 __all__ = ["median", "nanmedian", "nanpercentile", "nanquantile", "percentile", "quantile"]
 
 _Method: TypeAlias = Literal["linear", "lower", "higher", "midpoint", "nearest"]
 
 
-class _Ordered(NamedTuple):
-    """Samples in order along the last axis, after one axis for each that the result keeps."""
+class _Samples(NamedTuple):
+    """Samples along the last axis, after one axis for each that the result keeps."""
 
     values: Tensor
-    # The index of each sample's last number. Ranks are worked out where this is, so on the host,
+    # The rank of each sample's last number. Ranks are worked out where this is, so on the host,
     # in double precision, unless NaN is skipped.
     last: Any
     skips_nan: bool
 
-    def at(self, ranks: Any) -> Tensor:
-        """The elements at whole `ranks`, whose leading axes come first in the result."""
-        values = self.values
-        positions = _core.asarray(ranks, int64, device=values.device)[..., None]
-        return _core.gather(values, offsets_along(values, {values.ndim - 1: positions}))[..., 0]
+    def at(self, *ranks: Any) -> list[Tensor]:
+        """The elements at each of `ranks`, whose leading axes come first in the results."""
+        values, kept = self.values, self.values.ndim - 1
+        joined = stack(ranks) if self.skips_nan else np.array(ranks, np.int64)
+        positions = _core.asarray(joined, int64, device=values.device)
+        if isinstance(ranks[0], int):
+            positions = positions.reshape((-1,) + (1,) * kept)
+        leading = positions.shape[: positions.ndim - kept]
+        count = math.prod(leading)
+        if is_tracked(values) or not selection_pays(values, values.shape[-1], count):
+            values = sort(values)
+            found = _core.gather(values, offsets_along(values, {kept: positions[..., None]}))[
+                ..., 0
+            ]
+        else:
+            positions = positions.reshape((count, *positions.shape[len(leading) :]))
+            each = _core.permute_dims(positions, (*range(1, kept + 1), 0))
+            (found,) = _core.call("select", (values, each))
+            found = _core.asarray(_core.permute_dims(found, (kept, *range(kept))), None, "C")
+            found = found.reshape(leading + values.shape[:-1])
+        return [found[index, ...] for index in range(len(ranks))]
 
     def finished(self, result: Tensor) -> Tensor:
         """`result`, with NaN for each sample that has one which is not to be skipped."""
         if self.skips_nan or not is_inexact(self.values):
             return result
-        largest = self.values[..., -1]
+        largest = self.values.max(-1)
         return _core.where(_core.isnan(largest), largest, result)
 
 
-def _ordered(x: Tensor, axis: Axes, keepdims: bool, skip_nan: bool) -> _Ordered:
+def _samples(x: Tensor, axis: Axes, keepdims: bool, skip_nan: bool) -> _Samples:
     axes = axis_tuple(axis, x.ndim)
     kept = [1 if i in axes else n for i, n in enumerate(x.shape) if keepdims or i not in axes]
     length = math.prod(x.shape[index] for index in axes)
     if not length:
-        return _Ordered(_core.full((*kept, 1), math.nan, floating(x).dtype, x.device), 0, False)
-    values = sort(moveaxis(x, axes, range(-len(axes), 0)).reshape((*kept, length)))
+        return _Samples(_core.full((*kept, 1), math.nan, floating(x).dtype, x.device), 0, False)
+    if axis is not None:
+        x = moveaxis(x, axes, range(-len(axes), 0))
+    values = _core.asarray(x.reshape((*kept, length)), None, "C")
     if skip_nan and is_inexact(x):
-        return _Ordered(values, _core.maximum((values == values).sum(-1) - 1, 0), True)
-    return _Ordered(values, length - 1, False)
+        return _Samples(values, _core.maximum((values == values).sum(-1) - 1, 0), True)
+    return _Samples(values, length - 1, False)
 
 
 def _median(x: ArrayLike, axis: Axes, keepdims: bool, skip_nan: bool) -> Tensor:
-    samples = _ordered(_core.asarray(x), axis, keepdims, skip_nan)
-    low, high = (floating(samples.at((samples.last + up) // 2)) for up in (0, 1))
+    samples = _samples(_core.asarray(x), axis, keepdims, skip_nan)
+    last = samples.last
+    if not samples.skips_nan and last % 2 == 0:
+        return as_result(samples.finished(floating(samples.at(last // 2)[0])))
+    low, high = map(floating, samples.at(last // 2, (last + 1) // 2))
     middle = ((widened(low) + high) / 2).astype(low.dtype, copy=False)
-    return samples.finished(_core.where(samples.last % 2 == 0, low, middle))
+    return (
+        _core.where(last % 2 == 0, low, middle) if samples.skips_nan else samples.finished(middle)
+    )
 
 
 def median(
@@ -104,7 +130,7 @@ def _quantile(
         raise TypeError(f"quantile is not defined for {x.dtype}")
     if not ((levels >= 0) & (levels <= whole)).all():
         raise ValueError(f"quantiles must be from 0 to {whole}, not {q}")
-    samples = _ordered(x, axis, keepdims, skip_nan)
+    samples = _samples(x, axis, keepdims, skip_nan)
     fractions: Tensor | HostArray = levels.astype(np.float64) / whole
     fractions = fractions.reshape(levels.shape + (1,) * (samples.values.ndim - 1))
     if samples.skips_nan:
@@ -115,14 +141,14 @@ def _quantile(
         how = "lower"  # the ends themselves, in their own dtype
     if how in ("lower", "higher", "nearest"):
         chosen = below if how == "lower" else above if how == "higher" else ranks.round()
-        return samples.finished(samples.at(chosen))
+        return samples.finished(samples.at(chosen)[0])
 
     if type(q) in WEAK_TYPES:
         dtype = floating(x).dtype
     else:
         of_weights = levels.dtype if kind_of(levels.dtype) == "f" else float64
         dtype = fitted(promote((x.dtype, of_weights)), x.device)
-    low, high = (widened(samples.at(rank).astype(dtype, copy=False)) for rank in (below, above))
+    low, high = (widened(each.astype(dtype, copy=False)) for each in samples.at(below, above))
     weights = ranks - below if how == "linear" else (above - below) / 2
     result = _interpolated(low, high, _core.asarray(weights, low.dtype, device=x.device))
     return samples.finished(result.astype(dtype, copy=False))

@@ -15,7 +15,7 @@ from .._tools.custom_gradient import is_tracked, with_gradient
 _OPS = {op.__name__: op for op in (_core.add, _core.multiply, _core.maximum, _core.minimum)}
 
 # Kernels compute the narrow dtypes in these.
-_ARITHMETIC = {
+ARITHMETIC = {
     **dict.fromkeys((_dtypes.bool, _dtypes.int8, _dtypes.int16), _dtypes.int32),
     **dict.fromkeys((_dtypes.uint8, _dtypes.uint16), _dtypes.uint32),
     **dict.fromkeys((_dtypes.float16, _dtypes.bfloat16), _dtypes.float32),
@@ -24,7 +24,7 @@ _ARITHMETIC = {
 
 def scan(op: str, x: Tensor, axis: int, dtype: DType) -> Tensor:
     """The running "add", "multiply", "maximum" or "minimum" along `axis`, as `dtype`."""
-    wide = _ARITHMETIC.get(dtype, dtype)
+    wide = ARITHMETIC.get(dtype, dtype)
     if dtype == _dtypes.bool and op == "add":
         op = "maximum"
     if x.dtype != wide and not (x.dtype == _dtypes.bool and wide.kind in "iu"):

@@ -3,25 +3,29 @@
 from collections.abc import Iterable
 from typing import Literal, SupportsIndex
 
+import numpy as np
+
 from .. import _core
 from .._array.offsets import offsets_along
-from .._base.dtypes import float64, int64
+from .._base.dtypes import float64, int64, uint8, uint64
 from .._base.operands import (
+    as_result,
     axis_index,
     beside,
+    common_dtype,
     integers,
     is_inexact,
     operand,
     operands,
-    promoted,
     require_cast,
     require_choice,
     require_ndim,
     with_axis,
 )
-from .._base.typing import ArrayLike, ShapeLike
+from .._base.typing import ArrayLike, DType, ShapeLike
 from .._core import Tensor
 from .._tools.custom_gradient import is_tracked
+from .scans import ARITHMETIC
 from .selection import take
 
 __all__ = ["argpartition", "argsort", "digitize", "lexsort", "partition", "searchsorted", "sort"]
@@ -29,14 +33,32 @@ __all__ = ["argpartition", "argsort", "digitize", "lexsort", "partition", "searc
 # One stable sort meets the promise of each.
 _KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
 
+# A selection gives a row a whole work-group for each rank, where a sort packs short rows together.
+_SHORTEST_GPU_ROW = 512
+_MOST_RANKS = 12
 
-def _sorted(x: Tensor, axis: SupportsIndex, descending: bool, result: int) -> Tensor:
-    """The values, or with `result` 1 the indices, of a stable sort along `axis`."""
+# The dtypes that a search converts as it reads them.
+_READABLE = frozenset(map(np.dtype, "i1 i2 i4 i8 u1 u2 u4 u8 f4 f8".split()))
+
+
+def _by_rows(primitive: str, x: Tensor, axis: int, result: int, *attributes: int) -> Tensor:
+    """The values, or with `result` 1 the indices, that `primitive` gives along `axis`."""
+    if axis == x.ndim - 1:
+        return _core.call(primitive, (x.detach(),), *attributes)[result]
     order = list(range(x.ndim))
-    axis = axis_index(axis, x.ndim)
     order[axis], order[-1] = order[-1], order[axis]
     rows = _core.permute_dims(x.detach(), order)
-    return _core.permute_dims(_core.call("sort", (rows,), bool(descending), 0)[result], order)
+    return _core.permute_dims(_core.call(primitive, (rows,), *attributes)[result], order)
+
+
+def _sorted(x: Tensor, axis: int, descending: bool, result: int) -> Tensor:
+    return _by_rows("sort", x, axis, result, bool(descending), 0)
+
+
+def selection_pays(x: Tensor, length: int, ranks: int) -> bool:
+    """Whether to find so many ranks in each row of this `length` one by one, rather than sort."""
+    shortest = 1 if x.device.kind == "cpu" else _SHORTEST_GPU_ROW
+    return shortest <= length < 2**31 and ranks <= _MOST_RANKS and x.dtype.kind != "c"
 
 
 def sort(
@@ -78,16 +100,22 @@ def argsort(
     return _sorted(*with_axis(x, axis), descending, 1)
 
 
-def _require_ranks(name: str, x: Tensor, axis: int, ranks: ShapeLike) -> None:
-    if any(not -x.shape[axis] <= rank < x.shape[axis] for rank in integers(ranks)) and x.size:
-        raise ValueError(f"{name}: kth {ranks} is out of bounds for axis {axis} of {x.shape}")
+def _partitioned(name: str, x: Tensor, kth: ShapeLike, axis: int, result: int) -> Tensor:
+    """The values, or with `result` 1 the indices, of a partition along `axis`."""
+    ranks, length = integers(kth), x.shape[axis]
+    if x.size and any(not -length <= rank < length for rank in ranks):
+        raise ValueError(f"{name}: kth {kth} is out of bounds for axis {axis} of {x.shape}")
+    if len(ranks) == 1 and selection_pays(x, length, 1):
+        return _by_rows("partition", x, axis, result, ranks[0] % length)
+    return _sorted(x, axis, False, result)
 
 
 def partition(x: ArrayLike, /, kth: ShapeLike, axis: SupportsIndex | None = -1) -> Tensor:
-    """A copy with element `kth` in its sorted place and no larger one before it. It sorts all."""
+    """A copy with element `kth` in its sorted place, and no larger one before it."""
     x, axis = with_axis(x, axis)
-    _require_ranks("partition", x, axis, kth)
-    return sort(x, axis)
+    if is_tracked(x):
+        return _core.gather(x, offsets_along(x, {axis: _partitioned("partition", x, kth, axis, 1)}))
+    return _partitioned("partition", x, kth, axis, 0)
 
 
 def _partition_in_place(x: Tensor, /, kth: ShapeLike, axis: SupportsIndex = -1) -> None:
@@ -98,8 +126,7 @@ def _partition_in_place(x: Tensor, /, kth: ShapeLike, axis: SupportsIndex = -1) 
 def argpartition(x: ArrayLike, /, kth: ShapeLike, axis: SupportsIndex | None = -1) -> Tensor:
     """The indices that `partition` would take."""
     x, axis = with_axis(x, axis)
-    _require_ranks("argpartition", x, axis, kth)
-    return argsort(x, axis)
+    return _partitioned("argpartition", x, kth, axis, 1)
 
 
 def lexsort(keys: Iterable[ArrayLike], /, axis: SupportsIndex = -1) -> Tensor:
@@ -116,6 +143,27 @@ def lexsort(keys: Iterable[ArrayLike], /, axis: SupportsIndex = -1) -> Tensor:
     return order
 
 
+def readable(values: Tensor, dtype: DType) -> Tensor:
+    """`values` such that a search can read them as `dtype`: as they are, if they can be."""
+    if values.dtype == dtype or (values.dtype in _READABLE and dtype.kind != "c"):
+        return values
+    return values.astype(uint8 if values.dtype.kind == "b" and dtype.kind != "c" else dtype)
+
+
+def _places(table: Tensor, values: Tensor, is_right: bool) -> Tensor:
+    """How many entries of `table`, which has some, come before each of `values`."""
+    dtype = table.dtype if table.dtype == values.dtype else common_dtype((table, values))
+    if dtype.kind == "f" and not is_inexact(table) and not is_inexact(values):
+        # Integers compare exactly, where uint64 and a signed one would promote to a float.
+        if table.dtype.kind == "u":
+            return _core.where(values < 0, 0, _places(table, values.astype(uint64), is_right))
+        signed = values.astype(int64)
+        return _core.where(signed < 0, table.size, _places(table, signed, is_right))
+    dtype = ARITHMETIC.get(dtype, dtype)
+    inputs = table.astype(dtype, copy=False), readable(values, dtype)
+    return _core.call("search", inputs, is_right)[0]
+
+
 def searchsorted(
     x: ArrayLike,
     v: ArrayLike,
@@ -125,34 +173,17 @@ def searchsorted(
 ) -> Tensor:
     """Where in the sorted vector `x` each of `v` belongs: before its equals, or after them."""
     require_choice("searchsorted", "side", side, ("left", "right"))
-    table, values = operands((beside(x, v, sorter), v))
-    # Integers compare exactly as they are, where uint64 and a signed one would promote to a float.
-    if table.dtype != values.dtype and (is_inexact(table) or is_inexact(values)):
-        table, values = promoted(table, values)
+    table = beside(x, v, sorter)
+    values = operand(v, table.device)
     require_ndim("searchsorted", table, 1, 1)
     if sorter is not None:
         order = operand(sorter, table.device)
         if order.shape != table.shape:
             raise ValueError(f"searchsorted: sorter of shape {order.shape} is not {table.shape}")
         table = take(table, order)
-    table, values = _core.asarray(table.detach(), None, "C"), values.detach()
-    missing = _core.isnan(values) if is_inexact(values) else None
-
-    def precedes(position: Tensor) -> Tensor:
-        entry = _core.gather(table, position)
-        before = entry < values if side == "left" else entry <= values
-        if missing is None:
-            return before
-        # NaN comes after every number, and equals itself.
-        return before | (missing & (entry == entry) if side == "left" else missing)
-
-    # A bisection with no branches: every answer is within `remaining` places above `low`.
-    low, remaining = _core.full(values.shape, 0, int64, table.device), table.size
-    while remaining > 1:
-        middle = low + remaining // 2
-        low = _core.where(precedes(middle), middle, low)
-        remaining -= remaining // 2
-    return low + precedes(low) if remaining else low
+    if not table.size:
+        return _core.full(values.shape, 0, int64, table.device)
+    return as_result(_places(table, values, side == "right"))
 
 
 def digitize(x: ArrayLike, /, bins: ArrayLike, right: bool = False) -> Tensor:

@@ -1,0 +1,81 @@
+/* The CPU's shape of a scatter, which the host shares. It needs no atomics, as each worker has either
+ * a range of the places, or a chunk of the elements and a row of totals for it. Values meet in their
+ * own order, as in NumPy, and then the chunks do.
+ *
+ * Needs `read_block`, which gives the places of up to BLOCK elements. */
+
+/* What a row of totals starts from. Adding 0 would turn -0 into 0. */
+#define NOTHING (IS_REAL ? -(NUMBER)0 : 0)
+
+INLINE NUMBER OF(join)(int mode, NUMBER a, NUMBER b) {
+    return mode == SCATTER_ADD ? a + b : a > b ? a : b;
+}
+
+/* Take the elements from `first` up to `end` whose places are among the `width` from `low` on, to
+ * `totals` if there are any and else to the target. With no `values`, each counts as 1. */
+INLINE void OF(walk)(int mode, global WORD *target, global NUMBER *totals, const global void *keys,
+                     const global void *edges, const global WORD *values, const scatter_plan *plan,
+                     long first, long end, long low, ulong width) {
+    const ranking order = plan->order;
+    const long pitch = plan->pitch, stride = plan->values_stride, start = plan->start - low;
+    target += low * pitch + plan->part;
+    for (; first < end; first += BLOCK) {
+        long places[BLOCK];
+        NUMBER numbers[BLOCK];
+        int count = min(end - first, (long)BLOCK);
+        read_block(keys, edges, plan, first, count, places);
+        const global WORD *next = values + plan->values_offset + first * stride;
+        for (int i = 0; i < count; i++)
+            numbers[i] = values ? OF(number)(mode, next[i * stride], order) : 1;
+
+        /* No branch could foretell which places are this worker's. */
+        if (width < plan->places) {
+            int kept = 0;
+            for (int i = 0; i < count; i++) {
+                long place = places[i];
+                places[kept] = place;
+                numbers[kept] = numbers[i];
+                kept += (ulong)place + start < width;
+            }
+            count = kept;
+        }
+        for (int i = 0; i < count; i++) {
+            ulong place = (ulong)places[i] + start;
+            if (place < width && totals)
+                totals[place] = OF(join)(mode, totals[place], numbers[i]);
+            else if (place < width)
+                target[place * pitch] = OF(settled)(mode, target[place * pitch], numbers[i], order);
+        }
+    }
+}
+
+/* The share of one of `workers`, in the step that the plan names. */
+INLINE void OF(work)(int mode, global WORD *target, global NUMBER *rows, const global void *keys,
+                     const global void *edges, const global WORD *values, const scatter_plan *plan,
+                     long worker, long workers) {
+    long low = plan->places * worker / workers, high = plan->places * (worker + 1) / workers;
+    if (plan->step == CPU_CLEAR) {
+        for (long i = low * plan->pitch; i < high * plan->pitch; i++)
+            target[i] = 0;
+    } else if (plan->step == CPU_IN_PLACE || mode == SCATTER_LAST) {
+        OF(walk)(mode, target, 0, keys, edges, values, plan, 0, plan->keys.count, low, high - low);
+    } else if (plan->step == CPU_GATHER) {
+        for (long chunk = worker; chunk < plan->chunks; chunk += workers) {
+            global NUMBER *totals = rows + chunk * plan->row;
+            for (long place = 0; place < plan->places; place++)
+                totals[place] = NOTHING;
+            long first = chunk * plan->chunk, end = min(first + plan->chunk, plan->keys.count);
+            OF(walk)(mode, target, totals, keys, edges, values, plan, first, end, 0, plan->places);
+        }
+    } else {
+        for (long chunk = 1; chunk < plan->chunks; chunk++)
+            for (long place = low; place < high; place++)
+                rows[place] = OF(join)(mode, rows[place], rows[chunk * plan->row + place]);
+        /* Places that nothing came to may hold any bytes, which must stay as they are. */
+        for (long place = low; place < high; place++) {
+            global WORD *element = target + place * plan->pitch + plan->part;
+            if (BITS_OF(rows[place]) != BITS_OF(NOTHING))
+                *element = OF(settled)(mode, *element, rows[place], plan->order);
+        }
+    }
+}

@@ -1,0 +1,38 @@
+/* Reading a `strided` vector as the type T, to which its dtype promotes. */
+
+INLINE T FN(read_one)(const global void *data, long at, int kind, int size) {
+#if KIND == KIND_COMPLEX
+    return ((const global T *)data)[at];
+#else
+    if (KIND == KIND_REAL && kind == KIND_REAL)
+        return size == 4 ? ((const global float *)data)[at] : ((const global T *)data)[at];
+    bool is_signed = kind == KIND_SIGNED;
+    if (size == 1)
+        return is_signed ? ((const global char *)data)[at] : ((const global uchar *)data)[at];
+    if (size == 2)
+        return is_signed ? ((const global short *)data)[at] : ((const global ushort *)data)[at];
+    if (size == 4)
+        return is_signed ? (T)((const global int *)data)[at] : (T)((const global uint *)data)[at];
+    return is_signed ? (T)((const global long *)data)[at] : (T)((const global ulong *)data)[at];
+#endif
+}
+
+INLINE void FN(read_each)(const global void *data, strided vector, int kind, int size, long first,
+                          long step, T *out) {
+    UNROLLED
+    for (int j = 0; j < BATCH; j++) {
+        long index = min(first + j * step, vector.count - 1);
+        out[j] = FN(read_one)(data, vector.offset + index * vector.stride, kind, size);
+    }
+}
+
+/* BATCH elements, `step` apart; past the end, the last one repeats. The commonest dtypes get copies
+ * of the loop with no branch between their loads. */
+INLINE void FN(read)(const global void *data, strided vector, long first, long step, T *out) {
+    if (vector.kind == KIND && vector.size == 4)
+        FN(read_each)(data, vector, KIND, 4, first, step, out);
+    else if (vector.kind == KIND && vector.size == 8)
+        FN(read_each)(data, vector, KIND, 8, first, step, out);
+    else
+        FN(read_each)(data, vector, vector.kind, vector.size, first, step, out);
+}

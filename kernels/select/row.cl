@@ -1,0 +1,138 @@
+/* The CPU's shape of a selection, which the host shares. Each round takes two pivots from a sample,
+ * close on either side of the rank. It counts the keys below and between them, and keeps the part
+ * that has the rank: most often the small one in the middle. No branch depends on an element. */
+
+#include "select/keys.cl"
+
+#ifndef SAMPLE
+#define SAMPLE 64
+#define FEW 24
+
+/* A rank's key, and how many keys are below it and equal to it. */
+typedef struct {
+    ulong key;
+    long below, equal;
+} found;
+#endif
+
+/* Of a few keys, by counting those below each. */
+INLINE found OF(find_among)(const WORD *keys, int count, int rank) {
+    WORD best = 0;
+    int below = 0, equal = 0;
+    for (int i = 0; i < count; i++) {
+        int lower = 0;
+        for (int j = 0; j < count; j++)
+            lower += keys[j] < keys[i];
+        bool is_better = lower <= rank & lower >= below;
+        best = is_better ? keys[i] : best;
+        below = is_better ? lower : below;
+    }
+    for (int j = 0; j < count; j++)
+        equal += keys[j] == best;
+    return (found){best, below, equal};
+}
+
+/* One round over `count` elements, which are keys already if `order` changes nothing. It leaves
+ * fewer in `kept`, unless `*is_stuck` is set. Returns how many, or 0 with the rest of `*result`. */
+INLINE long OF(narrow)(const global WORD *from, long count, ranking order, long rank, bool *is_stuck,
+                       global WORD *kept, found *result) {
+    WORD sample[SAMPLE];
+    int size = count < 256 ? 5 : count < 4096 ? 15 : SAMPLE;
+    int margin = *is_stuck ? 0 : count < 256 ? 1 : count < 4096 ? 2 : 5;
+    /* Multiples of the golden ratio fall evenly, and in step with no period of the data. */
+    for (int i = 0; i < size; i++)
+        sample[i] = OF(key)(from[mul_hi((count + i) * 0x9e3779b97f4a7c15UL, (ulong)count)], order);
+    int middle = (rank - result->below) * size / count;
+    WORD low = OF(find_among)(sample, size, middle > margin ? middle - margin : 0).key;
+    WORD high = OF(find_among)(sample, size, middle + margin).key;
+
+    long below = 0, above = 0;
+    for (long i = 0; i < count; i++) {
+        WORD key = OF(key)(from[i], order);
+        below += key < low;
+        above += key > high;
+    }
+    *is_stuck = !below && !above;
+    if (rank < result->below + below) {
+        high = low - 1;
+        low = 0;
+    } else if (rank >= result->below + count - above) {
+        result->below += count - above;
+        low = high + 1;
+        high = -1;
+    } else {
+        result->below += below;
+        result->key = low;
+        result->equal = count - below - above;
+        if (low == high)
+            return 0;
+    }
+
+    long left = 0;
+    for (long i = 0; i < count; i++) {
+        WORD key = OF(key)(from[i], order);
+        kept[left] = key;
+        left += (WORD)(key - low) <= (WORD)(high - low);
+    }
+    return left;
+}
+
+/* `scratch` has room for the row. */
+INLINE found OF(find)(const global WORD *row, long count, ranking order, long rank,
+                      global WORD *scratch) {
+    const ranking as_keys = {0, -1, 0};
+    found result = {0, 0, 0};
+    bool is_stuck = false;
+    if (count > FEW) {
+        count = OF(narrow)(row, count, order, rank, &is_stuck, scratch, &result);
+        while (count > FEW)
+            count = OF(narrow)(scratch, count, as_keys, rank, &is_stuck, scratch, &result);
+        if (!count)
+            return result;
+        row = scratch;
+        order = as_keys;
+    }
+    WORD keys[FEW];
+    for (int i = 0; i < count; i++)
+        keys[i] = OF(key)(row[i], order);
+    found last = OF(find_among)(keys, count, rank - result.below);
+    return (found){last.key, result.below + last.below, last.equal};
+}
+
+/* Put the elements below `pivot` first and those above it last, each in the order they came. */
+INLINE void OF(split)(const global WORD *row, long length, ranking order, found pivot,
+                      global WORD *out, global long *indices) {
+    long lower = 0, equal = pivot.below, higher = pivot.below + pivot.equal;
+    for (long i = 0; i < length; i++) {
+        WORD key = OF(key)(row[i], order);
+        long is_lower = key < (WORD)pivot.key, is_higher = key > (WORD)pivot.key;
+        long to = equal + ((lower - equal) & -is_lower) + ((higher - equal) & -is_higher);
+        if (out)
+            out[to] = row[i];
+        if (indices)
+            indices[to] = i;
+        lower += is_lower;
+        higher += is_higher;
+        equal += 1 - is_lower - is_higher;
+    }
+}
+
+/* The share of one of `workers`. With `ranks`, `out` takes their elements. Without them it takes the
+ * partitioned rows, and `indices` where their elements were; either may then be missing. */
+INLINE void OF(select_rows)(const global WORD *input, const global long *ranks, global WORD *scratch,
+                            global WORD *out, global long *indices, const select_plan *plan,
+                            long worker, long workers) {
+    long tasks = plan->rows * plan->count, length = plan->length;
+    for (long task = tasks * worker / workers; task < tasks * (worker + 1) / workers; task++) {
+        long row = task / plan->count, start = row * length;
+        long rank = ranks ? ranks[plan->ranks_offset + row * plan->ranks_stride + task % plan->count]
+                          : plan->kth;
+        const global WORD *elements = input + plan->offset + start;
+        found pivot = OF(find)(elements, length, plan->order, rank, scratch + worker * plan->chunk);
+        if (ranks)
+            out[task] = OF(from_key)(pivot.key, plan->order);
+        else
+            OF(split)(elements, length, plan->order, pivot, out ? out + start : 0,
+                      indices ? indices + start : 0);
+    }
+}
