@@ -6,16 +6,16 @@
 /* The primitive `name` is `ct_<name>_primitive`, in the folder of its subject. */
 #define CT_PRIMITIVES(X) \
     X(compress)          \
-    X(correlate) \
-    X(count_mask) \
-    X(interp) \
+    X(correlate)         \
+    X(count_mask)        \
+    X(interp)            \
     X(matmul)            \
-    X(partition) \
+    X(partition)         \
     X(scan)              \
-    X(search) \
-    X(segments) \
-    X(select) \
-    X(sort) \
+    X(search)            \
+    X(segments)          \
+    X(select)            \
+    X(sort)              \
     X(tally)
 
 #define CT_DECLARE_PRIMITIVE(name) extern const ct_primitive ct_##name##_primitive;

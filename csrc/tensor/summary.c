@@ -89,32 +89,36 @@ static bool is_plainly_within(ct_limits *limits) {
     return narrow(limits, &bounds);
 }
 
-/* Add a flag of whether any element is outside to `*outside`, which may be empty. */
-static ct_status add_check(const ct_limits *limits, ct_tensor *outside) {
-    ct_tensor each, any;
+/* What a check finds of an element, from the best to the worst. */
+enum { NOT_NEGATIVE, NEGATIVE, OUTSIDE };
+
+/* Add the worst finding of any element to `*worst`, which may be empty. */
+static ct_status add_check(const ct_limits *limits, ct_tensor *worst) {
+    ct_tensor each, own;
     ct_input values[] = {ct_input_tensor(limits->integers),
                          ct_input_number(ct_number_integer(limits->lowest)),
-                         ct_input_number(ct_number_integer(limits->highest))};
-    CT_TRY(ct_formula_evaluate("(x < l) | (x > h)", "xlh", values, &each));
+                         ct_input_number(ct_number_integer(limits->highest)),
+                         {.number = ct_number_integer(OUTSIDE), .dtype = CT_UINT8}};
+    CT_TRY(ct_formula_evaluate("where((x < l) | (x > h), o, x < 0)", "xlho", values, &each));
     ct_status status =
-        ct_tensor_fold(CT_OP_MAXIMUM, &each, ct_axes_all(each.layout.ndim), CT_BOOL, &any);
+        ct_tensor_fold(CT_OP_MAXIMUM, &each, ct_axes_all(each.layout.ndim), CT_UINT8, &own);
     ct_tensor_clear(&each);
     CT_TRY(status);
-    any.layout.ndim = 0;
-    if (outside->storage) {
+    own.layout.ndim = 0;
+    if (worst->storage) {
         ct_tensor both;
-        status = ct_tensor_apply(CT_OP_LOGICAL_OR,
-                                 (ct_input[]){ct_input_tensor(outside), ct_input_tensor(&any)},
-                                 NULL, &both);
-        ct_tensor_replace(&any, &both);
+        status = ct_tensor_apply(CT_OP_MAXIMUM,
+                                 (ct_input[]){ct_input_tensor(worst), ct_input_tensor(&own)}, NULL,
+                                 &both);
+        ct_tensor_replace(&own, &both);
     }
-    ct_tensor_replace(outside, &any);
+    ct_tensor_replace(worst, &own);
     return status;
 }
 
 ct_status ct_tensor_check_limits(ct_limits *limits, int count, bool *within) {
-    ct_tensor outside;
-    outside.storage = NULL;
+    ct_tensor worst;
+    worst.storage = NULL;
     ct_status status = CT_OK;
     uint64_t doubtful = 0;
     assert(count <= 64);
@@ -123,17 +127,21 @@ ct_status ct_tensor_check_limits(ct_limits *limits, int count, bool *within) {
             ct_tensor_check_use("indexing", limits[i].integers, ct_tensor_device(limits->integers));
         if (status == CT_OK && !is_plainly_within(&limits[i])) {
             doubtful |= (uint64_t)1 << i;
-            status = add_check(&limits[i], &outside);
+            status = add_check(&limits[i], &worst);
         }
     }
-    bool is_outside = false;
+    uint8_t finding = NOT_NEGATIVE;
     if (status == CT_OK && doubtful)
-        status = ct_tensor_download(&outside, &is_outside);
-    ct_tensor_clear(&outside);
-    *within = status == CT_OK && !is_outside;
-    for (int i = 0; i < count && *within; i++)
-        if (doubtful >> i & 1)
-            ct_tensor_summarize(limits[i].integers, (ct_summary){.lowest = limits[i].lowest,
-                                                                 .highest = limits[i].highest});
+        status = ct_tensor_download(&worst, &finding);
+    ct_tensor_clear(&worst);
+    *within = status == CT_OK && finding != OUTSIDE;
+    for (int i = 0; i < count && *within; i++) {
+        if (!(doubtful >> i & 1))
+            continue;
+        if (finding == NOT_NEGATIVE)
+            limits[i].lowest = ct_max(limits[i].lowest, 0);
+        ct_tensor_summarize(limits[i].integers,
+                            (ct_summary){.lowest = limits[i].lowest, .highest = limits[i].highest});
+    }
     return status;
 }

@@ -7,6 +7,14 @@
 #define NO_SLOT UINT_MAX
 #define NO_BIN UINT_MAX
 
+/* A word that atomics only ever raise, or else an earlier value of it, which shows most of them to be
+ * of no use. OpenCL gives such a read no meaning, but NVIDIA does; elsewhere it is the first value. */
+#if PTX
+#define PEEK(space, word) (*(volatile space uint *)(word))
+#else
+#define PEEK(space, word) 0u
+#endif
+
 typedef struct {
     local uint *words, *tags; /* a tag is 1 + the bin that has the slot */
     uint slots, copy_bits;
@@ -28,7 +36,7 @@ INLINE Cache open_cache(local uint *memory, uint bins, uint size) {
 }
 
 INLINE bool claims(local uint *tag, uint bin) {
-    uint owner = *(volatile local uint *)tag;
+    uint owner = PEEK(local, tag);
     if (!owner)
         owner = atomic_cmpxchg(tag, 0, bin + 1);
     return !owner || owner == bin + 1;

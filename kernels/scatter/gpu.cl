@@ -90,7 +90,8 @@ GROUP_KERNEL scatter_lead(PARAMETERS) {
         uint entry = (uint)((place >> 5) * 0x9e3779b97f4a7c15UL >> 32) + (uint)place, leader = NO_BIN;
         for (; place < plan.places && leader == NO_BIN; entry += 33) {
             global uint *held = scratch + plan.table + (entry & (plan.table_size - 1));
-            uint other = *held ? *held : atomic_cmpxchg(held, 0, index + 1);
+            uint other = PEEK(global, held);
+            other = other ? other : atomic_cmpxchg(held, 0, index + 1);
             if (!other)
                 leader = index;
             else if (place_at(keys, edges, &plan, other - 1) == place)
@@ -149,9 +150,8 @@ INLINE uint offer(const global uint *scratch, const scatter_plan *plan, uint ind
 #endif
 }
 
-/* Keep the highest offer to each bin, in the tops; or in the wraps, for the low halves of keys. A plain
- * read may be out of date, but only ever too low, so it shows most offers to be of no use. For that,
- * the last elements go first. */
+/* Keep the highest offer to each bin, in the tops; or in the wraps, for the low halves of keys. The
+ * last elements go first, so that the positions of most others need no atomic. */
 GROUP_KERNEL scatter_raise(PARAMETERS) {
     local uint memory[CACHE_WORDS];
     global uint *highest = scratch + (plan.step ? plan.wraps : plan.tops);
@@ -174,9 +174,9 @@ GROUP_KERNEL scatter_raise(PARAMETERS) {
                 continue;
             uint own = offer(scratch, &plan, first + j * GROUP, numbers[j], bins[j]);
             uint slot = slot_of(&cache, bins[j]);
-            if (slot != NO_SLOT && own > memory[slot])
+            if (slot != NO_SLOT && own > PEEK(local, memory + slot))
                 atomic_max(memory + slot, own);
-            if (slot == NO_SLOT && own > highest[bins[j]])
+            if (slot == NO_SLOT && own > PEEK(global, highest + bins[j]))
                 atomic_max(highest + bins[j], own);
         }
     }
@@ -186,7 +186,7 @@ GROUP_KERNEL scatter_raise(PARAMETERS) {
         uint own = 0;
         for (uint copy = 0; copy < 1 << cache.copy_bits; copy++)
             own = max(own, memory[i << cache.copy_bits | copy]);
-        if (own && own > highest[owner_of(&cache, i)])
+        if (own && own > PEEK(global, highest + owner_of(&cache, i)))
             atomic_max(highest + owner_of(&cache, i), own);
     }
 }

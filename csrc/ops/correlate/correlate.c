@@ -64,21 +64,22 @@ static ct_status run(const ct_call *call) {
         CT_ARGUMENT_BUFFER(result->buffer),
         CT_ARGUMENT(plan),
     };
-    return ct_launch_groups(
-        device, kernel, result->layout.shape[0] * plan.spans,
-        (ct_launch){.arguments = arguments,
-                    .argument_count = CT_COUNT(arguments),
-                    .label = "correlate",
-                    .bytes = ct_array_bytes(&call->inputs[SIGNAL]) +
-                             ct_array_bytes(&call->inputs[TAPS]) + ct_array_bytes(result),
-                    .operations = ct_job_time(2 * steps(&plan))});
+    return ct_launch_groups(device, kernel, result->layout.shape[0] * plan.spans,
+                            (ct_launch){.arguments = arguments,
+                                        .argument_count = CT_COUNT(arguments),
+                                        .label = "correlate",
+                                        .bytes = ct_array_bytes(&call->inputs[SIGNAL]) +
+                                                 ct_array_bytes(&call->inputs[TAPS]) +
+                                                 ct_array_bytes(result),
+                                        .operations = ct_job_time(2 * steps(&plan))});
 }
 
 static void estimate(const ct_call *call, ct_job *job) {
     correlate_plan plan = plan_of(call);
     ct_dtype dtype = call->results->dtype;
     double step_time = ct_dtype_size(dtype) / (ct_dtype_is(dtype, CT_KIND_REAL) ? 64.0 : 16.0);
-    job->host_time = ct_job_time((ct_simd_fuses() ? 1 : 50) * step_time * steps(&plan)) + plan.outputs;
+    job->host_time =
+        ct_job_time((ct_simd_fuses() ? 1 : 50) * step_time * steps(&plan)) + plan.outputs;
     job->launches = 1;
     job->rounds_alike = ct_device_rounds_like_host(call->device, dtype);
 }

@@ -149,11 +149,16 @@ static ct_status add_mask_term(ct_tensor *sum, ct_tensor *positions, const selec
 static ct_status add_integer_term(ct_tensor *sum, const selection *s, const array *indices,
                                   bool may_be_negative) {
     ct_tensor positions, wrapped;
-    if (indices->tensor->dtype == CT_INT64)
+    bool wraps = may_be_negative && ct_dtype_is(indices->tensor->dtype, CT_KIND_SIGNED);
+    /* Indices that are the offsets already keep their dtype, which spares a scatter a copy. */
+    bool are_offsets = s->view.layout.ndim == 1 && s->view.layout.strides[0] == 1 &&
+                       s->array_count == 1 && !wraps && indices->tensor->dtype != CT_UINT64 &&
+                       ct_layout_size(&indices->tensor->layout) > HOST_SEARCH_LENGTH;
+    if (indices->tensor->dtype == CT_INT64 || are_offsets)
         ct_tensor_alias(indices->tensor, &positions);
     else
         CT_TRY(ct_tensor_cast(indices->tensor, CT_INT64, CT_ORDER_KEEP, &positions));
-    if (may_be_negative && ct_dtype_is(indices->tensor->dtype, CT_KIND_SIGNED)) {
+    if (wraps) {
         ct_input values[] = {ct_input_tensor(&positions),
                              number(s->view.layout.shape[indices->axis])};
         ct_status status = ct_formula_evaluate("where(i < 0, i + n, i)", "in", values, &wrapped);

@@ -52,6 +52,11 @@ static bool is_forced_to_clblast(const ct_matmul *p) {
     return p->device->info.matmul == CT_MATMUL_CLBLAST && is_blas_dtype(p) && p->geometry.k;
 }
 
+/* Each small shape is compiled by itself, which only many lines repay. */
+static bool suits_narrow(const ct_matmul *p) {
+    return p->geometry.k && p->geometry.k <= 4 && shorter_side(p) <= 4 && longer_side(p) >= 1 << 14;
+}
+
 /* Next to no work in all, or matrices that would leave any tile nearly empty. */
 static bool is_tiny(const ct_matmul *p) {
     if (p->device->info.cpu_kernels)
@@ -134,6 +139,7 @@ typedef struct {
 
 static const route routes[] = {
     {NAMED("clblast"), is_forced_to_clblast, ct_route_clblast, CHECK_CLBLAST, NULL},
+    {NAMED("narrow"), suits_narrow, ct_route_narrow, CHECK_NONE, ct_summation_direct},
     {NAMED("direct"), is_tiny, ct_route_direct, CHECK_NONE, ct_summation_direct},
     {NAMED("vector"), suits_cpu_vector, ct_route_cpu_vector, CHECK_NONE, ct_summation_cpu_vector},
     {NAMED("packed"), suits_cpu_kernels, ct_route_packed, CHECK_NONE, ct_summation_packed},

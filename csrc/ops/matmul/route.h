@@ -60,6 +60,7 @@ ct_status ct_matmul_run_on_host(ct_matmul matmul);
 
 /* The routes. Each queues its own copy of `matmul`, and unlocks. */
 ct_status ct_route_direct(ct_matmul matmul);
+ct_status ct_route_narrow(ct_matmul matmul);
 ct_status ct_route_vector(ct_matmul matmul);
 ct_status ct_route_tiled(ct_matmul matmul);
 ct_status ct_route_cpu_vector(ct_matmul matmul);

@@ -64,8 +64,9 @@ static ct_status launch(const job *job, ct_buffer *carries, ct_buffer *out, ct_b
     ct_element identity = ct_op_neutral(scan->op, scan->dtype);
     if (scan->on_host) {
         CT_SIMD_CHOOSE(ct_scan_loops)
-        [scan->dtype](&(ct_host_scan){scan->input->data, ct_host_argument(scan->segments), ct_host_argument(carries),
-                                      ct_host_argument(out), ct_host_argument(totals), ct_host_argument(heads), &identity,
+        [scan->dtype](&(ct_host_scan){scan->input->data, ct_host_argument(scan->segments),
+                                      ct_host_argument(carries), ct_host_argument(out),
+                                      ct_host_argument(totals), ct_host_argument(heads), &identity,
                                       &job->plan, job->is_tiled});
         return CT_OK;
     }

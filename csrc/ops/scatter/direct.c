@@ -9,8 +9,8 @@
 #include "tensor/storage.h"
 
 enum {
-    MANY = 1 << 16,          /* offsets, whose bytes are worth halving */
-    PLACES_PER_TOTAL = 16,   /* up to which a CPU keeps a float32 total for every 16-bit float */
+    MANY = 1 << 16,        /* offsets, whose bytes are worth halving */
+    PLACES_PER_TOTAL = 16, /* up to which a CPU keeps a float32 total for every 16-bit float */
 };
 
 bool ct_scatter_can_combine(const ct_tensor *all, int64_t count, ct_op op) {
@@ -114,8 +114,8 @@ ct_status ct_scatter_directly(const ct_tensor *all, const ct_tensor *offsets, in
         status = to_vector(values, all->dtype, shape, all, &sources, &held[1]);
     if (status == CT_OK) {
         ct_scatter scatter;
-        ct_scatter_start(&scatter, ct_tensor_device(all), op, all->dtype, all->layout.shape[0], &keys,
-                         &sources);
+        ct_scatter_start(&scatter, ct_tensor_device(all), op, all->dtype, all->layout.shape[0],
+                         &keys, &sources);
         scatter.plan.start = narrows ? 0 : start;
         scatter.keys = held[0]->buffer;
         scatter.values = held[1]->buffer;

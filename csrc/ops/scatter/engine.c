@@ -9,9 +9,9 @@
 #include <string.h>
 
 enum {
-    CPU_CHUNK = 1 << 16,        /* elements that are worth a core */
+    CPU_CHUNK = 1 << 16,         /* elements that are worth a core */
     CPU_CACHED_PLACES = 1 << 16, /* that a core's own cache holds */
-    ELEMENTS_PER_TOTAL = 32,    /* at the least, so that the rows of totals stay small */
+    ELEMENTS_PER_TOTAL = 32,     /* at the least, so that the rows of totals stay small */
     CACHE_LINE = 64,
     GPU_CACHE_BYTES = 31 << 10,
 };
@@ -20,8 +20,8 @@ static bool sums_floats(const ct_scatter *scatter) {
     return ct_dtype_is(scatter->format, CT_KIND_REAL);
 }
 
-void ct_scatter_start(ct_scatter *scatter, ct_device *device, int op, ct_dtype dtype, int64_t places,
-                      const ct_array *keys, const ct_array *values) {
+void ct_scatter_start(ct_scatter *scatter, ct_device *device, int op, ct_dtype dtype,
+                      int64_t places, const ct_array *keys, const ct_array *values) {
     static const ct_dtype words[] = {
         [1] = CT_UINT8, [2] = CT_UINT16, [4] = CT_UINT32, [8] = CT_UINT64, [16] = CT_UINT64};
     bool adds = op == CT_OP_ADD && dtype != CT_BOOL;
@@ -63,7 +63,8 @@ ct_status ct_scatter_prepare(ct_scatter *scatter) {
     if (!is_cpu)
         ct_scatter_list_gpu_kernels(scatter, names);
     int cache_bytes = (int)ct_min(info->local_bytes * 31 / 32, GPU_CACHE_BYTES);
-    if (getenv("T_CACHE")) cache_bytes = atoi(getenv("T_CACHE")) << 10; // TUNING
+    if (getenv("T_CACHE"))
+        cache_bytes = atoi(getenv("T_CACHE")) << 10; // TUNING
     for (int i = 0; i < CT_SCATTER_KERNELS; i++)
         if (names[i])
             CT_TRY(ct_kernel_get(
@@ -74,9 +75,9 @@ ct_status ct_scatter_prepare(ct_scatter *scatter) {
                                 "#define BLOCK %d\n#define GROUP %d\n#define CACHE_WORDS %d\n"
                                 "#define LONG_ATOMICS %d\n",
                 CT_TYPE_VALUES(scatter->edge_dtype), scatter->edges != NULL, scatter->mode,
-                ct_dtype_size(scatter->format), sums_floats(scatter), scatter->format == CT_BFLOAT16,
-                is_cpu ? CPU_BATCH : GPU_BATCH, CT_SCATTER_BLOCK, CT_GROUP, cache_bytes / 4,
-                info->has_long_atomics));
+                ct_dtype_size(scatter->format), sums_floats(scatter),
+                scatter->format == CT_BFLOAT16, is_cpu ? CPU_BATCH : GPU_BATCH, CT_SCATTER_BLOCK,
+                CT_GROUP, cache_bytes / 4, info->has_long_atomics));
     return CT_OK;
 }
 
@@ -116,8 +117,8 @@ static ct_status cpu_step(ct_scatter *scatter, int step, int64_t workers, ct_buf
     return ct_scatter_launch(scatter, 0, names[step], workers, rows, bytes);
 }
 
-/* The elements that share a row of totals; 0 to go in place. A sum of floats depends on this, so the
- * number of cores has no say there, and 16-bit floats always get float32 totals. */
+/* The elements that share a row of totals; 0 to go in place. A sum of floats depends on this, so
+ * the number of cores has no say there, and 16-bit floats always get float32 totals. */
 static int64_t cpu_chunk(const ct_scatter *scatter, bool on_host) {
     int64_t count = scatter->plan.keys.count, places = scatter->plan.places;
     int64_t chunk = ct_max(CPU_CHUNK, ELEMENTS_PER_TOTAL * places);
@@ -134,7 +135,8 @@ static int64_t cpu_chunk(const ct_scatter *scatter, bool on_host) {
 ct_status ct_scatter_run_on_cpu(ct_scatter scatter, bool on_host) {
     scatter_plan *plan = &scatter.plan;
     int64_t cores = scatter.device->info.compute_units;
-    /* Workers that share the places each read every element, which pays once they miss the cache. */
+    /* Workers that share the places each read every element, which pays once they miss the cache.
+     */
     int64_t sharers = ct_min(cores, ct_divide_up(plan->places, CPU_CACHED_PLACES));
     if (scatter.clears)
         CT_TRY(cpu_step(&scatter, CPU_CLEAR, sharers, NULL, on_host));
@@ -146,7 +148,8 @@ ct_status ct_scatter_run_on_cpu(ct_scatter scatter, bool on_host) {
     plan->row = plan->places + 2 * CACHE_LINE;
     ct_dtype number = sums_floats(&scatter) ? ct_dtypes[scatter.format].arithmetic : scatter.format;
     ct_buffer *rows;
-    CT_TRY(ct_buffer_allocate(scatter.device, plan->chunks * plan->row * ct_dtype_size(number), &rows));
+    CT_TRY(ct_buffer_allocate(scatter.device, plan->chunks * plan->row * ct_dtype_size(number),
+                              &rows));
     ct_status status = on_host ? ct_buffer_start_on_host(rows) : CT_OK;
     if (status == CT_OK)
         status = cpu_step(&scatter, CPU_GATHER, ct_min(plan->chunks, 8 * cores), rows, on_host);
@@ -172,7 +175,8 @@ static ct_status run_piece(const ct_scatter *scatter, bool on_host) {
 ct_status ct_scatter_run(const ct_scatter *scatter, bool on_host) {
     const scatter_plan *whole = &scatter->plan;
     int64_t count = whole->keys.count;
-    int64_t most = ct_takes_cpu_shape(scatter->device) ? count : ct_scatter_gpu_limit(scatter->device);
+    int64_t most =
+        ct_takes_cpu_shape(scatter->device) ? count : ct_scatter_gpu_limit(scatter->device);
     ct_scatter piece = *scatter;
     for (int64_t first = 0; first < count; first += most) {
         piece.plan.keys.offset = whole->keys.offset + first * whole->keys.stride;

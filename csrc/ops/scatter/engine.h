@@ -1,5 +1,5 @@
-/* Scattering to places that may repeat, in place and without a sort, with the same bits on every run
- * and on the host. Private to this folder. */
+/* Scattering to places that may repeat, in place and without a sort, with the same bits on every
+ * run and on the host. Private to this folder. */
 #pragma once
 
 #include "ops/search/host.h"
@@ -14,8 +14,8 @@ typedef struct {
     ct_device *device;
     const char *label;
     int mode; /* a SCATTER_ constant */
-    /* Of the words that it works on: an element, or one part of a complex one. It is a float only for
-     * a sum of floats, and otherwise an unsigned integer. */
+    /* Of the words that it works on: an element, or one part of a complex one. It is a float only
+     * for a sum of floats, and otherwise an unsigned integer. */
     ct_dtype format;
     ct_dtype edge_dtype; /* or int64, if there are no edges */
     ct_buffer *target, *keys, *edges, *values;
@@ -24,11 +24,11 @@ typedef struct {
     ct_kernel *kernels[CT_SCATTER_KERNELS];
 } ct_scatter;
 
-/* Describe a scatter to `places` elements of `dtype`; its buffers are set later. `values` is NULL to
- * count. It and `keys` are as `ct_strided` takes them. `op` is add, maximum or minimum, or CT_OP_COUNT
- * to keep the last value. Complex numbers have no maximum or minimum here. */
-void ct_scatter_start(ct_scatter *scatter, ct_device *device, int op, ct_dtype dtype, int64_t places,
-                      const ct_array *keys, const ct_array *values);
+/* Describe a scatter to `places` elements of `dtype`; its buffers are set later. `values` is NULL
+ * to count. It and `keys` are as `ct_strided` takes them. `op` is add, maximum or minimum, or
+ * CT_OP_COUNT to keep the last value. Complex numbers have no maximum or minimum here. */
+void ct_scatter_start(ct_scatter *scatter, ct_device *device, int op, ct_dtype dtype,
+                      int64_t places, const ct_array *keys, const ct_array *values);
 
 /* As a primitive's `estimate`. */
 void ct_scatter_estimate(const ct_scatter *scatter, ct_job *job);

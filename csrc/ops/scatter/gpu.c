@@ -6,8 +6,8 @@
 
 enum { CLEAR, LEAD, SURVEY, RAISE, ADD, SETTLE };
 enum {
-    HEADER_WORDS = 32, /* a whole cache line, so that no bin lies across two */
-    PLACES_PER_ELEMENT = 2, /* beyond which a hash table is cheaper than a bin for every place */
+    HEADER_WORDS = 32,        /* a whole cache line, so that no bin lies across two */
+    PLACES_PER_ELEMENT = 2,   /* beyond which a hash table is cheaper than a bin for every place */
     SCRATCH_PER_ELEMENT = 64, /* bytes, at the most */
     ELEMENTS_PER_GROUP = 4 * GPU_BATCH * CT_GROUP, /* that repay emptying its cache */
     GROUPS_PER_UNIT = 6,
@@ -29,7 +29,8 @@ void ct_scatter_list_gpu_kernels(const ct_scatter *scatter, const char **names) 
 
 static int64_t groups_for(const ct_scatter *scatter, int64_t count, int64_t per_group) {
     int64_t per_unit = GROUPS_PER_UNIT;
-    if (getenv("T_GROUPS")) per_unit = atoi(getenv("T_GROUPS")); // TUNING
+    if (getenv("T_GROUPS"))
+        per_unit = atoi(getenv("T_GROUPS")); // TUNING
     return ct_min(ct_divide_up(count, per_group), per_unit * scatter->device->info.compute_units);
 }
 
@@ -42,14 +43,16 @@ static ct_status clear(ct_scatter scatter, ct_buffer *buffer, int64_t words) {
 static ct_status take_elements(const ct_scatter *scatter, int kernel, const char *step,
                                ct_buffer *scratch) {
     int64_t groups = groups_for(scatter, scatter->plan.keys.count, ELEMENTS_PER_GROUP);
-    return ct_scatter_launch(scatter, kernel, step, groups, scratch, ct_scatter_input_bytes(scatter));
+    return ct_scatter_launch(scatter, kernel, step, groups, scratch,
+                             ct_scatter_input_bytes(scatter));
 }
 
 static bool has_long_keys(const ct_scatter *scatter) {
     return scatter->mode == SCATTER_EXTREME && scatter->format == CT_UINT64;
 }
 
-/* Returns the size of the scratch buffer, in words. All that lies before the leaders starts as 0. */
+/* Returns the size of the scratch buffer, in words. All that lies before the leaders starts as 0.
+ */
 static int64_t lay_out(ct_scatter *scatter) {
     scatter_plan *plan = &scatter->plan;
     int64_t count = plan->keys.count;
@@ -77,7 +80,8 @@ static ct_status run_steps(ct_scatter *scatter, ct_buffer *scratch) {
                                  plan->keys.count * (plan->keys.size + 4)));
     if (scatter->kernels[SURVEY])
         CT_TRY(take_elements(scatter, SURVEY, "survey", scratch));
-    for (plan->step = 0; scatter->kernels[RAISE] && plan->step <= has_long_keys(scatter); plan->step++)
+    for (plan->step = 0; scatter->kernels[RAISE] && plan->step <= has_long_keys(scatter);
+         plan->step++)
         CT_TRY(take_elements(scatter, RAISE, "raise", scratch));
     if (scatter->kernels[ADD])
         CT_TRY(take_elements(scatter, ADD, "add", scratch));

@@ -1,11 +1,13 @@
-/* The host's scatter of the format that SIZE, IS_REAL and IS_BFLOAT select; included once for each. */
+/* The host's scatter of the format that SIZE, IS_REAL and IS_BFLOAT select; included once for each.
+ */
 #include "scatter/format.cl"
 #include "scatter/walk.cl"
 
 INLINE void OF(work_by)(int mode, const ct_scatter *scatter, void *rows) {
     const scatter_plan plan = scatter->plan;
-    OF(work)(mode, (WORD *)scatter->target->data, rows, scatter->keys->data, scatter,
-             scatter->values ? (const WORD *)scatter->values->data : NULL, &plan, 0, 1);
+    OF(work)
+    (mode, (WORD *)scatter->target->data, rows, scatter->keys->data, scatter,
+     scatter->values ? (const WORD *)scatter->values->data : NULL, &plan, 0, 1);
 }
 
 static void OF(work_on_host)(const ct_scatter *scatter, void *rows) {

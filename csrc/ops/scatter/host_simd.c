@@ -18,7 +18,8 @@ enum { BATCH = CPU_BATCH, BLOCK = CT_SCATTER_BLOCK };
 #include "math/type.cl"
 #include "search/read.cl"
 
-/* The host passes the scatter itself in place of its edges, whose type is not known until it runs. */
+/* The host passes the scatter itself in place of its edges, whose type is not known until it runs.
+ */
 static void read_block(const void *keys, const void *edges, const scatter_plan *plan, long first,
                        int count, long *places) {
     const ct_scatter *scatter = edges;
@@ -49,7 +50,8 @@ static bool number_places(const ct_scatter *scatter, numbering *out) {
     if (!bins)
         return false;
     for (long first = 0; first < count; first += BLOCK)
-        read_block(scatter->keys->data, scatter, plan, first, min(count - first, BLOCK), bins + first);
+        read_block(scatter->keys->data, scatter, plan, first, min(count - first, BLOCK),
+                   bins + first);
 
     /* An entry of the hash table is 1 + the first element of a place, whose position is its bin. */
     long *table = bits ? memset(out->places + count, 0, sizeof *table << bits) : NULL;

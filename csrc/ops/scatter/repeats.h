@@ -14,7 +14,7 @@ bool ct_scatter_can_combine(const ct_tensor *all, int64_t count, ct_op op);
 ct_status ct_scatter_directly(const ct_tensor *all, const ct_tensor *offsets, int64_t start,
                               const ct_tensor *values, ct_op op);
 
-/* By a stable sort of the int64 `places`, find what each is to hold once `op` has combined its values
- * with it. In `distinct` none occurs twice, and `totals` is already computed. */
+/* By a stable sort of the int64 `places`, find what each is to hold once `op` has combined its
+ * values with it. In `distinct` none occurs twice, and `totals` is already computed. */
 ct_status ct_scatter_resolve(const ct_tensor *all, const ct_tensor *places, const ct_tensor *values,
                              ct_op op, ct_tensor *distinct, ct_tensor *totals);

@@ -113,7 +113,8 @@ static ct_status scatter(const ct_tensor *all, const ct_tensor *places, const ct
                          int64_t start, const ct_tensor *values, ct_scatter_mode mode, ct_op op) {
     ct_step *step = NULL;
     CT_TRY(ct_overwrite_step(all, spec_of(mode, op),
-                             (ct_input[]){ct_input_tensor(values), ct_input_tensor(places)}, &step));
+                             (ct_input[]){ct_input_tensor(values), ct_input_tensor(places)},
+                             &step));
     ct_status status;
     if (mode == CT_SCATTER_UNIQUE)
         status = scatter_distinct(all, places, values);
@@ -143,7 +144,8 @@ ct_status ct_tensor_scatter(const ct_tensor *target, const ct_tensor *offsets,
     ct_tensor all, places;
     CT_TRY(ct_tensor_locate(target, offsets, &all, &places));
     bool empty = !ct_layout_size(&places.layout) || !all.layout.shape[0];
-    ct_status status = empty ? CT_OK : scatter(&all, &places, offsets, target->layout.offset, values, mode, op);
+    ct_status status =
+        empty ? CT_OK : scatter(&all, &places, offsets, target->layout.offset, values, mode, op);
     ct_tensor_clear(&all);
     ct_tensor_clear(&places);
     return status;

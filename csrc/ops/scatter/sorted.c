@@ -1,5 +1,5 @@
-/* Resolves repeated places by a stable sort and a segmented scan, for what atomics cannot combine in a
- * way that is the same on every run: products, and the extremes of complex numbers. */
+/* Resolves repeated places by a stable sort and a segmented scan, for what atomics cannot combine
+ * in a way that is the same on every run: products, and the extremes of complex numbers. */
 #include "ops/scatter/repeats.h"
 #include "ops/table.h"
 #include "tensor/call.h"
@@ -28,7 +28,8 @@ static ct_status flatten(const ct_tensor *tensor, ct_tensor *out) {
     return ct_tensor_reshape(tensor, &(ct_layout){.ndim = 1, .shape = {-1}}, CT_COPY_ALWAYS, out);
 }
 
-/* Sort the values by place. `distinct` keeps the last of each run of equal places, and drops the rest.
+/* Sort the values by place. `distinct` keeps the last of each run of equal places, and drops the
+ * rest.
  */
 static ct_status sort_by_place(const ct_tensor *all, const ct_tensor *places,
                                const ct_tensor *values, ct_tensor *t, ct_tensor *distinct) {
@@ -51,7 +52,8 @@ static ct_status sort_by_place(const ct_tensor *all, const ct_tensor *places,
 }
 
 /* Combine each run of VALUES, and then its total with the element that is there. */
-static ct_status combine_runs(const ct_tensor *all, const ct_tensor *distinct, ct_op op, ct_tensor *t, ct_tensor *out) {
+static ct_status combine_runs(const ct_tensor *all, const ct_tensor *distinct, ct_op op,
+                              ct_tensor *t, ct_tensor *out) {
     ct_dtype dtype = ct_dtypes[all->dtype].arithmetic;
     int64_t scan[] = {op, 0, dtype};
     ct_tensor wide;

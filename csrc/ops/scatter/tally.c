@@ -1,10 +1,10 @@
-/* The tally primitive, which is `bincount` and `histogram`. Its first input is a vector of keys that
- * is not empty. Its attributes are the number of bins, and whether the next input holds their edges:
- * a dense vector of int64, float32 or float64, to which the keys promote. With no edges the keys are
- * the bins, and those that do not exist are left out.
+/* The tally primitive, which is `bincount` and `histogram`. Its first input is a vector of keys
+ * that is not empty. Its attributes are the number of bins, and whether the next input holds their
+ * edges: a dense vector of int64, float32 or float64, to which the keys promote. With no edges the
+ * keys are the bins, and those that do not exist are left out.
  *
- * It gives int64 counts; or, if a last input holds a weight of at least 4 bytes for each key, the sums
- * of those. Their gradient is added in Python. */
+ * It gives int64 counts; or, if a last input holds a weight of at least 4 bytes for each key, the
+ * sums of those. Their gradient is added in Python. */
 #include "base/op.h"
 #include "ops/scatter/engine.h"
 #include "ops/table.h"
@@ -62,8 +62,8 @@ static ct_status run_on_host(const ct_call *call) {
 }
 
 static void describe(const ct_call *call, ct_text *text) {
-    ct_text_printf(text, "of %s in %" PRId64 " bins", ct_shape_text(&call->inputs[KEYS].layout).text,
-                   call->attributes[BINS]);
+    ct_text_printf(text, "of %s in %" PRId64 " bins",
+                   ct_shape_text(&call->inputs[KEYS].layout).text, call->attributes[BINS]);
 }
 
 const ct_primitive ct_tally_primitive = {

@@ -3,8 +3,8 @@
  *
  * `select` gives the elements of the int64 ranks along the last axis of its second input, which has
  * them for every row or once for all. `partition` has a rank as its attribute. It gives the rows
- * with the lower elements first and the higher ones last, each in the order they came, and the int64
- * indices that they came from. */
+ * with the lower elements first and the higher ones last, each in the order they came, and the
+ * int64 indices that they came from. */
 #include "ops/launch.h"
 #include "ops/select/host.h"
 #include "ops/table.h"

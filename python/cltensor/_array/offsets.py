@@ -85,7 +85,7 @@ def checked_positions(x: Tensor, indices: Tensor | HostArray, axis: int) -> Tens
 
 
 def scatter_last(x: Tensor, offsets: Tensor, values: Tensor) -> None:
-    """Write `values` at `offsets`, the last of equal offsets winning, and sort only if needed."""
+    """Write `values` at `offsets`, the last of equal offsets winning."""
     _core.scatter(x, offsets, values, "unique" if values.size == 1 else "last")
 
 

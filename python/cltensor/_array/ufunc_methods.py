@@ -11,6 +11,7 @@ from .._base.operands import (
     axis_index,
     beside,
     dtype_for,
+    operand,
     operands,
     promoted,
     require_cast,
@@ -21,10 +22,9 @@ from .._base.typing import ArrayLike, Axes, DTypeLike
 from .._core import Tensor, ufunc
 from .._functions.cumulative import accumulated, total_dtype
 from .._functions.masked_reductions import folded, mask_for
-from .._functions.scans import ARITHMETIC
+from .._functions.segments import reduce_segments
 from .._tools.custom_gradient import is_tracked
 from .indexing import assigned_value
-from .offsets import all_within
 
 _COMBINING = ("add", "multiply", "maximum", "minimum")
 
@@ -123,17 +123,15 @@ def reduceat(
         raise TypeError(f"{name}.reduceat: indices must be integers, not {starts.dtype}")
     if starts.ndim != 1:
         raise ValueError(f"{name}.reduceat: indices must be a vector, not of shape {starts.shape}")
-    if not all_within((starts, 0, x.shape[axis] - 1)):
+    starts = operand(starts if starts.size else starts.astype(int64), x.device)
+    starts = starts.astype(int64) if starts.dtype.kind == "b" else starts
+    if not _core.are_within((starts, 0, x.shape[axis] - 1)):
         index = int(starts.min() if starts.min() < 0 else starts.max())
         raise IndexError(f"index {index} out-of-bounds in {name}.reduceat [0, {x.shape[axis]})")
 
     dtype = total_dtype(name, x, dtype_for(out, dtype, x))
-    elements = x.astype(dtype, copy=False).astype(ARITHMETIC.get(dtype, dtype), copy=False)
-    device = starts.device if isinstance(starts, Tensor) else x.device
-    inputs = elements, _core.asarray(starts, int64, device=device)
-    op = _core.maximum if dtype.kind == "b" and name == "add" else function
-    (totals,) = _core.call("segments", inputs, op, axis)
-    return written(name, totals.astype(dtype, copy=False), out)
+    totals = reduce_segments(function, x, starts.astype(int64, copy=False), axis, dtype)
+    return written(name, totals, out)
 
 
 def outer(function: ufunc, a: ArrayLike, b: ArrayLike, /, *, out: Tensor | None = None) -> Tensor:
