@@ -2,11 +2,15 @@
 
 #include "scatter/common.cl"
 
-INLINE void read_block(const global void *keys, const global void *edges, const scatter_plan *plan,
+OUTLINE void read_block(const global void *keys, const global void *edges, const scatter_plan *plan,
                        long first, int count, long *places) {
+#if HAS_EDGES
     S density = density_of(edges, plan);
     for (int i = 0; i < count; i += BATCH)
         read_places(keys, edges, density, plan, first + i, 1, places + i);
+#else
+    FN(read_run)(keys, plan->keys, first, count, places);
+#endif
 }
 
 #include "scatter/walk.cl"

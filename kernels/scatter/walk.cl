@@ -2,7 +2,7 @@
  * a range of the places, or a chunk of the elements and a row of totals for it. Values meet in their
  * own order, as in NumPy, and then the chunks do.
  *
- * Needs `read_block`, which gives the places of up to BLOCK elements. */
+ * Needs HAS_EDGES, and `read_block`, which gives the places of up to BLOCK elements. */
 
 /* What a row of totals starts from. Adding 0 would turn -0 into 0. */
 #define NOTHING (IS_REAL ? -(NUMBER)0 : 0)
@@ -11,40 +11,50 @@ INLINE NUMBER OF(join)(int mode, NUMBER a, NUMBER b) {
     return mode == SCATTER_ADD ? a + b : a > b ? a : b;
 }
 
-/* Take the elements from `first` up to `end` whose places are among the `width` from `low` on, to
- * `totals` if there are any and else to the target. With no `values`, each counts as 1. */
-INLINE void OF(walk)(int mode, global WORD *target, global NUMBER *totals, const global void *keys,
+/* Take a number to its place: in the totals, or else in the target. */
+INLINE void OF(take)(int mode, bool to_totals, global WORD *target, global NUMBER *totals, long pitch, ulong place,
+                     NUMBER number, ranking order) {
+    if (to_totals)
+        totals[place] = OF(join)(mode, totals[place], number);
+    else
+        target[place * pitch] = OF(settled)(mode, target[place * pitch], number, order);
+}
+
+/* Take the elements from `first` up to `end` whose places are among the `width` from `low` on. With
+ * no `values`, each counts as 1. */
+INLINE void OF(walk)(int mode, bool to_totals, global WORD *target, global NUMBER *totals, const global void *keys,
                      const global void *edges, const global WORD *values, const scatter_plan *plan,
                      long first, long end, long low, ulong width) {
     const ranking order = plan->order;
+    const strided vector = plan->keys;
     const long pitch = plan->pitch, stride = plan->values_stride, start = plan->start - low;
+    const long offset = plan->values_offset;
     target += low * pitch + plan->part;
+
+    /* The commonest keys need no block, so reading them overlaps with the rest. */
+    if (!HAS_EDGES && width == plan->places && vector.size == 8) {
+        const global long *key = (const global long *)keys + vector.offset + first * vector.stride;
+        for (long i = first; i < end; i++, key += vector.stride) {
+            NUMBER number = values ? OF(number)(mode, values[offset + i * stride], order) : 1;
+            if ((ulong)*key + start < width)
+                OF(take)(mode, to_totals, target, totals, pitch, (ulong)*key + start, number, order);
+        }
+        return;
+    }
+
     for (; first < end; first += BLOCK) {
         long places[BLOCK];
-        NUMBER numbers[BLOCK];
-        int count = min(end - first, (long)BLOCK);
+        int chosen[BLOCK], kept = 0, count = min(end - first, (long)BLOCK);
         read_block(keys, edges, plan, first, count, places);
-        const global WORD *next = values + plan->values_offset + first * stride;
-        for (int i = 0; i < count; i++)
-            numbers[i] = values ? OF(number)(mode, next[i * stride], order) : 1;
-
         /* No branch could foretell which places are this worker's. */
-        if (width < plan->places) {
-            int kept = 0;
-            for (int i = 0; i < count; i++) {
-                long place = places[i];
-                places[kept] = place;
-                numbers[kept] = numbers[i];
-                kept += (ulong)place + start < width;
-            }
-            count = kept;
-        }
         for (int i = 0; i < count; i++) {
-            ulong place = (ulong)places[i] + start;
-            if (place < width && totals)
-                totals[place] = OF(join)(mode, totals[place], numbers[i]);
-            else if (place < width)
-                target[place * pitch] = OF(settled)(mode, target[place * pitch], numbers[i], order);
+            chosen[kept] = i;
+            kept += (ulong)places[i] + start < width;
+        }
+        for (int i = 0; i < kept; i++) {
+            long at = offset + (first + chosen[i]) * stride;
+            NUMBER number = values ? OF(number)(mode, values[at], order) : 1;
+            OF(take)(mode, to_totals, target, totals, pitch, (ulong)places[chosen[i]] + start, number, order);
         }
     }
 }
@@ -58,14 +68,14 @@ INLINE void OF(work)(int mode, global WORD *target, global NUMBER *rows, const g
         for (long i = low * plan->pitch; i < high * plan->pitch; i++)
             target[i] = 0;
     } else if (plan->step == CPU_IN_PLACE || mode == SCATTER_LAST) {
-        OF(walk)(mode, target, 0, keys, edges, values, plan, 0, plan->keys.count, low, high - low);
+        OF(walk)(mode, false, target, 0, keys, edges, values, plan, 0, plan->keys.count, low, high - low);
     } else if (plan->step == CPU_GATHER) {
         for (long chunk = worker; chunk < plan->chunks; chunk += workers) {
             global NUMBER *totals = rows + chunk * plan->row;
             for (long place = 0; place < plan->places; place++)
                 totals[place] = NOTHING;
             long first = chunk * plan->chunk, end = min(first + plan->chunk, plan->keys.count);
-            OF(walk)(mode, target, totals, keys, edges, values, plan, first, end, 0, plan->places);
+            OF(walk)(mode, true, target, totals, keys, edges, values, plan, first, end, 0, plan->places);
         }
     } else {
         for (long chunk = 1; chunk < plan->chunks; chunk++)

@@ -8,7 +8,7 @@ INLINE void FN(bin)(const global T *edges, long length, S density, const global 
     FN(read)(samples, vector, first, step, batch);
     FN(locate)(edges, length, density, batch, true, bins);
     /* Only the last bin holds its upper edge. */
-    UNROLLED
+    OVER_BATCH
     for (int j = 0; j < BATCH; j++)
         bins[j] -= 1 + (batch[j] == last);
 }

@@ -45,13 +45,13 @@ INLINE long FN(guess)(const global T *table, long length, S density, T value, bo
 INLINE void FN(locate)(const global T *table, long length, S density, const T *values,
                        bool is_right, long *places) {
     long all = density > 0 ? 0 : -1, low[BATCH];
-    UNROLLED
+    OVER_BATCH
     for (int j = 0; j < BATCH; j++) {
         places[j] = -1;
         low[j] = 0;
     }
     if (density > 0) {
-        UNROLLED
+        OVER_BATCH
         for (int j = 0; j < BATCH; j++)
             all |= places[j] = FN(guess)(table, length, density, values[j], is_right);
     }
@@ -65,7 +65,7 @@ INLINE void FN(locate)(const global T *table, long length, S density, const T *v
         for (int j = 0; j < BATCH; j++)
             low[j] += middle & -(long)FN(precedes)(table[low[j] + middle], values[j], is_right);
     }
-    UNROLLED
+    OVER_BATCH
     for (int j = 0; j < BATCH; j++)
         if (places[j] < 0)
             places[j] = low[j] + FN(precedes)(table[low[j]], values[j], is_right);

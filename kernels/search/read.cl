@@ -17,19 +17,47 @@ INLINE T FN(read_one)(const global void *data, long at, int kind, int size) {
 #endif
 }
 
+/* `count` neighbours, all of which exist. */
+INLINE void FN(read_run)(const global void *data, strided vector, long first, int count, T *out) {
+    long at = vector.offset + first * vector.stride;
+    if (vector.stride == 1 && vector.kind == KIND && vector.size == 4) {
+        for (int i = 0; i < count; i++)
+            out[i] = FN(read_one)(data, at + i, KIND, 4);
+    } else if (vector.stride == 1 && vector.kind == KIND && vector.size == 8) {
+        for (int i = 0; i < count; i++)
+            out[i] = FN(read_one)(data, at + i, KIND, 8);
+    } else {
+        ROLLED
+        for (int i = 0; i < count; i++)
+            out[i] = FN(read_one)(data, at + i * vector.stride, vector.kind, vector.size);
+    }
+}
+
+INLINE void FN(read_tail)(const global void *data, strided vector, long first, T *out) {
+    ROLLED
+    for (int j = 0; j < BATCH; j++) {
+        long index = min(first + j, vector.count - 1);
+        out[j] = FN(read_one)(data, vector.offset + index * vector.stride, vector.kind, vector.size);
+    }
+}
+
 INLINE void FN(read_each)(const global void *data, strided vector, int kind, int size, long first,
                           long step, T *out) {
-    UNROLLED
+    OVER_BATCH
     for (int j = 0; j < BATCH; j++) {
         long index = min(first + j * step, vector.count - 1);
         out[j] = FN(read_one)(data, vector.offset + index * vector.stride, kind, size);
     }
 }
 
-/* BATCH elements, `step` apart; past the end, the last one repeats. The commonest dtypes get copies
- * of the loop with no branch between their loads. */
+/* BATCH elements, `step` apart, which on a CPU is 1; past the end, the last one repeats. The
+ * commonest dtypes get copies of the loop with no branch between their loads. */
 INLINE void FN(read)(const global void *data, strided vector, long first, long step, T *out) {
-    if (vector.kind == KIND && vector.size == 4)
+    if (BATCH == CPU_BATCH && first + BATCH <= vector.count)
+        FN(read_run)(data, vector, first, BATCH, out);
+    else if (BATCH == CPU_BATCH)
+        FN(read_tail)(data, vector, first, out);
+    else if (vector.kind == KIND && vector.size == 4)
         FN(read_each)(data, vector, KIND, 4, first, step, out);
     else if (vector.kind == KIND && vector.size == 8)
         FN(read_each)(data, vector, KIND, 8, first, step, out);

@@ -34,7 +34,7 @@ INLINE void FN(search_span)(const global T *table, const global T *levels, const
         FN(locate)(table, plan->length, density, batch, is_right, places);
 #if KIND == KIND_REAL
         if (levels) {
-            UNROLLED
+            OVER_BATCH
             for (int j = 0; j < BATCH; j++)
                 if (first + j * step < end)
                     ((global T *)out)[first + j * step] =
@@ -42,7 +42,7 @@ INLINE void FN(search_span)(const global T *table, const global T *levels, const
             continue;
         }
 #endif
-        UNROLLED
+        OVER_BATCH
         for (int j = 0; j < BATCH; j++)
             if (first + j * step < end)
                 ((global long *)out)[first + j * step] = places[j];

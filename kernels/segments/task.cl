@@ -6,9 +6,10 @@
 
 #include "math/combine.cl"
 
-/* Combine the rows from `first` up to `end` into `totals`. */
-INLINE void FN(fold_rows)(int op, const global T *rows, long inner, long first, long end, int width,
-                          T identity, T *totals) {
+/* As `fold_rows`, for several lines. Copies of its vectorised loops would take long to compile. */
+static __attribute__((noinline)) void FN(fold_strip)(int op, const global T *rows, long inner,
+                                                     long first, long end, int width, T identity,
+                                                     T *totals) {
     T run[STRIP];
     for (int c = 0; c < width; c++)
         run[c] = identity;
@@ -17,6 +18,19 @@ INLINE void FN(fold_rows)(int op, const global T *rows, long inner, long first, 
             run[c] = FN(combine)(op, run[c], rows[i * inner + c]);
     for (int c = 0; c < width; c++)
         totals[c] = FN(combine)(op, totals[c], run[c]);
+}
+
+/* Combine the rows from `first` up to `end` into `totals`. */
+INLINE void FN(fold_rows)(int op, const global T *rows, long inner, long first, long end, int width,
+                          T identity, T *totals) {
+    if (STRIP > 1 && inner > 1) {
+        FN(fold_strip)(op, rows, inner, first, end, width, identity, totals);
+        return;
+    }
+    T run = identity;
+    for (long i = first; i < end; i++)
+        run = FN(combine)(op, run, rows[i * inner]);
+    *totals = FN(combine)(op, *totals, run);
 }
 
 /* With no `starts`, make element `index` of a level. With them, reduce segment `index`. */

@@ -1,12 +1,15 @@
 /* The CPU's shape of a selection, which the host shares. Each round takes two pivots from a sample,
  * close on either side of the rank. It counts the keys below and between them, and keeps the part
- * that has the rank: most often the small one in the middle. No branch depends on an element. */
+ * that has the rank: most often the small one in the middle. */
 
 #include "select/keys.cl"
 
 #ifndef SAMPLE
 #define SAMPLE 64
 #define FEW 24
+#define MARKS 64 /* the elements that one mask stands for */
+
+INLINE int first_mark(ulong marks) { return 63 - (int)clz(marks & -marks); }
 
 /* A rank's key, and how many keys are below it and equal to it. */
 typedef struct {
@@ -30,6 +33,15 @@ INLINE found OF(find_among)(const WORD *keys, int count, int rank) {
     for (int j = 0; j < count; j++)
         equal += keys[j] == best;
     return (found){best, below, equal};
+}
+
+/* A bit for each of up to MARKS elements whose key is from `low` to `high`. This vectorises, and a
+ * loop over the bits then visits only those. */
+INLINE ulong OF(mark)(const global WORD *from, long count, ranking order, WORD low, WORD high) {
+    ulong marks = 0, width = min(count, (long)MARKS);
+    for (ulong i = 0; i < width; i++)
+        marks |= (ulong)((WORD)(OF(key)(from[i], order) - low) <= (WORD)(high - low)) << i;
+    return marks;
 }
 
 /* One round over `count` elements, which are keys already if `order` changes nothing. It leaves
@@ -69,11 +81,9 @@ INLINE long OF(narrow)(const global WORD *from, long count, ranking order, long 
     }
 
     long left = 0;
-    for (long i = 0; i < count; i++) {
-        WORD key = OF(key)(from[i], order);
-        kept[left] = key;
-        left += (WORD)(key - low) <= (WORD)(high - low);
-    }
+    for (; count > 0; count -= MARKS, from += MARKS)
+        for (ulong marks = OF(mark)(from, count, order, low, high); marks; marks &= marks - 1)
+            kept[left++] = OF(key)(from[first_mark(marks)], order);
     return left;
 }
 
@@ -99,21 +109,32 @@ INLINE found OF(find)(const global WORD *row, long count, ranking order, long ra
     return (found){last.key, result.below + last.below, last.equal};
 }
 
+/* Move the marked elements from `first` on to the places from `to` on. Returns the next place. */
+INLINE long OF(move)(const global WORD *row, long first, ulong marks, long to, global WORD *out,
+                     global long *indices) {
+    long next = to;
+    for (ulong left = out ? marks : 0; left; left &= left - 1)
+        out[next++] = row[first + first_mark(left)];
+    for (ulong left = indices ? marks : 0; left; left &= left - 1)
+        indices[to++] = first + first_mark(left);
+    return out ? next : to;
+}
+
 /* Put the elements below `pivot` first and those above it last, each in the order they came. */
 INLINE void OF(split)(const global WORD *row, long length, ranking order, found pivot,
                       global WORD *out, global long *indices) {
     long lower = 0, equal = pivot.below, higher = pivot.below + pivot.equal;
-    for (long i = 0; i < length; i++) {
-        WORD key = OF(key)(row[i], order);
-        long is_lower = key < (WORD)pivot.key, is_higher = key > (WORD)pivot.key;
-        long to = equal + ((lower - equal) & -is_lower) + ((higher - equal) & -is_higher);
-        if (out)
-            out[to] = row[i];
-        if (indices)
-            indices[to] = i;
-        lower += is_lower;
-        higher += is_higher;
-        equal += 1 - is_lower - is_higher;
+    for (long first = 0; first < length; first += MARKS) {
+        ulong below = 0, above = 0, width = min(length - first, (long)MARKS);
+        for (ulong i = 0; i < width; i++) {
+            WORD key = OF(key)(row[first + i], order);
+            below |= (ulong)(key < (WORD)pivot.key) << i;
+            above |= (ulong)(key > (WORD)pivot.key) << i;
+        }
+        ulong level = ~(below | above) & ~0UL >> (MARKS - width);
+        lower = OF(move)(row, first, below, lower, out, indices);
+        equal = OF(move)(row, first, level, equal, out, indices);
+        higher = OF(move)(row, first, above, higher, out, indices);
     }
 }
 

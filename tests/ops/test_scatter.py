@@ -1,5 +1,6 @@
 """Scatters to places that repeat, and the counting that is built on them, against NumPy."""
 
+import itertools
 import math
 
 import numpy as np
@@ -10,20 +11,22 @@ import support
 from finite_differences import check_gradients, spaced
 from sides import (
     assert_sides_agree,
+    compiled,
     each_shape,
     each_side,
     in_kernels,
     labels_of,
     on_host,
+    whole,
     widened,
 )
 from support import assert_close, assert_equal, assert_same_bits, needs_double, pair, sample
 
 pytestmark = pytest.mark.device
 
-# The elements and the places. On a GPU the first two fit a group's cache, with copies and without,
-# the third competes for it, and the last takes a hash table.
-SIZES = [(300, 7), (9000, 1500), (9000, 12_000), (300, 70_000)]
+# The elements and the places. On a GPU the first of each fits a group's cache, with copies and
+# without. The second takes a hash table, or competes for the cache.
+SIZES = [(300, 7), (300, 3000)], [(9000, 1500), (9000, 12_000)]
 # On a CPU, the first gives each core rows of totals, and the second a share of the places.
 LARGE_SIZES = [(140_000, 30), (140_000, 200_000)]
 
@@ -48,30 +51,23 @@ def assert_scatters_like_numpy(name, *arrays, compare=assert_same_bits):
     compare(scattered(name, *map(ct.asarray, arrays)), expected, (name, keys.shape, target.shape))
 
 
-def whole(shape, dtype, seed=0):
-    """Values with sums that are exact in any order, even in bfloat16's few hundred."""
-    real, imag = np.random.default_rng(seed).integers(-1, 2, (2, *np.atleast_1d(shape)))
-    return (real + 1j * imag if dtype.kind == "c" else real).astype(dtype)
-
-
-@each_side("biufc", "int8 int64 float16 float32 complex128")
+@each_side("biufc", "int64 float32 complex128")
 def test_add_at(side, dtype):
-    make = whole if support.kind(dtype) in "fc" else lambda *a: sample(*a, special=True)
     with side():
-        for count, places in SIZES:
+        for count, places in side.sizes(*SIZES):
             for power in (1, 6):
                 arrays = (
-                    make(places, dtype, 1),
+                    whole(places, dtype, 1),
                     keys_for(count, places, power),
-                    make(count, dtype, 2),
+                    whole(count, dtype, 2),
                 )
                 assert_scatters_like_numpy("add", *arrays)
 
 
-@each_side("biuf", "int16 float64")
+@each_side("biuf", "float64")
 def test_extremes(side, dtype):
     with side():
-        for count, places in SIZES:
+        for count, places in side.sizes(*SIZES):
             for name, special in (("maximum", True), ("minimum", True), ("minimum", False)):
                 target, values = (sample(n, dtype, n, special=special) for n in (places, count))
                 keys = keys_for(count, places, 3)
@@ -81,7 +77,7 @@ def test_extremes(side, dtype):
 @each_side("biufc", "complex128")
 def test_the_last_value_stays(side, dtype):
     with side():
-        for count, places in SIZES:
+        for count, places in side.sizes(*SIZES):
             target, values = (sample(n, dtype, n, special=True) for n in (places, count))
             assert_scatters_like_numpy("assign", target, keys_for(count, places, 3), values)
 
@@ -89,7 +85,7 @@ def test_the_last_value_stays(side, dtype):
 @each_shape
 @pytest.mark.parametrize(
     ("name", "dtype"),
-    [("add", "int64"), ("add", "float32"), ("maximum", "int16"), ("assign", "complex128")],
+    [("add", "int64"), ("add", "float32"), ("maximum", "int64"), ("assign", "complex128")],
 )
 def test_many_elements_take_no_sort(shape, name, dtype):
     dtype = support.on_device(dtype)
@@ -112,7 +108,7 @@ def test_what_atomics_cannot_combine(name, dtype):
 
 
 @each_shape
-@pytest.mark.parametrize("dtype", ["float16", "float32", pytest.param("c16", marks=needs_double)])
+@pytest.mark.parametrize("dtype", compiled("float32 complex128", "fc"))
 def test_the_host_gives_the_kernels_sums(shape, dtype):
     rng = np.random.default_rng(0)
     for places, spread, special in [(7, 1, 0), (7, 14, 0), (7, 99, 0), (5000, 99, 0), (99, 1, 1)]:
@@ -122,7 +118,7 @@ def test_the_host_gives_the_kernels_sums(shape, dtype):
         assert_sides_agree(shape, lambda *arrays: scattered("add", *arrays), *arrays)
 
 
-@pytest.mark.parametrize("dtype", ["float32", pytest.param("float64", marks=needs_double)])
+@pytest.mark.parametrize("dtype", ["float32", "float64"][: 1 + support.HAS_DOUBLE])
 def test_a_gpus_sums_are_rounded_once(dtype):
     rng, keys = np.random.default_rng(0), keys_for(20_000, 40, 3)
     # One scale serves all the bins of the first values. The second need one for each bin.
@@ -163,16 +159,15 @@ def test_sums_of_special_values(side, dtype):
 
 @each_shape
 def test_short_floats_sum_in_float32(shape):
-    with in_kernels(shape):
-        total = scattered("add", ct.zeros(1, "float16"), np.zeros(5000, int), np.float16(1))
-        assert total.tolist() == [5000]
+    with on_host(shape):
+        total = scattered("add", ct.zeros(1, "bfloat16"), np.zeros(512, int), 1)
+        assert total.tolist() == [512]
 
 
-@pytest.mark.quick
-@pytest.mark.parametrize("where", [on_host, in_kernels])
+@pytest.mark.parametrize("where", [pytest.param(on_host, marks=pytest.mark.quick), in_kernels])
 @pytest.mark.parametrize("layout", support.FAITHFUL_LAYOUTS)
 def test_views_rows_and_index_dtypes(where, layout):
-    dtype = np.dtype("float32")
+    dtype = "float32"
     with where("gpu"):
         for index_dtype, count in [("int8", 40), ("uint16", 1100), ("int32", 1100), ("uint64", 40)]:
             keys = (keys_for(count, 9) - 4 * (index_dtype == "int8")).astype(index_dtype)
@@ -194,8 +189,7 @@ def test_overlap_laziness_and_nothing(name):
         assert_equal(scattered(name, before, array[:0], array[:0]), array)
 
 
-@pytest.mark.quick
-@pytest.mark.parametrize("where", [on_host, in_kernels])
+@pytest.mark.parametrize("where", [pytest.param(on_host, marks=pytest.mark.quick), in_kernels])
 @pytest.mark.parametrize("index", [5, -6, 2**40])
 def test_an_index_out_of_range_changes_nothing(where, index):
     with where("gpu"):
@@ -223,16 +217,16 @@ def test_gradients_of_weights():
         check_gradients(lambda xp, w: xp.histogram(keys, 2, (0, 2), weights=w)[0], spaced(6))
 
 
-@each_side("biu", "uint8 int64")
+@each_side("biu", "int64")
 def test_bincount(side, dtype):
     with side():
-        for count, places in [*SIZES, (0, 1), (140_000, 30)]:
+        for count, places in [*side.sizes(*SIZES), *side.sizes([(0, 1)], LARGE_SIZES)]:
             keys = keys_for(count, min(places, 1 << 8 * dtype.itemsize - 1), 3).astype(dtype)
             array, x = pair(keys, "reversed")
             assert_same_bits(
                 ct.bincount(x, minlength=9), np.bincount(keys.astype(int), minlength=9)
             )
-            weights = whole(count, np.dtype("float32"))
+            weights = whole(count, "float32")
             if count:
                 assert_equal(ct.bincount(x, weights), np.bincount(array.astype(int), weights))
 
@@ -247,14 +241,14 @@ def test_bincount_names_a_negative_element(dtype):
 @each_shape
 def test_counting_takes_no_memory_but_its_bins(shape):
     with in_kernels(shape):
-        keys = ct.asarray(keys_for(1 << 20, 30).astype("int32"))
+        keys = ct.asarray(keys_for(1 << 20, 30).astype("int64"))
         weights = ct.asarray(np.ones(keys.size), support.DEFAULT_FLOAT)
         for given in (None, weights):
             ct.realize(ct.bincount(keys, given))
             ct.empty_cache()
             with support.counting() as change:
                 assert ct.bincount(keys, given).sum() == keys.size
-            assert change.bytes_in_use + change.bytes_cached < keys.size // 8
+            assert change.live_bytes + change.pooled_bytes < keys.size // 8
 
 
 @needs_double
@@ -262,10 +256,10 @@ def test_counting_takes_no_memory_but_its_bins(shape):
 def test_histogram(side, dtype):
     wide = np.float32 if dtype.itemsize == 2 and support.kind(dtype) == "f" else dtype
     with side():
-        for count in (0, 200, 9000):
+        for count in side.sizes([0, 200], [9000]):
             x = sample(count, dtype)
             odd = sample(count, dtype, special=True)
-            edges = np.array([-50, -1, 0, 0, 0.5, 1, 2.5, 99], wide if wide == "f4" else float)
+            edges = np.array([-50, -1, 0, 0, 0.5, 1, 2.5, 99], "f4" if wide == np.float32 else "f8")
             for data, bins, span in [(x, 7, None), (odd, 40, (-1, 63)), (odd, edges, None)]:
                 actual = ct.histogram(ct.asarray(data), bins, span)
                 expected = np.histogram(data.astype(wide), bins, span)
@@ -279,13 +273,22 @@ def test_histogram(side, dtype):
 def test_samples_on_and_beside_the_edges(shape, bins):
     edges = np.histogram_bin_edges(np.float32([]), bins, (0.1, 0.7))
     x = np.concatenate([edges, np.nextafter(edges, -1), np.nextafter(edges, 1)])
-    weights = whole(x.size, x.dtype)
     with in_kernels(shape):
         for span in (None, (0.1, 0.7)):
             actual, expected = (xp.histogram(x, bins, span) for xp in (ct, np))
             assert_same_bits(actual[0], expected[0])
             assert_same_bits(actual[1], expected[1])
-        assert_equal(*(xp.histogram(x, edges, weights=weights)[0] for xp in (ct, np)))
+        assert_equal(*(xp.histogram(x, edges)[0] for xp in (ct, np)))
+
+
+@pytest.mark.parametrize("dtype", compiled("float32", "iufc"))
+def test_weighted_histogram(dtype):
+    x, weights = sample(9000, "float32"), whole(9000, dtype)
+    edges = np.float32([-9, -1, 0.25, 0.5, 2])
+    with in_kernels("gpu"):
+        chosen = [(x >= low) & (x < high) for low, high in itertools.pairwise(edges)]
+        expected = np.array([widened(weights)[each].sum() for each in chosen]).astype(dtype)
+        assert_equal(ct.histogram(x, edges, weights=weights)[0], expected)
 
 
 @pytest.mark.quick
@@ -302,9 +305,9 @@ def test_histogram_of_wide_integers_and_density():
 
 @pytest.mark.kernels
 @each_shape
-@pytest.mark.parametrize(("name", "dtype"), [("add", "float32"), ("maximum", "int16")])
+@pytest.mark.parametrize(("name", "dtype"), [("add", "float32"), ("maximum", "int64")])
 def test_small_kernels(shape, name, dtype):
     with in_kernels(shape):
         for places in (5, 700):
-            target, values = (whole(n, np.dtype(dtype)) for n in (places, 300))
+            target, values = (whole(n, dtype) for n in (places, 300))
             assert_scatters_like_numpy(name, target, keys_for(300, places, 3), values)

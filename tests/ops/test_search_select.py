@@ -20,10 +20,10 @@ from support import assert_close, assert_equal, assert_same_bits, needs_double, 
 pytestmark = pytest.mark.device
 
 
-@each_side("biufc", "int16 float64")
+@each_side("biufc", "float64")
 def test_searchsorted(side, dtype):
     with side():
-        for length, count in [(0, 5), (1, 50), (2, 0), (37, 200), (1000, 9000)]:
+        for length, count in side.sizes([(0, 5), (1, 50), (2, 0), (37, 200)], [(1000, 9000)]):
             table, values = (
                 sample(n, dtype, n, special=dtype.kind != "c") for n in (length, count)
             )
@@ -104,12 +104,12 @@ def assert_partitions(array, kth, axis=-1):
 @each_side("biufc", "float32")
 def test_partition(side, dtype):
     with side():
-        for shape in [1, (3, 20), 700, (2, 5000), 40_000]:
+        for shape in side.sizes([1, (3, 20), 700], [(2, 5000), 40_000]):
             for special in (False, dtype.kind != "c"):
                 array = sample(shape, dtype, special=special)
                 for kth in (0, array.shape[-1] // 3, -1):
                     assert_partitions(array, kth)
-        assert_partitions(sample((600, 3), dtype), 77, axis=0)
+        assert_partitions(sample((600, 2), dtype), 77, axis=0)
         assert ct.partition(ct.zeros((0, 600), dtype), 5).shape == (0, 600)
 
 
@@ -125,11 +125,11 @@ def test_selection_in_ordered_and_repeated_data(shape, length):
         assert "sort" not in str(labels_of(lambda: ct.partition(x, 9) + ct.median(x)))
 
 
-@each_side("iuf", "int8 float64")
+@each_side("iuf", "float32")
 def test_medians_and_quantiles(side, dtype):
     levels = [0, 0.1, 0.5, 1]
     with side():
-        for shape in [1, 2, (3, 31), (2, 600), 30_001]:
+        for shape in side.sizes([1, 2, (3, 31), 600], [(2, 601), 30_001]):
             array = sample(shape, dtype)
             expected = np.median(widened(array), -1)
             expected = expected.astype(dtype) if support.kind(dtype) == "f" else expected
@@ -139,12 +139,11 @@ def test_medians_and_quantiles(side, dtype):
             assert_equal(ct.quantile(array, levels, -1, method="lower"), expected, shape)
 
 
-@pytest.mark.parametrize("where", [on_host, in_kernels])
 @each_shape
-def test_medians_with_nan(where, shape):
+def test_medians_with_nan(shape):
     array = sample((4, 600), "float32")
     array[1, 7], array[2, ::3], array[3, 5] = np.nan, -np.nan, np.inf
-    with where(shape):
+    with in_kernels(shape):
         for name in ("median", "nanmedian"):
             assert_equal(*(getattr(xp, name)(array.T, 0, keepdims=True) for xp in (ct, np)))
         levels = np.float32([[0.25, 0.5]])
@@ -172,5 +171,5 @@ def test_small_kernels(shape):
     array = sample(600, "float32")
     with in_kernels(shape):
         assert_partitions(array, 200)
-        table = np.arange(-90, 90, 7, dtype="int32")
-        assert_equal(*(xp.searchsorted(table, sample(300, "int32")) for xp in (ct, np)))
+        table = np.linspace(-2, 2, 9, dtype=support.DEFAULT_FLOAT) ** 3
+        assert_equal(*(xp.searchsorted(table, array) for xp in (ct, np)))

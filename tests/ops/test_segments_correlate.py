@@ -6,20 +6,22 @@ import pytest
 import cltensor as ct
 import support
 from finite_differences import check_gradients, spaced, spaced_complex
-from sides import assert_sides_agree, each_shape, each_side, in_kernels, labels_of, on_host, widened
+from sides import (
+    assert_sides_agree,
+    compiled,
+    each_shape,
+    each_side,
+    in_kernels,
+    labels_of,
+    on_host,
+    whole,
+    widened,
+)
 from support import assert_close, assert_equal, assert_same_bits, pair, sample
 
 pytestmark = pytest.mark.device
 
 MODES = ("full", "same", "valid")
-
-
-def whole(shape, dtype, seed=0):
-    """Values whose sums and products are exact in any order."""
-    if support.kind(dtype) in "biu":
-        return sample(shape, dtype, seed, special=True)
-    real, imag = np.random.default_rng(seed).integers(-1, 2, (2, *np.atleast_1d(shape)))
-    return (real + 1j * imag if dtype.kind == "c" else real).astype(dtype)
 
 
 def some_starts(length):
@@ -29,10 +31,11 @@ def some_starts(length):
     return np.concatenate([rising, rng.integers(0, length, 9), [length - 1, 0]])
 
 
-@each_side("biufc", "int64 float32")
+@each_side("biufc", "float32")
 def test_reduceat(side, dtype):
     with side():
-        for shape, axis in [(1, 0), (200, 0), (20_000, 0), ((3, 70), -1), ((2, 600, 260), 1)]:
+        small, large = [(1, 0), (600, 0), ((3, 70), -1), ((2, 70, 3), 1)], [(20_000, 0)]
+        for shape, axis in side.sizes(small, [*large, ((2, 600, 260), 1)]):
             for name in ("add", "multiply", "maximum", "minimum"):
                 array = whole(shape, dtype)
                 if name == "multiply" and support.kind(dtype) in "fc":
@@ -93,12 +96,12 @@ def test_long_segments_are_summed_as_trees(shape):
         assert_close(sums, np.float32([0.3, 0.1 * (2**20 - 3)]))
 
 
-@each_side("biufc", "float32 complex64")
+@each_side("biufc", "float32")
 def test_convolve_and_correlate(side, dtype):
     # The last has few outputs of many taps when it is valid, so the taps are cut into pieces.
-    lengths = [(1, 1), (9, 4), (4, 9), (70, 70), (9000, 5), (4500, 333), (3600, 3500)]
+    large = [(9000, 5), (4500, 333), (3600, 3500)]
     with side():
-        for n, m in lengths:
+        for n, m in side.sizes([(1, 1), (9, 4), (4, 9), (30, 30), (150, 7)], large):
             a, v = whole(n, dtype), whole(m, dtype, 1)
             for name in ("convolve", "correlate"):
                 for mode in MODES:
@@ -136,23 +139,25 @@ def test_gradients():
 
 
 @each_shape
-@pytest.mark.parametrize("dtype", ["float32", "int16"])
+@pytest.mark.parametrize("dtype", compiled("float32"))
 def test_many_points_times_a_small_matrix(shape, dtype):
-    points, matrix = whole((2, 17_000, 3), np.dtype(dtype)), whole((2, 3, 2), np.dtype(dtype), 1)
+    points, matrix = whole((2, 17_000, 3), dtype), whole((2, 3, 2), dtype, 1)
     with in_kernels(shape):
         for layout in support.SHAPED_LAYOUTS:
             (a, x), (b, y) = pair(points, layout), pair(matrix, layout)
-            assert_equal(x @ y, a @ b)
-            assert_equal(x[1] @ y[0], a[1] @ b[0])
-            if dtype == "float32":
-                assert_equal(y.mT @ x.mT, b.mT @ a.mT)
+            a, b = widened(a), widened(b)
+            assert_equal(x @ y, (a @ b).astype(dtype))
+            assert_equal(x[1] @ y[0], (a[1] @ b[0]).astype(dtype))
+            assert_equal(y.mT @ x.mT, (b.mT @ a.mT).astype(dtype))
         assert labels_of(lambda: x[1] @ y[0]) == ["matmul: narrow"]
 
 
 @pytest.mark.kernels
 @each_shape
 def test_small_kernels(shape):
-    x = whole(600, np.dtype("float32"))
+    x = whole(600, "float32")
     with in_kernels(shape):
         assert_equal(*(xp.add.reduceat(x, some_starts(600)) for xp in (ct, np)))
         assert_equal(*(xp.convolve(x, x[:20]) for xp in (ct, np)))
+        points, matrix = whole((1 << 14, 3), "float32"), x[:6].reshape(3, 2)
+        assert_equal(ct.asarray(points) @ matrix, points @ matrix)

@@ -20,12 +20,13 @@ enum { BATCH = CPU_BATCH, BLOCK = CT_SCATTER_BLOCK };
 
 /* The host passes the scatter itself in place of its edges, whose type is not known until it runs.
  */
+#define HAS_EDGES (((const ct_scatter *)edges)->edges != NULL)
+
 static void read_block(const void *keys, const void *edges, const scatter_plan *plan, long first,
                        int count, long *places) {
     const ct_scatter *scatter = edges;
     if (!scatter->edges) {
-        for (int i = 0; i < count; i += BATCH)
-            read_i64(keys, plan->keys, first + i, 1, places + i);
+        read_run_i64(keys, plan->keys, first, count, places);
         return;
     }
     ct_binning_loop bin = CT_SIMD(ct_binning_loops)[scatter->edge_dtype];

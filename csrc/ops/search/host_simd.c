@@ -3,9 +3,6 @@
 
 #include "base/arithmetic.h"
 
-/* Whole batches of straight-line code would take long to compile, and gain nothing. */
-#undef UNROLLED
-#define UNROLLED _Pragma("GCC unroll 1")
 enum { BATCH = CPU_BATCH };
 
 #define CT_TEMPLATE "ops/search/host_loops.h"
