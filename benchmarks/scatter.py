@@ -4,26 +4,30 @@ Keys are spread evenly over their bins, or skewed: the eighth power of an even s
 first bin of 30 gets two thirds of them, and the first of four million still 15%.
 """
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
+import cltensor as ct
+
 from ._harness import Bench, Row, format_seconds, sample, time_calls
-from ._libraries import OURS, Function, Library, load
+from ._libraries import OURS, Library, load
 from ._workloads import Array
 
 MOST_TIME = 1.5  # as a multiple of the peer's
 BINS = (30, 4096, 4_000_000)
 SPREADS = {"even": 0, "skewed": 3}  # how often an even spread is squared
 TAPS = (5, 101)
+LONGEST_COMPILE = 60  # seconds
 
 
 class Data(NamedTuple):
     """What the cases choose their operands from. Every library makes the same."""
 
-    values: Array  # from -1 to 1
+    values: Array  # of either sign
     points: Array  # from 0 to 1
     keys: Array  # the bins of the points
     table: Array  # uneven and rising, from 0 to 1
@@ -46,7 +50,7 @@ def make_data(xp: Any, size: int, bins: int, squarings: int, dtype: str) -> tupl
     cuts = even
     for _ in range(squarings):
         points, cuts = points * points, cuts * cuts
-    values = 2 * uniform(xp, size, 1 << 30) - 1
+    values = (uniform(xp, size, 1 << 30) - 0.5) * math.e  # which fills every digit
     values, rounded, table = (x.astype(dtype) for x in (values, points, even * (1 + even) / 2))
     return values, rounded, (points * bins).astype(xp.int64), table, (cuts * size).astype(xp.int64)
 
@@ -70,6 +74,12 @@ def last_values(xp: Any, d: Data) -> Array:
     last = xp.full(d.bins, -1, dtype=xp.int32)
     xp.maximum.at(last, d.keys, xp.arange(d.keys.size, dtype=xp.int32))
     return xp.where(last < 0, 0, d.values[last])
+
+
+def highest_values(xp: Any, d: Data) -> Array:
+    """What `maximum.at` should give. CuPy's own rounds float64 to float32, so this takes bits."""
+    bits = xp.where(d.values > 0, d.values, 0).view(f"u{d.values.itemsize}")
+    return at("maximum", xp, d._replace(values=bits)).view(d.values.dtype)
 
 
 def partition(xp: Any, d: Data) -> Array:
@@ -117,6 +127,7 @@ PLAIN: dict[str, Case] = {
     "(n, 3) @ (3, 3)": rotate,
 }
 
+REFERENCES: dict[str, Case] = {"assignment": last_values, "maximum.at": highest_values}
 # Sums are checked against the peer's in float64, as its own in float32 lose most of their digits.
 SUMS = ("add.at", "add.reduceat")
 
@@ -130,13 +141,24 @@ def cases(bins: int, spread: str) -> Iterator[tuple[str, str, Case]]:
         yield from ((name, "", case) for name, case in PLAIN.items())
 
 
+def wait_for_kernels(call: Callable[[], Array]) -> Array:
+    """Call until the host no longer stands in for a kernel that is compiling. Gives the result."""
+    deadline = time.perf_counter() + LONGEST_COMPILE
+    while time.perf_counter() < deadline:
+        with ct.profile() as profile:
+            result = call()
+        on_host = sum(each.seconds for each in profile.launches if each.label.startswith("host"))
+        if on_host < 0.1 * sum(each.seconds for each in profile.launches):
+            return result
+    raise TimeoutError("the host is still doing the work")
+
+
 def measure(bench: Bench, row: Row, name: str, case: Case, inputs: dict[Library, Data]) -> None:
     """Check and time one case in each library. The first of `inputs` is the peer's."""
     peer, data = next(iter(inputs.items()))
     if name in SUMS:
         data = data._replace(values=data.values.astype("float64"))
-    reference: Function = last_values if case is assign else case
-    expected = peer.download(sample(reference(peer.xp, data))[0])
+    expected = peer.download(sample(REFERENCES.get(name, case)(peer.xp, data))[0])
     tolerance = 1e-5 if inputs[peer].values.dtype == "float32" else 1e-9
     for library in bench.options.libraries(peer.name):
         with row.attempt(library.name):
@@ -145,6 +167,8 @@ def measure(bench: Bench, row: Row, name: str, case: Case, inputs: dict[Library,
             library.wait(result := call())
             if library.name == OURS:
                 row.notes.append(f"first call {format_seconds(time.perf_counter() - start)}")
+                if bench.options.shrink == 1:
+                    result = wait_for_kernels(call)
             row.check(library.name, library.download(sample(result)[0]), expected, tolerance)
             row.seconds[library.name] = time_calls(call, library.wait, bench.options.seconds)
     row.time_at_most(peer.name, MOST_TIME)

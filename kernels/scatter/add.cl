@@ -42,7 +42,8 @@ INLINE void add_globally(global Limb *limb, global uint *wraps, Limb digit, int 
         atomic_add(wraps, wrap);
 }
 
-/* With no scratch buffer, the target's elements are the limbs. */
+/* Takes the elements of the plan's window. With no scratch buffer, the target's elements are the
+ * limbs. */
 GROUP_KERNEL scatter_add(PARAMETERS) {
     enum { STEP = GROUP / LIMBS };
     local uint memory[CACHE_WORDS];
@@ -64,6 +65,7 @@ GROUP_KERNEL scatter_add(PARAMETERS) {
         read_bins(scratch, keys, edges, density, &plan, first, STEP, bins);
 #pragma unroll
         for (int j = 0; j < BATCH; j++) {
+            bins[j] = bins[j] - (uint)plan.first_bin < (uint)plan.window ? bins[j] : NO_BIN;
 #if IS_REAL
             uint top = common || bins[j] == NO_BIN ? common : scratch[plan.tops + bins[j]];
             digits[j] = OF(digit)(numbers[j], top, limb);

@@ -39,7 +39,9 @@ INLINE NUMBER number_at(const global WORD *values, const scatter_plan *plan, uin
     if (!values)
         return 1;
     index = min(index, (uint)plan->keys.count - 1);
-    return OF(number)(MODE, values[plan->values_offset + index * plan->values_stride], plan->order);
+    long at = plan->values_offset + index * plan->values_stride;
+    WORD bits = SIZE == 8 ? stream_ulong(values, at) : SIZE == 4 ? stream_uint(values, at) : values[at];
+    return OF(number)(MODE, bits, plan->order);
 }
 
 INLINE ulong place_at(const global void *keys, const global T *edges, const scatter_plan *plan,
@@ -170,9 +172,10 @@ GROUP_KERNEL scatter_raise(PARAMETERS) {
         read_bins(scratch, keys, edges, density, &plan, first, GROUP, bins);
 #pragma unroll
         for (int j = BATCH - 1; j >= 0; j--) {
-            if (bins[j] == NO_BIN)
+            uint own =
+                bins[j] == NO_BIN ? 0 : offer(scratch, &plan, first + j * GROUP, numbers[j], bins[j]);
+            if (!own)
                 continue;
-            uint own = offer(scratch, &plan, first + j * GROUP, numbers[j], bins[j]);
             uint slot = slot_of(&cache, bins[j]);
             if (slot != NO_SLOT && own > PEEK(local, memory + slot))
                 atomic_max(memory + slot, own);

@@ -24,6 +24,7 @@ typedef struct {
      * The others say where each array begins in the scratch buffer, in 32-bit words. */
     long bins, table_size;
     long limbs, wraps, tops, table, leaders;
+    long first_bin, window; /* the bins that one pass of a sum adds to */
 
     long step; /* which use of a kernel this is */
 } scatter_plan;

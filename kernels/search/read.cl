@@ -1,19 +1,50 @@
 /* Reading a `strided` vector as the type T, to which its dtype promotes. */
 
+#ifndef READS_ONCE
+#define READS_ONCE
+/* Words that are read once. NVIDIA can evict them first, which keeps bins and tables in its cache. */
+INLINE uint stream_uint(const global void *data, long at) {
+#if PTX && STREAM
+    uint word;
+    __asm__ volatile("ld.global.cs.b32 %0, [%1];" : "=r"(word) : "l"((const global uint *)data + at));
+    return word;
+#else
+    return ((const global uint *)data)[at];
+#endif
+}
+
+INLINE ulong stream_ulong(const global void *data, long at) {
+#if PTX && STREAM
+    ulong word;
+    __asm__ volatile("ld.global.cs.b64 %0, [%1];" : "=l"(word) : "l"((const global ulong *)data + at));
+    return word;
+#else
+    return ((const global ulong *)data)[at];
+#endif
+}
+#endif
+
 INLINE T FN(read_one)(const global void *data, long at, int kind, int size) {
 #if KIND == KIND_COMPLEX
     return ((const global T *)data)[at];
 #else
+#if KIND == KIND_REAL && BITS == 64
+    if (kind == KIND_REAL && size == 8)
+        return as_double(stream_ulong(data, at));
+#endif
     if (KIND == KIND_REAL && kind == KIND_REAL)
-        return size == 4 ? ((const global float *)data)[at] : ((const global T *)data)[at];
+        return as_float(stream_uint(data, at));
     bool is_signed = kind == KIND_SIGNED;
     if (size == 1)
         return is_signed ? ((const global char *)data)[at] : ((const global uchar *)data)[at];
     if (size == 2)
         return is_signed ? ((const global short *)data)[at] : ((const global ushort *)data)[at];
-    if (size == 4)
-        return is_signed ? (T)((const global int *)data)[at] : (T)((const global uint *)data)[at];
-    return is_signed ? (T)((const global long *)data)[at] : (T)((const global ulong *)data)[at];
+    if (size == 4) {
+        uint word = stream_uint(data, at);
+        return is_signed ? (T)(int)word : (T)word;
+    }
+    ulong word = stream_ulong(data, at);
+    return is_signed ? (T)(long)word : (T)word;
 #endif
 }
 

@@ -7,9 +7,9 @@
 #include "segments/plan.cl"
 #include "segments/task.cl"
 
-kernel void reduce_segments(const global T *restrict input, const global long *restrict starts,
-                            global T *pyramid, global T *restrict out, T identity,
-                            segments_plan plan) {
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
+reduce_segments(const global T *restrict input, const global long *restrict starts, global T *pyramid,
+                global T *restrict out, T identity, segments_plan plan) {
     FN(reduce_span)(input, starts, pyramid, out, identity, &plan, get_group_id(0), get_local_id(0),
                     GROUP);
 }

@@ -11,6 +11,8 @@ enum {
     SCRATCH_PER_ELEMENT = 64, /* bytes, at the most */
     ELEMENTS_PER_GROUP = 4 * GPU_BATCH * CT_GROUP, /* that repay emptying its cache */
     GROUPS_PER_UNIT = 6,
+    HOPPER_WINDOW_BYTES = 24 << 20,
+    MOST_PASSES = 6,
 };
 
 int64_t ct_scatter_gpu_limit(const ct_device *device) {
@@ -45,6 +47,22 @@ static ct_status take_elements(const ct_scatter *scatter, int kernel, const char
     int64_t groups = groups_for(scatter, scatter->plan.keys.count, ELEMENTS_PER_GROUP);
     return ct_scatter_launch(scatter, kernel, step, groups, scratch,
                              ct_scatter_input_bytes(scatter));
+}
+
+/* Atomics that miss the cache are so slow that it pays to read the elements once for each window of
+ * the bins that fits. No driver tells the size of that cache, so this is only for a known one. */
+static ct_status add(ct_scatter scatter, int64_t bin_bytes, ct_buffer *scratch) {
+    scatter_plan *plan = &scatter.plan;
+    int64_t bytes = HOPPER_WINDOW_BYTES;
+    if (getenv("T_WINDOW"))
+        bytes = (int64_t)atoi(getenv("T_WINDOW")) << 20; // TUNING
+    int64_t passes = ct_divide_up(plan->bins * bin_bytes, bytes);
+    bool pays = scatter.device->info.compute_capability == 90 && passes <= MOST_PASSES &&
+                plan->keys.count >= 2 * plan->bins;
+    plan->window = ct_divide_up(plan->bins, pays ? passes : 1);
+    for (plan->first_bin = 0; plan->first_bin < plan->bins; plan->first_bin += plan->window)
+        CT_TRY(take_elements(&scatter, ADD, "add", scratch));
+    return CT_OK;
 }
 
 static bool has_long_keys(const ct_scatter *scatter) {
@@ -84,7 +102,7 @@ static ct_status run_steps(ct_scatter *scatter, ct_buffer *scratch) {
          plan->step++)
         CT_TRY(take_elements(scatter, RAISE, "raise", scratch));
     if (scatter->kernels[ADD])
-        CT_TRY(take_elements(scatter, ADD, "add", scratch));
+        CT_TRY(add(*scatter, 4 * (plan->wraps - plan->limbs) / plan->bins, scratch));
     return ct_scatter_launch(scatter, SETTLE, "settle", every_bin, scratch, 4 * plan->table);
 }
 
@@ -94,7 +112,7 @@ ct_status ct_scatter_run_on_gpu(ct_scatter scatter) {
         CT_TRY(clear(scatter, scatter.target, scatter.target->size / 4));
     if (scatter.mode == SCATTER_ADD && scatter.plan.places <= INT32_MAX &&
         (scatter.format == CT_UINT32 || scatter.format == CT_UINT64))
-        return take_elements(&scatter, ADD, "add", NULL);
+        return add(scatter, ct_dtype_size(scatter.format), NULL);
 
     ct_buffer *scratch;
     CT_TRY(ct_buffer_allocate(scatter.device, 4 * lay_out(&scatter), &scratch));
