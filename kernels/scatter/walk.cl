@@ -4,6 +4,14 @@
  *
  * Needs HAS_EDGES, and `read_block`, which gives the places of up to BLOCK elements. */
 
+#define CACHED_BYTES (2 << 20) /* of a target that stays near a core */
+#define AHEAD 24               /* the elements by which a larger one is prefetched */
+#if defined(__x86_64__) || defined(__aarch64__)
+#define PREFETCH(address) __builtin_prefetch((const void *)(size_t)(address), 0, 2)
+#else
+#define PREFETCH(address) (void)0
+#endif
+
 /* What a row of totals starts from. Adding 0 would turn -0 into 0. */
 #define NOTHING (IS_REAL ? -(NUMBER)0 : 0)
 
@@ -30,9 +38,10 @@ INLINE void OF(walk)(int mode, bool to_totals, global WORD *target, global NUMBE
     const long pitch = plan->pitch, stride = plan->values_stride, start = plan->start - low;
     const long offset = plan->values_offset;
     target += low * pitch + plan->part;
+    const bool is_far = !to_totals && plan->places * pitch * sizeof(WORD) > CACHED_BYTES;
 
     /* The commonest keys need no block, so reading them overlaps with the rest. */
-    if (!HAS_EDGES && width == plan->places && vector.size == 8) {
+    if (!HAS_EDGES && !is_far && width == plan->places && vector.size == 8) {
         const global long *key = (const global long *)keys + vector.offset + first * vector.stride;
         for (long i = first; i < end; i++, key += vector.stride) {
             NUMBER number = values ? OF(number)(mode, values[offset + i * stride], order) : 1;
@@ -51,7 +60,11 @@ INLINE void OF(walk)(int mode, bool to_totals, global WORD *target, global NUMBE
             chosen[kept] = i;
             kept += (ulong)places[i] + start < width;
         }
+        for (int i = 0; is_far && i < min(kept, AHEAD); i++)
+            PREFETCH(target + (places[chosen[i]] + start) * pitch);
         for (int i = 0; i < kept; i++) {
+            if (is_far && i + AHEAD < kept)
+                PREFETCH(target + (places[chosen[i + AHEAD]] + start) * pitch);
             long at = offset + (first + chosen[i]) * stride;
             NUMBER number = values ? OF(number)(mode, values[at], order) : 1;
             OF(take)(mode, to_totals, target, totals, pitch, (ulong)places[chosen[i]] + start, number, order);

@@ -33,6 +33,18 @@ INLINE void FN(fold_rows)(int op, const global T *rows, long inner, long first, 
     *totals = FN(combine)(op, *totals, run);
 }
 
+/* FAN neighbours, in four chains that a CPU can run side by side. */
+INLINE T FN(fold_neighbours)(int op, const global T *from) {
+    T a = from[0], b = from[1], c = from[2], d = from[3];
+    for (int i = 4; i < FAN; i += 4) {
+        a = FN(combine)(op, a, from[i]);
+        b = FN(combine)(op, b, from[i + 1]);
+        c = FN(combine)(op, c, from[i + 2]);
+        d = FN(combine)(op, d, from[i + 3]);
+    }
+    return FN(combine)(op, FN(combine)(op, a, c), FN(combine)(op, b, d));
+}
+
 /* With no `starts`, make element `index` of a level. With them, reduce segment `index`. */
 INLINE void FN(reduce_task)(const global T *input, const global long *starts, global T *pyramid,
                             global T *out, T identity, const segments_plan *plan, int op, long slab,
@@ -44,7 +56,11 @@ INLINE void FN(reduce_task)(const global T *input, const global long *starts, gl
         totals[c] = identity;
     if (!starts) {
         rows = plan->from < 0 ? rows : levels + plan->from * inner;
-        FN(fold_rows)(op, rows + index * FAN * inner, inner, 0, FAN, width, identity, totals);
+        rows += index * FAN * inner;
+        if (inner == 1)
+            *totals = FN(fold_neighbours)(op, rows);
+        else
+            FN(fold_rows)(op, rows, inner, 0, FAN, width, identity, totals);
         for (int c = 0; c < width; c++)
             levels[(plan->to + index) * inner + c] = totals[c];
         return;

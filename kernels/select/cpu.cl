@@ -1,4 +1,4 @@
-/* The CPU's kernel for a selection or a partition. The host defines WORD, an unsigned integer as wide
+/* The CPU's kernels for a selection or a partition. The host defines WORD, an unsigned integer as wide
  * as the dtype. */
 
 #define LANES 1
@@ -7,6 +7,7 @@
 #include "select/ranking.cl"
 #include "select/plan.cl"
 #include "select/row.cl"
+#include "select/shared_row.cl"
 
 kernel void select_rows(const global WORD *restrict input, const global long *restrict ranks,
                         global WORD *restrict scratch, global WORD *restrict out,

@@ -1,5 +1,8 @@
 /* What the kernels of a selection are told; the host shares this file. */
 
+/* The passes of select/shared_row.cl. */
+enum { SHARED_SIFT, SHARED_FIND, SHARED_COUNT, SHARED_MOVE };
+
 /* Of each row of a row-major (rows, length) array, the elements of `count` ranks. */
 typedef struct {
     long rows, length, offset;

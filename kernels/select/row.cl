@@ -9,13 +9,36 @@
 #define FEW 24
 #define MARKS 64 /* the elements that one mask stands for */
 
-INLINE int first_mark(ulong marks) { return 63 - (int)clz(marks & -marks); }
+/* Clang would sooner unroll a short loop, and then leave it scalar. */
+#if defined(__clang__) && defined(__x86_64__) && defined(__OPENCL_VERSION__)
+#define VECTORISED _Pragma("clang loop unroll(disable) vectorize_width(16)")
+#else
+#define VECTORISED
+#endif
+
+INLINE long first_mark(ulong marks) {
+#ifdef __x86_64__
+    return __builtin_ctzl(marks);
+#else
+    return 63 - clz(marks & -marks);
+#endif
+}
 
 /* A rank's key, and how many keys are below it and equal to it. */
 typedef struct {
     ulong key;
     long below, equal;
 } found;
+
+/* Where the next elements go that are below, at and above a pivot. */
+typedef struct {
+    long lower, equal, higher;
+} cursors;
+
+INLINE long rank_of(const global long *ranks, const select_plan *plan, long task) {
+    long row = task / plan->count;
+    return ranks ? ranks[plan->ranks_offset + row * plan->ranks_stride + task % plan->count] : plan->kth;
+}
 #endif
 
 /* Of a few keys, by counting those below each. */
@@ -35,13 +58,33 @@ INLINE found OF(find_among)(const WORD *keys, int count, int rank) {
     return (found){best, below, equal};
 }
 
+INLINE uint OF(is_between)(WORD bits, ranking order, WORD low, WORD high) {
+    return (WORD)(OF(key)(bits, order) - low) <= (WORD)(high - low);
+}
+
 /* A bit for each of up to MARKS elements whose key is from `low` to `high`. This vectorises, and a
  * loop over the bits then visits only those. */
 INLINE ulong OF(mark)(const global WORD *from, long count, ranking order, WORD low, WORD high) {
-    ulong marks = 0, width = min(count, (long)MARKS);
-    for (ulong i = 0; i < width; i++)
-        marks |= (ulong)((WORD)(OF(key)(from[i], order) - low) <= (WORD)(high - low)) << i;
-    return marks;
+    ulong marks = 0;
+    if (count < MARKS) {
+        for (ulong i = 0; i < count; i++)
+            marks |= (ulong)OF(is_between)(from[i], order, low, high) << i;
+        return marks;
+    }
+    /* In halves, as a vector holds twice as many of those. */
+    uint early = 0, late = 0;
+    VECTORISED
+    for (uint i = 0; i < MARKS / 2; i++) {
+        early |= OF(is_between)(from[i], order, low, high) << i;
+        late |= OF(is_between)(from[MARKS / 2 + i], order, low, high) << i;
+    }
+    return (ulong)late << MARKS / 2 | early;
+}
+
+/* Multiples of the golden ratio fall evenly, and in step with no period of the data. */
+INLINE void OF(take_sample)(const global WORD *from, long count, ranking order, int size, WORD *keys) {
+    for (int i = 0; i < size; i++)
+        keys[i] = OF(key)(from[mul_hi((count + i) * 0x9e3779b97f4a7c15UL, (ulong)count)], order);
 }
 
 /* One round over `count` elements, which are keys already if `order` changes nothing. It leaves
@@ -51,14 +94,12 @@ INLINE long OF(narrow)(const global WORD *from, long count, ranking order, long 
     WORD sample[SAMPLE];
     int size = count < 256 ? 5 : count < 4096 ? 15 : SAMPLE;
     int margin = *is_stuck ? 0 : count < 256 ? 1 : count < 4096 ? 2 : 5;
-    /* Multiples of the golden ratio fall evenly, and in step with no period of the data. */
-    for (int i = 0; i < size; i++)
-        sample[i] = OF(key)(from[mul_hi((count + i) * 0x9e3779b97f4a7c15UL, (ulong)count)], order);
+    OF(take_sample)(from, count, order, size, sample);
     int middle = (rank - result->below) * size / count;
     WORD low = OF(find_among)(sample, size, middle > margin ? middle - margin : 0).key;
     WORD high = OF(find_among)(sample, size, middle + margin).key;
 
-    long below = 0, above = 0;
+    int below = 0, above = 0;
     for (long i = 0; i < count; i++) {
         WORD key = OF(key)(from[i], order);
         below += key < low;
@@ -120,21 +161,16 @@ INLINE long OF(move)(const global WORD *row, long first, ulong marks, long to, g
     return out ? next : to;
 }
 
-/* Put the elements below `pivot` first and those above it last, each in the order they came. */
-INLINE void OF(split)(const global WORD *row, long length, ranking order, found pivot,
-                      global WORD *out, global long *indices) {
-    long lower = 0, equal = pivot.below, higher = pivot.below + pivot.equal;
-    for (long first = 0; first < length; first += MARKS) {
-        ulong below = 0, above = 0, width = min(length - first, (long)MARKS);
-        for (ulong i = 0; i < width; i++) {
-            WORD key = OF(key)(row[first + i], order);
-            below |= (ulong)(key < (WORD)pivot.key) << i;
-            above |= (ulong)(key > (WORD)pivot.key) << i;
-        }
-        ulong level = ~(below | above) & ~0UL >> (MARKS - width);
-        lower = OF(move)(row, first, below, lower, out, indices);
-        equal = OF(move)(row, first, level, equal, out, indices);
-        higher = OF(move)(row, first, above, higher, out, indices);
+/* Deal out the elements from `first` up to `end` by how their keys compare with `pivot`. */
+INLINE void OF(split)(const global WORD *row, long first, long end, ranking order, WORD pivot,
+                      cursors to, global WORD *out, global long *indices) {
+    for (; first < end; first += MARKS) {
+        ulong level = OF(mark)(row + first, end - first, order, pivot, pivot);
+        ulong above = OF(mark)(row + first, end - first, order, pivot, -1) & ~level;
+        ulong below = ~(above | level) & ~0UL >> (MARKS - min(end - first, (long)MARKS));
+        to.lower = OF(move)(row, first, below, to.lower, out, indices);
+        to.equal = OF(move)(row, first, level, to.equal, out, indices);
+        to.higher = OF(move)(row, first, above, to.higher, out, indices);
     }
 }
 
@@ -145,15 +181,14 @@ INLINE void OF(select_rows)(const global WORD *input, const global long *ranks, 
                             long worker, long workers) {
     long tasks = plan->rows * plan->count, length = plan->length;
     for (long task = tasks * worker / workers; task < tasks * (worker + 1) / workers; task++) {
-        long row = task / plan->count, start = row * length;
-        long rank = ranks ? ranks[plan->ranks_offset + row * plan->ranks_stride + task % plan->count]
-                          : plan->kth;
+        long start = task / plan->count * length, rank = rank_of(ranks, plan, task);
         const global WORD *elements = input + plan->offset + start;
         found pivot = OF(find)(elements, length, plan->order, rank, scratch + worker * plan->chunk);
         if (ranks)
             out[task] = OF(from_key)(pivot.key, plan->order);
         else
-            OF(split)(elements, length, plan->order, pivot, out ? out + start : 0,
+            OF(split)(elements, 0, length, plan->order, pivot.key,
+                      (cursors){0, pivot.below, pivot.below + pivot.equal}, out ? out + start : 0,
                       indices ? indices + start : 0);
     }
 }

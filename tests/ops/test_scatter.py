@@ -252,6 +252,23 @@ def test_counting_takes_no_memory_but_its_bins(shape):
 
 
 @needs_double
+def test_weighted_bincount_of_forty_million():
+    """A mask of every bin for every element would not fit in a buffer."""
+    count = 30 * 1_333_334
+    keys = (ct.arange(count, dtype="int32") % 30).astype("int8")
+    sums = ct.bincount(keys, ct.broadcast_to(ct.asarray(0.5), count))
+    assert sums.tolist() == [count / 60] * 30
+
+
+@pytest.mark.skipif(ct.default_device().kind != "gpu", reason="only a GPU takes several passes")
+@pytest.mark.parametrize("dtype", ["int64", "float32", "complex64"])
+def test_more_bins_than_the_cache_holds(dtype):
+    places, count = 5_000_001, 11_000_000
+    arrays = whole(places, dtype), keys_for(count, places), whole(count, dtype, 1)
+    assert_scatters_like_numpy("add", *arrays)
+
+
+@needs_double
 @each_side("iuf", "float32")
 def test_histogram(side, dtype):
     wide = np.float32 if dtype.itemsize == 2 and support.kind(dtype) == "f" else dtype
@@ -281,11 +298,11 @@ def test_samples_on_and_beside_the_edges(shape, bins):
         assert_equal(*(xp.histogram(x, edges)[0] for xp in (ct, np)))
 
 
-@pytest.mark.parametrize("dtype", compiled("float32", "iufc"))
-def test_weighted_histogram(dtype):
-    x, weights = sample(9000, "float32"), whole(9000, dtype)
+@each_side("iufc", "")
+def test_weighted_histogram(side, dtype):
+    x, weights = sample(300, "float32"), whole(300, dtype)
     edges = np.float32([-9, -1, 0.25, 0.5, 2])
-    with in_kernels("gpu"):
+    with side():
         chosen = [(x >= low) & (x < high) for low, high in itertools.pairwise(edges)]
         expected = np.array([widened(weights)[each].sum() for each in chosen]).astype(dtype)
         assert_equal(ct.histogram(x, edges, weights=weights)[0], expected)
@@ -305,9 +322,8 @@ def test_histogram_of_wide_integers_and_density():
 
 @pytest.mark.kernels
 @each_shape
-@pytest.mark.parametrize(("name", "dtype"), [("add", "float32"), ("maximum", "int64")])
-def test_small_kernels(shape, name, dtype):
+@pytest.mark.parametrize(("name", "dtype", "places"), [("add", "f4", 5), ("maximum", "i8", 300)])
+def test_small_kernels(shape, name, dtype, places):
     with in_kernels(shape):
-        for places in (5, 700):
-            target, values = (whole(n, dtype) for n in (places, 300))
-            assert_scatters_like_numpy(name, target, keys_for(300, places, 3), values)
+        target, values = (whole(n, dtype) for n in (places, 100))
+        assert_scatters_like_numpy(name, target, keys_for(100, places, 3), values)

@@ -114,13 +114,18 @@ def test_partition(side, dtype):
 
 
 @each_shape
-@pytest.mark.parametrize("length", [600, 150_000])
+@pytest.mark.parametrize("length", [600, 150_001])
 def test_selection_in_ordered_and_repeated_data(shape, length):
-    ramp = np.arange(length, dtype="float32")
+    ramp, sampled = np.arange(length, dtype="float32"), range(length, length + 512)
     with in_kernels(shape):
         for array in (ramp, ramp[::-1], ramp * 0, ramp % 2, ramp % 64, abs(ramp - length // 2)):
             assert_partitions(array, length // 2)
             assert_equal(ct.median(array), np.median(array))
+        # The only low elements are those that a CPU samples, so its pivots miss the rank.
+        misleading = ramp.copy()
+        misleading[[(i * 0x9E3779B97F4A7C15 % 2**64 * length) >> 64 for i in sampled]] = -1
+        for kth in (0, length // 2, -1):
+            assert_partitions(misleading, kth)
         x = ct.asarray(ramp)
         assert "sort" not in str(labels_of(lambda: ct.partition(x, 9) + ct.median(x)))
 

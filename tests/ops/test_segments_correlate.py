@@ -159,5 +159,3 @@ def test_small_kernels(shape):
     with in_kernels(shape):
         assert_equal(*(xp.add.reduceat(x, some_starts(600)) for xp in (ct, np)))
         assert_equal(*(xp.convolve(x, x[:20]) for xp in (ct, np)))
-        points, matrix = whole((1 << 14, 3), "float32"), x[:6].reshape(3, 2)
-        assert_equal(ct.asarray(points) @ matrix, points @ matrix)

@@ -13,11 +13,14 @@
 #include <stdlib.h>
 
 enum { ROWS, RANKS };
+enum { KEPT, HISTOGRAMS, PIVOTS, COUNTS, SCRATCH_BUFFERS };
 enum {
     CACHE_LINE = 64,
+    MOST_COPIES = 3, /* of the rows that a CPU's scratch may hold, however many ranks they have */
     GPU_TILE = 7 * CT_GROUP, /* TILE in select/gpu.cl */
     SHORTEST_CHUNK = 8 * GPU_TILE,
     GROUPS_PER_UNIT = 8,
+    SHORTEST_CPU_CHUNK = 1 << 16,
 };
 
 static bool partitions(const ct_call *call) { return call->input_count == 1; }
@@ -64,20 +67,53 @@ static ct_status launch(const ct_call *call, const char *name, const char *label
                                         .operations = ct_layout_size(&call->inputs->layout)});
 }
 
-/* Each worker narrows its rows down in a chunk of scratch. */
-static ct_status run_on_cpu(const ct_call *call, select_plan plan, ct_buffer **scratch) {
-    int64_t workers = ct_min(plan.rows * plan.count, call->device->info.compute_units);
-    plan.chunk = plan.length + CACHE_LINE;
-    /* Many ranks of a few long rows must not take many times the memory of those. */
-    workers = ct_min(workers, 3 * plan.rows);
-    workers = ct_min(workers, call->device->info.max_buffer_bytes / size_of(call) / plan.chunk);
-    workers = ct_max(workers, 1);
-    CT_TRY(ct_buffer_allocate(call->device, (workers * plan.chunk - CACHE_LINE) * size_of(call),
-                              scratch));
+/* The cores that each rank gets; 1 unless there are some to spare, and the rows are long. */
+static int64_t count_sharers(const ct_call *call, const select_plan *plan) {
+    const ct_device_info *info = &call->device->info;
+    int64_t tasks = plan->rows * plan->count;
+    if (plan->count > MOST_COPIES || tasks * plan->length * size_of(call) > info->max_buffer_bytes)
+        return 1;
+    return ct_max(ct_min(info->compute_units / tasks, plan->length / SHORTEST_CPU_CHUNK), 1);
+}
+
+static ct_status share_rows(const ct_call *call, select_plan plan, ct_buffer **scratch) {
+    int64_t tasks = plan.rows * plan.count;
+    plan.chunks = count_sharers(call, &plan);
+    plan.chunk = ct_divide_up(plan.length, plan.chunks);
+    CT_TRY(ct_buffer_allocate(call->device, tasks * plan.length * size_of(call), &scratch[KEPT]));
+    CT_TRY(ct_buffer_allocate(call->device, tasks * (2 * plan.chunks + 1) * 8, &scratch[COUNTS]));
     ct_argument arguments[] = {
         CT_ARGUMENT_BUFFER(call->inputs[ROWS].buffer),
         CT_ARGUMENT_BUFFER(ranks_of(call)),
-        CT_ARGUMENT_BUFFER(*scratch),
+        CT_ARGUMENT_BUFFER(scratch[KEPT]),
+        CT_ARGUMENT_BUFFER(call->results[0].buffer),
+        CT_ARGUMENT_BUFFER(indices_of(call)),
+        CT_ARGUMENT(plan),
+        CT_ARGUMENT_BUFFER(scratch[COUNTS]),
+    };
+    int last = partitions(call) ? SHARED_MOVE : SHARED_FIND;
+    for (plan.pass = SHARED_SIFT; plan.pass <= last; plan.pass++)
+        CT_TRY(launch(call, "select_shared", call->primitive->name,
+                      tasks * (plan.pass == SHARED_FIND ? 1 : plan.chunks), arguments,
+                      CT_COUNT(arguments)));
+    return CT_OK;
+}
+
+/* Each worker narrows its rows down in a chunk of scratch. */
+static ct_status run_on_cpu(const ct_call *call, select_plan plan, ct_buffer **scratch) {
+    if (count_sharers(call, &plan) > 1)
+        return share_rows(call, plan, scratch);
+    int64_t workers = ct_min(plan.rows * plan.count, call->device->info.compute_units);
+    plan.chunk = plan.length + CACHE_LINE;
+    workers = ct_min(workers, MOST_COPIES * plan.rows);
+    workers = ct_min(workers, call->device->info.max_buffer_bytes / size_of(call) / plan.chunk);
+    workers = ct_max(workers, 1);
+    CT_TRY(ct_buffer_allocate(call->device, (workers * plan.chunk - CACHE_LINE) * size_of(call),
+                              &scratch[KEPT]));
+    ct_argument arguments[] = {
+        CT_ARGUMENT_BUFFER(call->inputs[ROWS].buffer),
+        CT_ARGUMENT_BUFFER(ranks_of(call)),
+        CT_ARGUMENT_BUFFER(scratch[KEPT]),
         CT_ARGUMENT_BUFFER(call->results[0].buffer),
         CT_ARGUMENT_BUFFER(indices_of(call)),
         CT_ARGUMENT(plan),
@@ -106,8 +142,6 @@ static ct_status select_on_gpu(const ct_call *call, select_plan plan, ct_buffer 
                       arguments, CT_COUNT(arguments)));
     return CT_OK;
 }
-
-enum { HISTOGRAMS, PIVOTS, COUNTS, SCRATCH_BUFFERS };
 
 static ct_status run_on_gpu(const ct_call *call, select_plan plan, ct_buffer **scratch) {
     int64_t wanted = (int64_t)GROUPS_PER_UNIT * call->device->info.compute_units;
