@@ -1,4 +1,4 @@
-/* The CPU's kernel for a correlation. The host defines KIND and BITS, which select the element T. */
+/* The CPU's kernel for a correlation. The host defines KIND and BITS, which select the type T. */
 
 #include "math/scalar.cl"
 #include "correlate/plan.cl"

@@ -1,5 +1,5 @@
-/* The GPU's kernel for a correlation. A group brings a run of taps, and the signal under its tile of
- * outputs, to local memory. An item slides a window of registers along that for its PER_ITEM
+/* The GPU's kernel for a correlation. A group brings a run of taps, and the signal under its tile
+ * of outputs, to local memory. An item slides a window of registers along that for its PER_ITEM
  * neighbouring outputs, so it loads two numbers for every PER_ITEM multiply-adds.
  *
  * Defined by the host: KIND and BITS, which select the element T; GROUP; and PER_ITEM, which is odd

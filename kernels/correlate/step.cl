@@ -10,7 +10,7 @@ INLINE T FN(multiply_add)(T a, T b, T sum) {
 #endif
 }
 
-/* The taps of the run from `first` that some output from `start` up to `end` meets the signal with. */
+/* Whether the run of taps from `first` meets the signal for any output from `start` up to `end`. */
 INLINE bool FN(meets_signal)(const correlate_plan *plan, long start, long end, long first) {
     return end + first + RUN > plan->before && start + first < plan->before + plan->length;
 }

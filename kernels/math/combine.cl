@@ -1,5 +1,5 @@
-/* A step of a reduction of the type T, whose `op` is ADD, MULTIPLY, MAXIMUM or else the minimum. The
- * op is an argument, to save compiles. */
+/* A step of a reduction of the type T, whose `op` is ADD, MULTIPLY, MAXIMUM or else the minimum.
+ * The op is an argument, to save compiles. */
 
 INLINE T FN(combine)(int op, T a, T b) {
 #if KIND == KIND_COMPLEX

@@ -1,5 +1,5 @@
-/* Many short lines times one small matrix, as in `points @ rotation`. The matrix stays in registers,
- * and a work-item makes all the results of a line.
+/* Many short lines times one small matrix, as in `points @ rotation`. The matrix stays in
+ * registers, and a work-item makes all the results of a line.
  *
  * Defined by the host: the format; DEPTH, which is k; WIDTH, the lines of the small operand; and
  * IS_LEFT, if that operand is A. */

@@ -1,5 +1,5 @@
-/* The kernel of gpu.cl that adds. Each limb of a bin is a bin of its own to the cache, and has an item
- * of its own, so that the two atomics of a double reach memory as one request.
+/* The kernel of gpu.cl that adds. Each limb of a bin is a bin of its own to the cache, and has an
+ * item of its own, so that the two atomics of a double reach memory as one request.
  *
  * Where there are only 32-bit atomics, as in local memory, each tells what it must carry. */
 

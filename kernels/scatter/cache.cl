@@ -1,14 +1,16 @@
 /* A group's cache of bins, in CACHE_WORDS of local memory, which spares most global atomics.
  *
- * If all the bins fit, each has a slot, or several that the items take in turn so as not to collide.
- * If not, a slot belongs to the first bin that asks for it. Bins that are hit often ask early, and
- * they are the ones that global atomics are slow for. A slot's words lie `slots` apart. */
+ * If all the bins fit, each has a slot, or several that the items take in turn so as not to
+ * collide. If not, a slot belongs to the first bin that asks for it. Bins that are hit often ask
+ * early, and they are the ones that global atomics are slow for. A slot's words lie `slots` apart.
+ */
 
 #define NO_SLOT UINT_MAX
 #define NO_BIN UINT_MAX
 
-/* A word that atomics only ever raise, or else an earlier value of it, which shows most of them to be
- * of no use. OpenCL gives such a read no meaning, but NVIDIA does; elsewhere it is the first value. */
+/* A word that atomics only ever raise, or else an earlier value of it, which shows most of them to
+ * be of no use. OpenCL gives such a read no meaning, but NVIDIA does; elsewhere it is the first
+ * value. */
 #if PTX
 #define PEEK(space, word) (*(volatile space uint *)(word))
 #else

@@ -1,7 +1,8 @@
 /* What both shapes of a scatter's kernels begin with.
  *
- * Defined by the host: MODE; what format.cl needs; BATCH; HAS_EDGES; and KIND and BITS, which select
- * the type T that keys are read as: that of the edges if there are any, and otherwise i64. */
+ * Defined by the host: MODE; what format.cl needs; BATCH; HAS_EDGES; and KIND and BITS, which
+ * select the type T that keys are read as: that of the edges if there are any, and otherwise i64.
+ */
 
 #define LANES 1
 #include "math/lanes.cl"
@@ -30,7 +31,8 @@ INLINE S density_of(const global T *edges, const scatter_plan *plan) {
 INLINE void read_places(const global void *keys, const global T *edges, S density,
                         const scatter_plan *plan, long first, long step, long *places) {
 #if HAS_EDGES
-    FN(bin)(edges + plan->edges_offset, plan->places + 1, density, keys, plan->keys, first, step, places);
+    FN(bin)(edges + plan->edges_offset, plan->places + 1, density, keys, plan->keys, first, step,
+            places);
 #else
     FN(read)(keys, plan->keys, first, step, places);
 #endif

@@ -1,7 +1,8 @@
 /* What a scatter does with the elements of one format, which the kernels and the host share.
  *
- * OF(name) names a function for that format. Its elements are stored as a WORD, and meet as a NUMBER.
- * IS_REAL says that they are floats to be added; all others are taken as unsigned integers. */
+ * OF(name) names a function for that format. Its elements are stored as a WORD, and meet as a
+ * NUMBER. IS_REAL says that they are floats to be added; all others are taken as unsigned integers.
+ */
 
 #if !IS_REAL
 #include "select/keys.cl"

@@ -1,9 +1,10 @@
 /* Sums of floats that are the same in any order, for the GPU's kernels and the host beside them.
  *
- * The values of a bin become integers, on a scale that puts the leading bit of the largest at the top
- * of 60 bits, or 120 for a double. So values down to 2^-36 of the largest are exact, or 2^-67, and
- * smaller ones lose only what lies that far beneath the largest's last bit. Each 60 bits are a digit,
- * and are summed in a 64-bit limb that counts the times it wraps. The sum is rounded once. */
+ * The values of a bin become integers, on a scale that puts the leading bit of the largest at the
+ * top of 60 bits, or 120 for a double. So values down to 2^-36 of the largest are exact, or 2^-67,
+ * and smaller ones lose only what lies that far beneath the largest's last bit. Each 60 bits are a
+ * digit, and are summed in a 64-bit limb that counts the times it wraps. The sum is rounded once.
+ */
 
 #ifndef DIGIT_BITS
 #define DIGIT_BITS 60
@@ -32,8 +33,8 @@ INLINE void add_to_limb(long *limb, int *wraps, long digit) {
 }
 #endif
 
-/* The exponent of `x` as it is stored, but at least 1; and 0 for -0, which changes no sum. The `top`
- * of a bin is the greatest height of its values. */
+/* The exponent of `x` as it is stored, but at least 1; and 0 for -0, which changes no sum. The
+ * `top` of a bin is the greatest height of its values. */
 INLINE uint OF(height)(NUMBER x) {
     uint exponent = (ulong)BITS_OF(x) >> (PRECISION - 1) & NOT_FINITE;
     return exponent ? exponent : BITS_OF(x) != SIGN_BIT;

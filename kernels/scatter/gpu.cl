@@ -2,15 +2,15 @@
  * result in any order, and `scatter_settle` then takes each bin to its place in the target.
  *
  *   the last value    `scatter_raise` finds the highest position
- *   the extreme       it finds the highest key; for 64 bits the high half first, and then the low one
+ *   the extreme       it finds the highest key; for 64 bits the high half, and then the low one
  *   sums of integers  `scatter_add`, straight to the target if atomics are as wide as its elements
  *   sums of floats    it adds the digits of fixed.cl, on the scale that `scatter_raise` found for
  *                     each bin. If `scatter_survey` finds that one scale is exact for all values,
  *                     that is used instead, which gives the same sums in half the time.
  *
- * A target that is much larger than the elements gets no bin for each place: `scatter_lead` picks one
- * element to stand for each. The host also defines GROUP, CACHE_WORDS and LONG_ATOMICS, and gives at
- * most 2^29 elements at a time. */
+ * A target that is much larger than the elements gets no bin for each place: `scatter_lead` picks
+ * one element to stand for each. The host also defines GROUP, CACHE_WORDS and LONG_ATOMICS, and
+ * gives at most 2^29 elements at a time. */
 
 #if LONG_ATOMICS
 #pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
@@ -40,7 +40,9 @@ INLINE NUMBER number_at(const global WORD *values, const scatter_plan *plan, uin
         return 1;
     index = min(index, (uint)plan->keys.count - 1);
     long at = plan->values_offset + index * plan->values_stride;
-    WORD bits = SIZE == 8 ? stream_ulong(values, at) : SIZE == 4 ? stream_uint(values, at) : values[at];
+    WORD bits = SIZE == 8   ? stream_ulong(values, at)
+                : SIZE == 4 ? stream_uint(values, at)
+                            : values[at];
     return OF(number)(MODE, bits, plan->order);
 }
 
@@ -71,11 +73,13 @@ INLINE void read_bins(const global uint *scratch, const global void *keys, const
 }
 
 /* The target's element for `bin`; NULL if it stands for none. */
-INLINE global WORD *element_of(global WORD *target, const global uint *scratch, const global void *keys,
-                               const global T *edges, const scatter_plan *plan, uint bin) {
+INLINE global WORD *element_of(global WORD *target, const global uint *scratch,
+                               const global void *keys, const global T *edges,
+                               const scatter_plan *plan, uint bin) {
     if (plan->table_size && scratch[plan->leaders + bin] != bin)
         return 0;
-    return target + (plan->table_size ? place_at(keys, edges, plan, bin) : bin) * plan->pitch + plan->part;
+    return target + (plan->table_size ? place_at(keys, edges, plan, bin) : bin) * plan->pitch +
+           plan->part;
 }
 
 /* The `plan.bins` first words of `scratch`. */
@@ -89,7 +93,8 @@ GROUP_KERNEL scatter_clear(PARAMETERS) {
 GROUP_KERNEL scatter_lead(PARAMETERS) {
     FOR_EACH(index, plan.keys.count) {
         ulong place = place_at(keys, edges, &plan, index);
-        uint entry = (uint)((place >> 5) * 0x9e3779b97f4a7c15UL >> 32) + (uint)place, leader = NO_BIN;
+        uint entry = (uint)((place >> 5) * 0x9e3779b97f4a7c15UL >> 32) + (uint)place;
+        uint leader = NO_BIN;
         for (; place < plan.places && leader == NO_BIN; entry += 33) {
             global uint *held = scratch + plan.table + (entry & (plan.table_size - 1));
             uint other = PEEK(global, held);
@@ -140,7 +145,8 @@ INLINE uint common_top(const global uint *scratch) {
 
 #if IS_REAL || MODE != SCATTER_ADD
 /* What element `index` offers to `bin`. An offer of 0 changes nothing. */
-INLINE uint offer(const global uint *scratch, const scatter_plan *plan, uint index, NUMBER x, uint bin) {
+INLINE uint offer(const global uint *scratch, const scatter_plan *plan, uint index, NUMBER x,
+                  uint bin) {
 #if IS_REAL
     return OF(height)(x);
 #elif MODE == SCATTER_LAST
@@ -172,8 +178,9 @@ GROUP_KERNEL scatter_raise(PARAMETERS) {
         read_bins(scratch, keys, edges, density, &plan, first, GROUP, bins);
 #pragma unroll
         for (int j = BATCH - 1; j >= 0; j--) {
-            uint own =
-                bins[j] == NO_BIN ? 0 : offer(scratch, &plan, first + j * GROUP, numbers[j], bins[j]);
+            uint own = bins[j] == NO_BIN
+                           ? 0
+                           : offer(scratch, &plan, first + j * GROUP, numbers[j], bins[j]);
             if (!own)
                 continue;
             uint slot = slot_of(&cache, bins[j]);
@@ -209,7 +216,8 @@ GROUP_KERNEL scatter_settle(PARAMETERS) {
             any |= limbs[i] = ((global long *)(scratch + plan.limbs))[bin * LIMBS + i];
             any |= wraps[i] = scratch[plan.wraps + bin * LIMBS + i];
         }
-        uint common = common_top(scratch), top = !common ? scratch[plan.tops + bin] : any ? common : 0;
+        uint common = common_top(scratch);
+        uint top = !common ? scratch[plan.tops + bin] : any ? common : 0;
         if (!top)
             continue;
         NUMBER total = OF(total)(limbs, wraps, top);

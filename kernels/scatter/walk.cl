@@ -1,6 +1,6 @@
-/* The CPU's shape of a scatter, which the host shares. It needs no atomics, as each worker has either
- * a range of the places, or a chunk of the elements and a row of totals for it. Values meet in their
- * own order, as in NumPy, and then the chunks do.
+/* The CPU's shape of a scatter, which the host shares. It needs no atomics, as each worker has
+ * either a range of the places, or a chunk of the elements and a row of totals for it. Values meet
+ * in their own order, as in NumPy, and then the chunks do.
  *
  * Needs HAS_EDGES, and `read_block`, which gives the places of up to BLOCK elements. */
 
@@ -20,8 +20,8 @@ INLINE NUMBER OF(join)(int mode, NUMBER a, NUMBER b) {
 }
 
 /* Take a number to its place: in the totals, or else in the target. */
-INLINE void OF(take)(int mode, bool to_totals, global WORD *target, global NUMBER *totals, long pitch, ulong place,
-                     NUMBER number, ranking order) {
+INLINE void OF(take)(int mode, bool to_totals, global WORD *target, global NUMBER *totals,
+                     long pitch, ulong place, NUMBER number, ranking order) {
     if (to_totals)
         totals[place] = OF(join)(mode, totals[place], number);
     else
@@ -30,9 +30,9 @@ INLINE void OF(take)(int mode, bool to_totals, global WORD *target, global NUMBE
 
 /* Take the elements from `first` up to `end` whose places are among the `width` from `low` on. With
  * no `values`, each counts as 1. */
-INLINE void OF(walk)(int mode, bool to_totals, global WORD *target, global NUMBER *totals, const global void *keys,
-                     const global void *edges, const global WORD *values, const scatter_plan *plan,
-                     long first, long end, long low, ulong width) {
+INLINE void OF(walk)(int mode, bool to_totals, global WORD *target, global NUMBER *totals,
+                     const global void *keys, const global void *edges, const global WORD *values,
+                     const scatter_plan *plan, long first, long end, long low, ulong width) {
     const ranking order = plan->order;
     const strided vector = plan->keys;
     const long pitch = plan->pitch, stride = plan->values_stride, start = plan->start - low;
@@ -46,7 +46,8 @@ INLINE void OF(walk)(int mode, bool to_totals, global WORD *target, global NUMBE
         for (long i = first; i < end; i++, key += vector.stride) {
             NUMBER number = values ? OF(number)(mode, values[offset + i * stride], order) : 1;
             if ((ulong)*key + start < width)
-                OF(take)(mode, to_totals, target, totals, pitch, (ulong)*key + start, number, order);
+                OF(take)(mode, to_totals, target, totals, pitch, (ulong)*key + start, number,
+                         order);
         }
         return;
     }
@@ -67,7 +68,8 @@ INLINE void OF(walk)(int mode, bool to_totals, global WORD *target, global NUMBE
                 PREFETCH(target + (places[chosen[i + AHEAD]] + start) * pitch);
             long at = offset + (first + chosen[i]) * stride;
             NUMBER number = values ? OF(number)(mode, values[at], order) : 1;
-            OF(take)(mode, to_totals, target, totals, pitch, (ulong)places[chosen[i]] + start, number, order);
+            OF(take)(mode, to_totals, target, totals, pitch, (ulong)places[chosen[i]] + start,
+                     number, order);
         }
     }
 }
@@ -81,14 +83,16 @@ INLINE void OF(work)(int mode, global WORD *target, global NUMBER *rows, const g
         for (long i = low * plan->pitch; i < high * plan->pitch; i++)
             target[i] = 0;
     } else if (plan->step == CPU_IN_PLACE || mode == SCATTER_LAST) {
-        OF(walk)(mode, false, target, 0, keys, edges, values, plan, 0, plan->keys.count, low, high - low);
+        OF(walk)(mode, false, target, 0, keys, edges, values, plan, 0, plan->keys.count, low,
+                 high - low);
     } else if (plan->step == CPU_GATHER) {
         for (long chunk = worker; chunk < plan->chunks; chunk += workers) {
             global NUMBER *totals = rows + chunk * plan->row;
             for (long place = 0; place < plan->places; place++)
                 totals[place] = NOTHING;
             long first = chunk * plan->chunk, end = min(first + plan->chunk, plan->keys.count);
-            OF(walk)(mode, true, target, totals, keys, edges, values, plan, first, end, 0, plan->places);
+            OF(walk)(mode, true, target, totals, keys, edges, values, plan, first, end, 0,
+                     plan->places);
         }
     } else {
         for (long chunk = 1; chunk < plan->chunks; chunk++)

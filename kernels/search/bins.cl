@@ -1,5 +1,5 @@
-/* The bins of a histogram that BATCH samples fall in, between `length` edges of the type T. A sample
- * outside them gets a bin that does not exist. Needs read.cl and locate.cl. */
+/* The bins of a histogram that BATCH samples fall in, between `length` edges of the type T. A
+ * sample outside them gets a bin that does not exist. Needs read.cl and locate.cl. */
 
 #if KIND != KIND_COMPLEX
 INLINE void FN(bin)(const global T *edges, long length, S density, const global void *samples,

@@ -2,11 +2,13 @@
 
 #ifndef READS_ONCE
 #define READS_ONCE
-/* Words that are read once. NVIDIA can evict them first, which keeps bins and tables in its cache. */
+/* Words that are read once. NVIDIA can evict them first, and keep bins and tables cached. */
 INLINE uint stream_uint(const global void *data, long at) {
 #if PTX && STREAM
     uint word;
-    __asm__ volatile("ld.global.cs.b32 %0, [%1];" : "=r"(word) : "l"((const global uint *)data + at));
+    __asm__ volatile("ld.global.cs.b32 %0, [%1];"
+                     : "=r"(word)
+                     : "l"((const global uint *)data + at));
     return word;
 #else
     return ((const global uint *)data)[at];
@@ -16,7 +18,9 @@ INLINE uint stream_uint(const global void *data, long at) {
 INLINE ulong stream_ulong(const global void *data, long at) {
 #if PTX && STREAM
     ulong word;
-    __asm__ volatile("ld.global.cs.b64 %0, [%1];" : "=l"(word) : "l"((const global ulong *)data + at));
+    __asm__ volatile("ld.global.cs.b64 %0, [%1];"
+                     : "=l"(word)
+                     : "l"((const global ulong *)data + at));
     return word;
 #else
     return ((const global ulong *)data)[at];
@@ -68,7 +72,8 @@ INLINE void FN(read_tail)(const global void *data, strided vector, long first, T
     ROLLED
     for (int j = 0; j < BATCH; j++) {
         long index = min(first + j, vector.count - 1);
-        out[j] = FN(read_one)(data, vector.offset + index * vector.stride, vector.kind, vector.size);
+        out[j] =
+            FN(read_one)(data, vector.offset + index * vector.stride, vector.kind, vector.size);
     }
 }
 

@@ -22,9 +22,9 @@ INLINE T FN(line)(const global T *knots, const global T *levels, long length, T 
 
 /* The values from `first` up to `end`, `step` apart. With `levels`, `out` takes the interpolated
  * values, and without them the places. */
-INLINE void FN(search_span)(const global T *table, const global T *levels, const global void *values,
-                            global void *out, const search_plan *plan, bool is_right, long first,
-                            long end, long step) {
+INLINE void FN(search_span)(const global T *table, const global T *levels,
+                            const global void *values, global void *out, const search_plan *plan,
+                            bool is_right, long first, long end, long step) {
     table += plan->table_offset;
     S density = FN(density)(table, plan->length);
     for (; first < end; first += BATCH * step) {
@@ -37,8 +37,8 @@ INLINE void FN(search_span)(const global T *table, const global T *levels, const
             OVER_BATCH
             for (int j = 0; j < BATCH; j++)
                 if (first + j * step < end)
-                    ((global T *)out)[first + j * step] =
-                        FN(line)(table, levels + plan->levels_offset, plan->length, batch[j], places[j]);
+                    ((global T *)out)[first + j * step] = FN(line)(
+                        table, levels + plan->levels_offset, plan->length, batch[j], places[j]);
             continue;
         }
 #endif

@@ -1,5 +1,5 @@
-/* The CPU's kernels for a selection or a partition. The host defines WORD, an unsigned integer as wide
- * as the dtype. */
+/* The CPU's kernels for a selection or a partition. The host defines WORD, an unsigned integer as
+ * wide as the dtype. */
 
 #define LANES 1
 #define OF(name) name##_word

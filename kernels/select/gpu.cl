@@ -19,7 +19,8 @@ typedef struct {
     uint items[GROUP], teams[GROUP / TEAM];
 } Sums;
 
-/* The sum of `own` over the items before this one, and over all. Needs a barrier before its next use. */
+/* The sum of `own` over the items before this one, and over all. Needs a barrier before its next
+ * use. */
 INLINE uint sum_before(local Sums *sums, int item, uint own, uint *total) {
     uint before = 0;
     sums->items[item] = own;
@@ -50,7 +51,7 @@ INLINE Chunk chunk_of(uint index, const select_plan *plan) {
     return (Chunk){row, part, first, min(plan->chunk, plan->length - first)};
 }
 
-/* The elements of a tile, or of as much of one as is `left`, with neighbouring items side by side. */
+/* The elements of a tile, or the part of one that is `left`. Neighbouring items read neighbours. */
 INLINE void load_tile(const global WORD *tile, uint left, int item, WORD *elements) {
 #pragma unroll
     for (int j = 0; j < PER_ITEM; j++)
@@ -58,8 +59,8 @@ INLINE void load_tile(const global WORD *tile, uint left, int item, WORD *elemen
 }
 
 /* Of the keys that have the bits of `prefix` above `shift` + 8, count the digits at `shift`. */
-INLINE void count_digits(const global WORD *chunk, uint count, ranking order, WORD prefix, int shift,
-                         int item, local uint *counts) {
+INLINE void count_digits(const global WORD *chunk, uint count, ranking order, WORD prefix,
+                         int shift, int item, local uint *counts) {
     for (uint first = 0; first < count; first += TILE) {
         WORD elements[PER_ITEM];
         load_tile(chunk + first, count - first, item, elements);
@@ -74,15 +75,17 @@ INLINE void count_digits(const global WORD *chunk, uint count, ranking order, WO
 
 GROUP_KERNEL select_clear(global uint *histograms) { histograms[get_global_id(0)] = 0; }
 
-/* A group takes one rank in one chunk. If that is the whole row it makes every pass. If not, it goes
- * over the choices of the earlier passes again, and adds its counts to those of `plan.pass`; and a
- * last launch only makes the choices. The ranks of a chunk run side by side, and share its reads. */
+/* A group takes one rank in one chunk. If that is the whole row it makes every pass. If not, it
+ * goes over the choices of the earlier passes again, and adds its counts to those of `plan.pass`;
+ * and a last launch only makes the choices. The ranks of a chunk run side by side, and share its
+ * reads. */
 GROUP_KERNEL select_pass(const global WORD *restrict input, const global long *restrict ranks,
                          global uint *histograms, global WORD *restrict out, select_plan plan) {
     local uint counts[GROUP], chosen[2];
     local Sums sums;
     int item = get_local_id(0);
-    uint index = (uint)get_group_id(0) / (uint)plan.count, which = get_group_id(0) - index * plan.count;
+    uint index = (uint)get_group_id(0) / (uint)plan.count;
+    uint which = get_group_id(0) - index * plan.count;
     Chunk chunk = chunk_of(plan.pass < PASSES ? index : index * plan.chunks, &plan);
     long task = chunk.row * plan.count + which;
     uint rank = ranks ? ranks[plan.ranks_offset + chunk.row * plan.ranks_stride + which] : plan.kth;
@@ -184,14 +187,18 @@ GROUP_KERNEL partition_move(const global WORD *restrict input, const global WORD
 #pragma unroll
         for (int j = 0; j < PER_ITEM; j++) {
             WORD key = OF(key)(tile[item * PER_ITEM + j], plan.order);
-            own += marks[j] = item * PER_ITEM + j >= count || key > pivot ? 0 : key < pivot ? 1 : 1 << 16;
+            own += marks[j] = item * PER_ITEM + j >= count || key > pivot ? 0
+                              : key < pivot                               ? 1
+                                                                          : 1 << 16;
         }
         uint before = sum_before(&sums, item, own, &total);
         uint lowers = total & 0xFFFF, not_higher = lowers + (total >> 16);
 #pragma unroll
         for (int j = 0; j < PER_ITEM; j++) {
             uint slot = item * PER_ITEM + j, low = before & 0xFFFF, same = before >> 16;
-            sources[marks[j] == 1 ? low : marks[j] ? lowers + same : not_higher + slot - low - same] = slot;
+            sources[marks[j] == 1 ? low
+                    : marks[j]    ? lowers + same
+                                  : not_higher + slot - low - same] = slot;
             before += marks[j];
         }
         barrier(CLK_LOCAL_MEM_FENCE);
@@ -199,7 +206,9 @@ GROUP_KERNEL partition_move(const global WORD *restrict input, const global WORD
 #pragma unroll
         for (int j = 0; j < PER_ITEM; j++) {
             uint i = j * GROUP + item;
-            uint to = i + (i < lowers ? lower : i < not_higher ? equal - lowers : higher - not_higher);
+            uint to = i + (i < lowers       ? lower
+                           : i < not_higher ? equal - lowers
+                                            : higher - not_higher);
             if (i < count && out)
                 out[start + to] = tile[sources[i]];
             if (i < count && indices)

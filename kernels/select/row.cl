@@ -37,7 +37,8 @@ typedef struct {
 
 INLINE long rank_of(const global long *ranks, const select_plan *plan, long task) {
     long row = task / plan->count;
-    return ranks ? ranks[plan->ranks_offset + row * plan->ranks_stride + task % plan->count] : plan->kth;
+    return ranks ? ranks[plan->ranks_offset + row * plan->ranks_stride + task % plan->count]
+                 : plan->kth;
 }
 #endif
 
@@ -82,15 +83,16 @@ INLINE ulong OF(mark)(const global WORD *from, long count, ranking order, WORD l
 }
 
 /* Multiples of the golden ratio fall evenly, and in step with no period of the data. */
-INLINE void OF(take_sample)(const global WORD *from, long count, ranking order, int size, WORD *keys) {
+INLINE void OF(take_sample)(const global WORD *from, long count, ranking order, int size,
+                            WORD *keys) {
     for (int i = 0; i < size; i++)
         keys[i] = OF(key)(from[mul_hi((count + i) * 0x9e3779b97f4a7c15UL, (ulong)count)], order);
 }
 
 /* One round over `count` elements, which are keys already if `order` changes nothing. It leaves
  * fewer in `kept`, unless `*is_stuck` is set. Returns how many, or 0 with the rest of `*result`. */
-INLINE long OF(narrow)(const global WORD *from, long count, ranking order, long rank, bool *is_stuck,
-                       global WORD *kept, found *result) {
+INLINE long OF(narrow)(const global WORD *from, long count, ranking order, long rank,
+                       bool *is_stuck, global WORD *kept, found *result) {
     WORD sample[SAMPLE];
     int size = count < 256 ? 5 : count < 4096 ? 15 : SAMPLE;
     int margin = *is_stuck ? 0 : count < 256 ? 1 : count < 4096 ? 2 : 5;
@@ -174,11 +176,11 @@ INLINE void OF(split)(const global WORD *row, long first, long end, ranking orde
     }
 }
 
-/* The share of one of `workers`. With `ranks`, `out` takes their elements. Without them it takes the
- * partitioned rows, and `indices` where their elements were; either may then be missing. */
-INLINE void OF(select_rows)(const global WORD *input, const global long *ranks, global WORD *scratch,
-                            global WORD *out, global long *indices, const select_plan *plan,
-                            long worker, long workers) {
+/* The share of one of `workers`. With `ranks`, `out` takes their elements. Without them it takes
+ * the partitioned rows, and `indices` where their elements were; either may then be missing. */
+INLINE void OF(select_rows)(const global WORD *input, const global long *ranks,
+                            global WORD *scratch, global WORD *out, global long *indices,
+                            const select_plan *plan, long worker, long workers) {
     long tasks = plan->rows * plan->count, length = plan->length;
     for (long task = tasks * worker / workers; task < tasks * (worker + 1) / workers; task++) {
         long start = task / plan->count * length, rank = rank_of(ranks, plan, task);

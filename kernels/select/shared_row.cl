@@ -14,21 +14,23 @@ INLINE void sift(const global WORD *row, const select_plan *plan, long rank, lon
     const ranking order = plan->order;
     WORD sample[LARGE_SAMPLE];
     OF(take_sample)(row, plan->length, order, LARGE_SAMPLE, sample);
-    int lowest = rank * LARGE_SAMPLE / plan->length - LARGE_MARGIN, highest = lowest + 2 * LARGE_MARGIN;
+    int lowest = rank * LARGE_SAMPLE / plan->length - LARGE_MARGIN;
+    int highest = lowest + 2 * LARGE_MARGIN;
     WORD low = lowest < 0 ? 0 : OF(find_among)(sample, LARGE_SAMPLE, lowest).key;
     WORD high = highest >= LARGE_SAMPLE ? -1 : OF(find_among)(sample, LARGE_SAMPLE, highest).key;
     long not_below = 0, count = 0;
     for (long at = first; at < end; at += MARKS) {
         not_below += popcount(OF(mark)(row + at, end - at, order, low, -1));
-        for (ulong marks = OF(mark)(row + at, end - at, order, low, high); marks; marks &= marks - 1)
+        for (ulong marks = OF(mark)(row + at, end - at, order, low, high); marks;
+             marks &= marks - 1)
             kept[count++] = OF(key)(row[at + first_mark(marks)], order);
     }
     tally[0] = end - first - not_below;
     tally[1] = count;
 }
 
-INLINE WORD find_sifted(const global WORD *row, const select_plan *plan, long rank, global WORD *kept,
-                        const global long *tallies) {
+INLINE WORD find_sifted(const global WORD *row, const select_plan *plan, long rank,
+                        global WORD *kept, const global long *tallies) {
     const ranking as_keys = {0, -1, 0};
     long below = 0, count = 0;
     for (long part = 0; part < plan->chunks; part++) {

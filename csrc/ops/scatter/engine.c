@@ -63,8 +63,6 @@ ct_status ct_scatter_prepare(ct_scatter *scatter) {
     if (!is_cpu)
         ct_scatter_list_gpu_kernels(scatter, names);
     int cache_bytes = (int)ct_min(info->local_bytes * 31 / 32, GPU_CACHE_BYTES);
-    if (getenv("T_CACHE"))
-        cache_bytes = atoi(getenv("T_CACHE")) << 10; // TUNING
     for (int i = 0; i < CT_SCATTER_KERNELS; i++)
         if (names[i])
             CT_TRY(ct_kernel_get(

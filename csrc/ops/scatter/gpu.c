@@ -30,10 +30,7 @@ void ct_scatter_list_gpu_kernels(const ct_scatter *scatter, const char **names) 
 }
 
 static int64_t groups_for(const ct_scatter *scatter, int64_t count, int64_t per_group) {
-    int64_t per_unit = GROUPS_PER_UNIT;
-    if (getenv("T_GROUPS"))
-        per_unit = atoi(getenv("T_GROUPS")); // TUNING
-    return ct_min(ct_divide_up(count, per_group), per_unit * scatter->device->info.compute_units);
+    return ct_min(ct_divide_up(count, per_group), GROUPS_PER_UNIT * (int64_t)scatter->device->info.compute_units);
 }
 
 static ct_status clear(ct_scatter scatter, ct_buffer *buffer, int64_t words) {
