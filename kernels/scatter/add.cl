@@ -26,20 +26,25 @@ INLINE void add_locally(local uint *slot, uint slots, Limb digit) {
     }
 }
 
-INLINE void add_globally(global Limb *limb, global uint *wraps, Limb digit, int wrap) {
+/* Returns what `count_wraps` needs, so that a batch's atomics can all be in flight before that. */
+INLINE long add_globally(global Limb *limb, Limb digit) {
 #if !IS_LONG
-    atomic_add(limb, digit);
-#elif !LONG_ATOMICS
-    long gain = carried(atomic_add((global uint *)limb, (uint)digit), digit);
-    if (gain)
-        wrap += wrap_of_half(atomic_add((global uint *)limb + 1, (uint)gain), gain);
-#elif IS_REAL
-    wrap += wrap_of(atom_add(limb, digit), digit);
+    return atomic_add(limb, digit);
+#elif LONG_ATOMICS
+    return atom_add(limb, digit);
 #else
-    atom_add(limb, digit);
+    long gain = carried(atomic_add((global uint *)limb, (uint)digit), digit);
+    return gain ? wrap_of_half(atomic_add((global uint *)limb + 1, (uint)gain), gain) : 0;
 #endif
-    if (IS_REAL && wrap)
+}
+
+/* Count `wrap`, and the one that `digit` made if any. An `answer` of 0 shows none. */
+INLINE void count_wraps(global uint *wraps, long answer, Limb digit, int wrap) {
+#if IS_REAL
+    wrap += LONG_ATOMICS ? wrap_of(answer, digit) : answer;
+    if (wrap)
         atomic_add(wraps, wrap);
+#endif
 }
 
 /* Takes the elements of the plan's window. With no scratch buffer, the target's elements are the
@@ -73,16 +78,21 @@ GROUP_KERNEL scatter_add(PARAMETERS) {
             digits[j] = numbers[j];
 #endif
         }
+        long answers[BATCH];
 #pragma unroll
         for (int j = 0; j < BATCH; j++) {
+            answers[j] = 0;
             if (bins[j] == NO_BIN || !digits[j])
                 continue;
             uint index = bins[j] * LIMBS + limb, slot = slot_of(&cache, index);
             if (slot != NO_SLOT)
                 add_locally(memory + slot, cache.slots, digits[j]);
             else
-                add_globally(limbs + index, wraps + index, digits[j], 0);
+                answers[j] = add_globally(limbs + index, digits[j]);
         }
+#pragma unroll
+        for (int j = 0; j < BATCH; j++)
+            count_wraps(wraps + (bins[j] * LIMBS + limb), answers[j], digits[j], 0);
     }
 
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -99,7 +109,8 @@ GROUP_KERNEL scatter_add(PARAMETERS) {
             sum += own;
 #endif
         }
+        uint index = owner_of(&cache, i);
         if (sum || wrap)
-            add_globally(limbs + owner_of(&cache, i), wraps + owner_of(&cache, i), sum, wrap);
+            count_wraps(wraps + index, add_globally(limbs + index, sum), sum, wrap);
     }
 }

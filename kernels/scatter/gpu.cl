@@ -16,6 +16,7 @@
 #pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
 #endif
 
+#define STREAM (SIZE == 8) /* narrower bins gain nothing from it */
 #include "scatter/common.cl"
 #include "scatter/cache.cl"
 #if IS_REAL

@@ -2,7 +2,7 @@
 
 #ifndef READS_ONCE
 #define READS_ONCE
-/* Words that are read once. NVIDIA can evict them first, and keep bins and tables cached. */
+/* Words that are read once. If STREAM is set, NVIDIA evicts them first, and keeps bins cached. */
 INLINE uint stream_uint(const global void *data, long at) {
 #if PTX && STREAM
     uint word;

@@ -5,7 +5,6 @@
 #include "ops/launch.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -71,11 +70,11 @@ ct_status ct_scatter_prepare(ct_scatter *scatter) {
                 CT_TYPE_DEFINES "#define HAS_EDGES %d\n#define MODE %d\n#define SIZE %d\n"
                                 "#define IS_REAL %d\n#define IS_BFLOAT %d\n#define BATCH %d\n"
                                 "#define BLOCK %d\n#define GROUP %d\n#define CACHE_WORDS %d\n"
-                                "#define LONG_ATOMICS %d\n#define STREAM %d\n",
+                                "#define LONG_ATOMICS %d\n",
                 CT_TYPE_VALUES(scatter->edge_dtype), scatter->edges != NULL, scatter->mode,
                 ct_dtype_size(scatter->format), sums_floats(scatter),
                 scatter->format == CT_BFLOAT16, is_cpu ? CPU_BATCH : GPU_BATCH, CT_SCATTER_BLOCK,
-                CT_GROUP, cache_bytes / 4, info->has_long_atomics, !getenv("T_PLAIN")));
+                CT_GROUP, cache_bytes / 4, info->has_long_atomics));
     return CT_OK;
 }
 

@@ -2,8 +2,6 @@
 #include "ops/launch.h"
 #include "ops/scatter/engine.h"
 
-#include <stdlib.h>
-
 enum { CLEAR, LEAD, SURVEY, RAISE, ADD, SETTLE };
 enum {
     HEADER_WORDS = 32,        /* a whole cache line, so that no bin lies across two */
@@ -13,6 +11,7 @@ enum {
     GROUPS_PER_UNIT = 6,
     HOPPER_WINDOW_BYTES = 24 << 20,
     MOST_PASSES = 6,
+    MOST_PASSES_OF_DOUBLES = 5,
 };
 
 int64_t ct_scatter_gpu_limit(const ct_device *device) {
@@ -30,7 +29,8 @@ void ct_scatter_list_gpu_kernels(const ct_scatter *scatter, const char **names) 
 }
 
 static int64_t groups_for(const ct_scatter *scatter, int64_t count, int64_t per_group) {
-    return ct_min(ct_divide_up(count, per_group), GROUPS_PER_UNIT * (int64_t)scatter->device->info.compute_units);
+    return ct_min(ct_divide_up(count, per_group),
+                  GROUPS_PER_UNIT * (int64_t)scatter->device->info.compute_units);
 }
 
 static ct_status clear(ct_scatter scatter, ct_buffer *buffer, int64_t words) {
@@ -50,11 +50,10 @@ static ct_status take_elements(const ct_scatter *scatter, int kernel, const char
  * the bins that fits. No driver tells the size of that cache, so this is only for a known one. */
 static ct_status add(ct_scatter scatter, int64_t bin_bytes, ct_buffer *scratch) {
     scatter_plan *plan = &scatter.plan;
-    int64_t bytes = HOPPER_WINDOW_BYTES;
-    if (getenv("T_WINDOW"))
-        bytes = (int64_t)atoi(getenv("T_WINDOW")) << 20; // TUNING
-    int64_t passes = ct_divide_up(plan->bins * bin_bytes, bytes);
-    bool pays = scatter.device->info.compute_capability == 90 && passes <= MOST_PASSES &&
+    int64_t passes = ct_divide_up(plan->bins * bin_bytes, HOPPER_WINDOW_BYTES);
+    /* A pass costs more with two limbs, and far more with a search among edges. */
+    int64_t most = scatter.edges ? 1 : bin_bytes > 8 ? MOST_PASSES_OF_DOUBLES : MOST_PASSES;
+    bool pays = scatter.device->info.compute_capability == 90 && passes <= most &&
                 plan->keys.count >= 2 * plan->bins;
     plan->window = ct_divide_up(plan->bins, pays ? passes : 1);
     for (plan->first_bin = 0; plan->first_bin < plan->bins; plan->first_bin += plan->window)

@@ -8,7 +8,6 @@
 #include "ops/search/host.h"
 #include "ops/table.h"
 
-#include <stdlib.h> // TUNING
 enum { TABLE, VALUES, LEVELS };
 enum { CPU_SPAN = 1 << 13, GPU_SPAN = 4 * GPU_BATCH * CT_GROUP, MOST_GROUPS = 1 << 20 };
 
@@ -47,9 +46,9 @@ static ct_status run(const ct_call *call) {
     bool is_cpu = ct_takes_cpu_shape(device);
     ct_kernel *kernel;
     CT_TRY(ct_kernel_get(device, &kernel, "search", ct_cl_search_search,
-                         CT_TYPE_DEFINES "#define GROUP %d\n#define BATCH %d\n#define STREAM %d\n",
+                         CT_TYPE_DEFINES "#define GROUP %d\n#define BATCH %d\n",
                          CT_TYPE_VALUES(call->inputs[TABLE].dtype), ct_group_size(device),
-                         is_cpu ? CPU_BATCH : GPU_BATCH, !getenv("T_PLAIN")));
+                         is_cpu ? CPU_BATCH : GPU_BATCH));
     search_plan plan = plan_of(call);
     int64_t count = plan.values.count, unit = is_cpu ? CPU_SPAN : GPU_SPAN;
     plan.span = ct_round_up(ct_divide_up(count, MOST_GROUPS), unit);
