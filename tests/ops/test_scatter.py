@@ -119,20 +119,20 @@ def test_the_host_gives_the_kernels_sums(shape, dtype):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"][: 1 + support.HAS_DOUBLE])
-def test_a_gpus_sums_are_rounded_once(dtype):
-    rng, keys = np.random.default_rng(0), keys_for(20_000, 40, 3)
+@pytest.mark.parametrize(("count", "places"), [(20_000, 40), (200_000, 4000)])
+def test_a_gpus_sums_are_rounded_once(dtype, count, places):
+    """Bins get enough values of one sign to wrap their limbs, in a group's cache and outside it."""
+    rng, keys = np.random.default_rng(0), np.sort(keys_for(count, places))
+    signs = np.choose(keys % 3, [1, -1, rng.choice([-1, 1], count)])
     # One scale serves all the bins of the first values. The second need one for each bin.
-    for scales in (np.ones(40), 2.0 ** rng.integers(-90, 90, 40)):
-        values = (rng.uniform(1, 2, keys.size) * 2.0 ** rng.integers(-3, 3, keys.size)).astype(
-            dtype
-        )
-        values *= (scales[keys] * np.where(keys % 3, rng.choice([-1, 1], keys.size), 1)).astype(
-            dtype
-        )
-        expected = np.array([math.fsum(values[keys == key]) for key in range(40)], dtype)
-        for order in (np.s_[:], rng.permutation(keys.size)):
+    for scales in (np.ones(places), 2.0 ** rng.integers(-90, 90, places)):
+        sizes = rng.uniform(1, 2, count) * 2.0 ** rng.choice([0, 0, 0, -5], count)
+        values = (sizes * signs * scales[keys]).astype(dtype)
+        bins = np.split(values, np.searchsorted(keys, np.arange(1, places)))
+        expected = np.array([math.fsum(each.tolist()) for each in bins], dtype)
+        for order in (np.s_[:], rng.permutation(count)):
             with in_kernels("gpu"):
-                sums = scattered("add", ct.zeros(40, dtype), keys[order], values[order])
+                sums = scattered("add", ct.zeros(places, dtype), keys[order], values[order])
                 assert_same_bits(sums, expected)
 
 
