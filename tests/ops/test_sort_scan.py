@@ -131,12 +131,13 @@ def test_a_long_float_sum_does_not_drift(kernel_shape):
 
 
 @pytest.mark.parametrize(("count", "bins"), [(7, 3), (40_000, 2), (40_000, 999)])
-def test_runs_of_a_scatter_are_summed_apart(count, bins, kernel_shape):
+def test_runs_of_a_scatter_are_multiplied_apart(count, bins, kernel_shape):
     rng = np.random.default_rng(0)
-    places, values = rng.integers(bins, size=count), rng.integers(9, size=count).astype("float32")
-    totals = ct.zeros(bins, dtype="float32")
-    ct.add.at(totals, ct.asarray(places), ct.asarray(values))
-    assert_equal(totals, np.bincount(places, values, bins).astype("float32"))
+    places, values = rng.integers(bins, size=count), rng.choice(np.float32([-1, 1]), count)
+    totals, expected = ct.ones(bins, dtype="float32"), np.ones(bins, "float32")
+    ct.multiply.at(totals, ct.asarray(places), ct.asarray(values))
+    np.multiply.at(expected, places, values)
+    assert_equal(totals, expected)
 
 
 @pytest.mark.parametrize("function", [ct.sort, ct.argsort, ct.cumsum])
