@@ -37,7 +37,7 @@ def _wrapper(result, name, parameters):
     }}"""
 
 
-_DISGUISED = ("clGetDeviceInfo", "clGetPlatformInfo")
+_DISGUISED = ("clGetDeviceInfo", "clGetKernelWorkGroupInfo", "clGetPlatformInfo")
 
 
 def _split(parameters):

@@ -7,6 +7,7 @@
 #define CT_PRIMITIVES(X) \
     X(compress)          \
     X(count_mask)        \
+    X(fft)               \
     X(matmul)            \
     X(scan)              \
     X(sort)

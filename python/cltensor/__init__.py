@@ -3,6 +3,7 @@
 import sys as _sys
 
 from . import _paths
+from . import fft as fft
 from . import lib as lib
 from . import linalg as linalg
 from . import nn as nn
@@ -45,6 +46,6 @@ from .linalg._lapack import *
 __version__ = "0.1.0"
 
 _paths.fix_paths()
-for _namespace in _sys.modules[__name__], linalg, nn, optim, random, lib.stride_tricks:
+for _namespace in _sys.modules[__name__], fft, linalg, nn, optim, random, lib.stride_tricks:
     _paths.publish(_namespace)
 del _namespace

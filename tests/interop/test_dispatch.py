@@ -48,7 +48,7 @@ def test_stays_on_the_device(code):
 @pytest.mark.parametrize(
     ("code", "name"),
     [
-        ("np.fft.rfft(x)", "numpy.fft.rfft"),
+        ("np.unwrap(x)", "numpy.unwrap"),
         ("np.spacing(x)", "spacing"),
         ("np.subtract.reduce(x)", "subtract.reduce"),
         ("np.nansum(x, where=x > 0)", "numpy.nansum"),

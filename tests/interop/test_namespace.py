@@ -124,7 +124,7 @@ REFUSED = lines(r"""
     xp.r_["0,2", x] | ValueError | directive
     xp.mgrid[3, 4] | TypeError | slices
     xp.errstate(divide="raise") | ValueError | 'ignore'
-    xp.fft | AttributeError | numpy.fft
+    xp.polynomial | AttributeError | numpy.polynomial
     xp.where(x, 1) | ValueError | both
     xp.sort(x, kind="bogo") | ValueError | 'bogo'
     xp.partition(x, 4) | ValueError | kth 4

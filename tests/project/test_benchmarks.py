@@ -64,9 +64,9 @@ def run_shrunken(arguments, folder):
 
 
 def test_a_shrunken_run_writes_its_report(tmp_path):
-    arguments = "fusion overhead primitives --only argmax recording cumsum --dtypes float32"
-    rows = run_shrunken(f"{arguments} --shapes main", tmp_path)
-    assert {row["suite"] for row in rows} == {"fusion", "overhead", "primitives"}
+    arguments = "fft fusion overhead primitives --only argmax recording cumsum rfft2"
+    rows = run_shrunken(f"{arguments} --dtypes float32 --shapes main", tmp_path)
+    assert {row["suite"] for row in rows} == {"fft", "fusion", "overhead", "primitives"}
     assert all(row["seconds"]["cltensor"] > 0 for row in rows)
     assert rows[0]["name"] in (tmp_path / "results.md").read_text("utf-8")
 

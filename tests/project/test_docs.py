@@ -63,7 +63,7 @@ def test_every_public_name_has_a_docstring_and_a_signature():
             inspect.signature(member)
 
 
-@pytest.mark.parametrize("name", ["dask", "linalg", "nn", "optim", "random"])
+@pytest.mark.parametrize("name", ["dask", "fft", "linalg", "nn", "optim", "random"])
 def test_a_public_module_shows_only_its_own_names(name):
     module = pytest.importorskip(f"cltensor.{name}")
     assert {each for each in vars(module) if not each.startswith("_")} == set(module.__all__)

@@ -132,6 +132,39 @@ def test_digits_reports_and_plots(digits, run):
     assert Path("digits-loss.png").read_bytes().startswith(b"\x89PNG")
 
 
+# ---- flow.py
+
+
+@pytest.fixture(scope="module")
+def flow():
+    return example("flow", "matplotlib")
+
+
+def test_flow_damps_a_lattice_of_vortices_at_the_exact_rate(flow):
+    angles = np.arange(16) * (2 * np.pi / 16)
+    lattice = np.outer(np.sin(3 * angles), np.sin(2 * angles)).astype(np.float32)
+    final = flow["simulate"](ct, ct.asarray(lattice), 10, 0.01)
+    decay = np.exp(-0.01 * (3**2 + 2**2) * 10 * flow["time_step"](16))
+    np.testing.assert_allclose(final, decay * lattice, atol=1e-5)
+
+
+def test_flow_moves_as_in_numpy_and_downloads_nothing(flow):
+    start = flow["random_vorticity"](32)
+    expected = flow["simulate"](np, start, 10, 0.0)
+    assert np.abs(expected - start).max() > 0.1 * np.abs(start).max()
+    np.testing.assert_allclose(np.sum(expected**2), np.sum(start**2), rtol=1e-2)
+    with new_device(host="never"):
+        final = flow["simulate"](ct, ct.asarray(start), 10, 0.0)
+        ct.realize(final)
+        assert ct.stats()["bytes_to_host"] == 0
+    np.testing.assert_allclose(final, expected, atol=1e-3)
+
+
+def test_flow_saves_a_picture(flow, run):
+    assert ct.default_device().name in run(flow, "--size", 16, "--time", 0.1)
+    assert Path("flow.png").read_bytes().startswith(b"\x89PNG")
+
+
 # ---- gpt2.py
 
 WORDS = "a b c d e f g h i j k".split()

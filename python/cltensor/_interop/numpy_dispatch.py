@@ -23,6 +23,7 @@ _Call = tuple[tuple[Any, ...], dict[str, Any]]
 
 _NAMESPACES = {
     "numpy": "cltensor",
+    "numpy.fft": "cltensor.fft",
     "numpy.lib.stride_tricks": "cltensor",
     "numpy.linalg": "cltensor.linalg",
 }

@@ -1,0 +1,44 @@
+"""Discrete Fourier transforms: all of NumPy's, and the Array API standard's extension.
+
+They take any length, layout and batch, and have gradients. NumPy computes small ones, and all of
+those on a CPU device.
+"""
+
+from ._frequencies import fftfreq, fftshift, ifftshift, rfftfreq
+from ._transforms import (
+    fft,
+    fft2,
+    fftn,
+    hfft,
+    ifft,
+    ifft2,
+    ifftn,
+    ihfft,
+    irfft,
+    irfft2,
+    irfftn,
+    rfft,
+    rfft2,
+    rfftn,
+)
+
+__all__ = [
+    "fft",
+    "fft2",
+    "fftfreq",
+    "fftn",
+    "fftshift",
+    "hfft",
+    "ifft",
+    "ifft2",
+    "ifftn",
+    "ifftshift",
+    "ihfft",
+    "irfft",
+    "irfft2",
+    "irfftn",
+    "rfft",
+    "rfft2",
+    "rfftfreq",
+    "rfftn",
+]
