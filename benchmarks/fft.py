@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from ._libraries import OURS, Function, Library, load
 from ._workloads import Array
 
 CPU_TARGET = 1.15
+ERROR_LENGTHS = (37, 1009, 1024, 2**20, 1_000_003)
 TOLERANCES = {"float32": 1e-6, "float64": 3e-15}
 
 # How far time may exceed the growth of n log n, since caches hold less of a larger array.
@@ -83,14 +85,14 @@ def noise(library: Library, precision: str, size: int) -> Array:
     return library.upload(np.resize(period, size))
 
 
-def parts(library: Library, result: Array) -> Any:
+def sampled_parts(library: Library, result: Array) -> Any:
     values = library.download(sample(result)[0])
     return [values.real, values.imag]
 
 
 def measure(bench: Bench, row: Row, case: Case, peer: Library) -> None:
     wide = [x.astype(np.result_type(x.dtype, np.float64)) for x in case.operands(peer)]
-    expected = parts(peer, case.function(peer.xp, *wide))
+    expected = sampled_parts(peer, case.function(peer.xp, *wide))
     del wide
     for library in bench.options.libraries(peer.name):
         with row.attempt(library.name):
@@ -103,16 +105,34 @@ def measure(bench: Bench, row: Row, case: Case, peer: Library) -> None:
             if library.name == OURS:
                 seconds, compiles = time.perf_counter() - start, ct.stats()["compiles"] - compiles
                 row.notes.append(f"first call {seconds:.2f} s, with {compiles} compiles")
-            row.check(library.name, parts(library, result), expected, TOLERANCES[case.precision])
+            row.check(
+                library.name, sampled_parts(library, result), expected, TOLERANCES[case.precision]
+            )
             row.seconds[library.name] = time_calls(call, library.wait, bench.options.seconds)
+
+
+def measure_error(row: Row, precision: str, n: int) -> None:
+    """Against long double. With any norm but this, NumPy may compute float32 in float64."""
+    parts = np.random.default_rng(0).standard_normal((2**16 // n + 1, 2 * n), precision)
+    x = parts.view(np.result_type(precision, 1j))
+    exact = np.fft.fft(x.astype(np.clongdouble), norm="ortho")
+    ours, numpys = (
+        float(
+            np.linalg.norm(np.asarray(xp.fft.fft(x, norm="ortho")) - exact) / np.linalg.norm(exact)
+        )
+        for xp in (ct, np)
+    )
+    row.notes.append(f"error {ours:.2e}, and NumPy's {numpys:.2e}")
+    row.at_most("error / NumPy's", ours / numpys, 2)
 
 
 def run(bench: Bench) -> None:
     options = bench.options
     peer = (load("CuPy", True) if options.gpu else None) or load("NumPy", options.gpu)
     assert peer is not None
+    device = ct.default_device()
     for case in list_cases(options.gpu, options.shrink):
-        if options.wants(str(case)) and case.precision in ct.default_device().dtypes:
+        if options.wants(str(case)) and case.precision in device.dtypes:
             with bench.case(str(case), f"fft {case.precision}") as row:
                 measure(bench, row, case, peer)
                 row.time_at_most(*(("CuPy", case.target) if options.gpu else ("NumPy", CPU_TARGET)))
@@ -127,6 +147,13 @@ def run(bench: Bench) -> None:
             growth = 10 * math.log(10 * base, base)
             ratio = row.seconds[OURS] / smaller.seconds[OURS]
             row.at_most("time / a tenth's", ratio, GROWTH_ALLOWANCE * growth)
+
+    runs_kernels = options.gpu or not device._uses_host
+    for precision, n in product(TOLERANCES, ERROR_LENGTHS if runs_kernels else ()):
+        if options.wants(name := f"error at {n:,} in {precision}") and precision in device.dtypes:
+            with bench.case(name) as row:
+                measure_error(row, precision, n)
+
     noise.cache_clear()
     for library in (peer, *options.libraries()):
         library.release()

@@ -45,11 +45,6 @@ INLINE void NAME(stage)(PARAMETERS, local T *tile) {
 
     EACH_ROUND EACH_ELEMENT {
         int start = (STAGE > TURN ? LENGTH : 0) + j[round] % SPAN;
-#if DERIVE
-        if (r > 4 && r % 4 && SPAN >= 64)
-            v[round][r] = multiply(v[round][r], multiply(stage_twiddles[start + r % 4 * SPAN], stage_twiddles[start + (r - r % 4) * SPAN]));
-        else
-#endif
         if (SPAN > 1 && r > 0)
             v[round][r] = multiply(v[round][r], stage_twiddles[start + r * SPAN]);
     }

@@ -29,12 +29,12 @@ static ct_status get_kernel(ct_device *device, const ct_fft_job *job, ct_kernel 
         "#define RADIX_0 %d\n#define RADIX_1 %d\n#define RADIX_2 %d\n#define RADIX_3 %d\n"
         "#define RADIX_4 %d\n#define RADIX_5 %d\n#define RADIX_6 %d\n"
         "#define LINES %d\n#define PITCH %d\n#define GROUP %d\n"
-        "#define FIRST_ACROSS %d\n#define LAST_ACROSS %d\n#define STAGED %d\n#define DERIVE %d\n#define VECTOR_STORE %d\n",
-        4 * ct_dtype_size(job->plan->dtype), needs_wide_positions(job), is_dense, pass->parts == 1,
+        "#define FIRST_ACROSS %d\n#define LAST_ACROSS %d\n#define STAGED %d\n#define VECTOR_STORE %d\n",
+        4 * ct_dtype_size(job->plan->dtype), TUNE("WIDE", needs_wide_positions(job)), is_dense, pass->parts == 1,
         job->pads, pass->reads, pass->writes, pass->chirps_input, pass->convolves,
         pass->chirps_output, pass->length, pass->stage_count, radix[0], radix[1], radix[2],
         radix[3], radix[4], radix[5], radix[6], pass->lines, pass->pitch, pass->group,
-        pass->first_across, pass->last_across, pass->is_staged, TUNE("DERIVE", 0), TUNE("VECTOR", 0));
+        pass->first_across, pass->last_across, pass->is_staged, TUNE("VECTOR", 0));
 }
 
 /* A compiler may allow a kernel fewer items than the device does. NVIDIA's driver reports 256 for

@@ -96,7 +96,7 @@ static int pitch_of(const limits *limits, const ct_fft_pass *pass) {
 
 /* Choose a pass's stages, and lay its lines over a group. */
 static void tile(const limits *limits, int64_t inner, ct_fft_pass *pass) {
-    pass->stage_count = split(pass->length, TUNE("RADIX", LARGEST_RADIX), pass->radices);
+    pass->stage_count = split(pass->length, LARGEST_RADIX, pass->radices);
     for (int stage = pass->stage_count - 2; pass->convolves && stage >= 0; stage--)
         pass->radices[pass->stage_count++] = pass->radices[stage];
 
@@ -109,7 +109,7 @@ static void tile(const limits *limits, int64_t inner, ct_fft_pass *pass) {
     int lines = (int)ct_max(TUNE("TILE", 2048) / ct_max(pass->length, 4), 1);
     if (reads_across)
         lines = (int)ct_max(lines, TUNE("RUN", 128) / limits->element_bytes);
-    lines = (int)ct_max(ct_min(lines, ct_min(limits->capacity, TUNE("CAP", 1 << 20)) / pass->length), 1);
+    lines = (int)ct_max(ct_min(lines, limits->capacity / pass->length), 1);
     pass->lines = pass->first_across ? power_of_two_down(lines) : lines;
     while (pass->lines > 1 && pass->lines * pitch_of(limits, pass) > limits->tile_room)
         pass->lines /= 2;

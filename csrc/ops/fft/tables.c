@@ -60,7 +60,7 @@ static int64_t count_rows(const ct_fft_table *table) {
 
 int ct_fft_table_shift(const ct_fft_table *table) {
     int64_t rows = count_rows(table);
-    return rows * table->columns <= TUNE("SINGLE", LARGEST_SINGLE_LEVEL) ? 0 : (int)ct_min(ct_log2_up(rows) / 2, TUNE("SHIFT", 99));
+    return rows * table->columns <= LARGEST_SINGLE_LEVEL ? 0 : ct_log2_up(rows) / 2;
 }
 
 static int64_t count_steps(const ct_fft_table *table) {
