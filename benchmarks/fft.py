@@ -18,6 +18,7 @@ from ._workloads import Array
 
 CPU_TARGET = 1.15
 ERROR_LENGTHS = (37, 1009, 1024, 2**20, 1_000_003)
+PERIOD = 2**20 + 7  # of the data, which is made on the device
 TOLERANCES = {"float32": 1e-6, "float64": 3e-15}
 
 # How far time may exceed the growth of n log n, since caches hold less of a larger array.
@@ -46,7 +47,7 @@ class Case:
         """Its arguments. The spectra are those of real signals, as cuFFT needs."""
         size, xp = math.prod(self.shape), library.xp
         half = (*self.shape[:-1], self.shape[-1] // 2 + 1)
-        numbers = noise(library, self.precision, 2 ** (2 * size - 1).bit_length())
+        numbers = xp.tile(library.upload(noise(self.precision)), 2 * size // PERIOD + 1)
         real = numbers[:size].reshape(self.shape)
         if self.name == "filter":
             return real, numbers[-math.prod(half) :].reshape(half)
@@ -67,7 +68,7 @@ def list_cases(gpu: bool, shrink: int) -> Iterator[Case]:
         smooth = (8, 64, 100, 243, 256, 1000, 1024, 2401, 3125, 4096) if gpu else (64, 1000, 4096)
         primes = (17, 127, 1009, 4093, 65537) if gpu else (1009,)
         for lengths, target in [(smooth, 1.2), (primes, 1.5)]:
-            yield from (Case("fft", precision, (size // n + 1, n), target) for n in lengths)
+            yield from (Case("fft", precision, (max(size // n, 1), n), target) for n in lengths)
 
         line = max((2**24 if gpu else 2**18) // shrink, 64)
         square, cube = (2 * round(line**power / 2) for power in (1 / 2, 1 / 3))
@@ -80,9 +81,8 @@ def list_cases(gpu: bool, shrink: int) -> Iterator[Case]:
 
 
 @cache
-def noise(library: Library, precision: str, size: int) -> Array:
-    period = np.random.default_rng(0).standard_normal(2**20 + 7, precision)
-    return library.upload(np.resize(period, size))
+def noise(precision: str) -> Array:
+    return np.random.default_rng(0).standard_normal(PERIOD, precision)
 
 
 def sampled_parts(library: Library, result: Array) -> Any:
@@ -154,6 +154,5 @@ def run(bench: Bench) -> None:
             with bench.case(name) as row:
                 measure_error(row, precision, n)
 
-    noise.cache_clear()
     for library in (peer, *options.libraries()):
         library.release()
