@@ -101,7 +101,8 @@ static ct_status set_up_scratch(ct_device *device, ct_array *scratch, ct_fft_job
     scratch->layout.shape[1] = job->pass.chirps_output ? plan->signal_length : plan->padded_length;
     CT_TRY(ct_shape_check(&scratch->layout, ct_dtype_size(plan->dtype)));
     ct_layout_pack(&scratch->layout);
-    return scratch->buffer ? CT_OK : ct_buffer_allocate(device, ct_array_bytes(scratch), &scratch->buffer);
+    return scratch->buffer ? CT_OK
+                           : ct_buffer_allocate(device, ct_array_bytes(scratch), &scratch->buffer);
 }
 
 ct_status ct_fft_run(ct_device *device, const ct_fft *fft) {

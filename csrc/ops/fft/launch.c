@@ -29,9 +29,10 @@ static ct_status get_kernel(ct_device *device, const ct_fft_job *job, ct_kernel 
         "#define RADIX_0 %d\n#define RADIX_1 %d\n#define RADIX_2 %d\n#define RADIX_3 %d\n"
         "#define RADIX_4 %d\n#define RADIX_5 %d\n#define RADIX_6 %d\n"
         "#define LINES %d\n#define PITCH %d\n#define GROUP %d\n"
-        "#define FIRST_ACROSS %d\n#define LAST_ACROSS %d\n#define STAGED %d\n#define VECTOR_STORE %d\n",
-        4 * ct_dtype_size(job->plan->dtype), TUNE("WIDE", needs_wide_positions(job)), is_dense, pass->parts == 1,
-        job->pads, pass->reads, pass->writes, pass->chirps_input, pass->convolves,
+        "#define FIRST_ACROSS %d\n#define LAST_ACROSS %d\n#define STAGED %d\n#define VECTOR_STORE "
+        "%d\n",
+        4 * ct_dtype_size(job->plan->dtype), TUNE("WIDE", needs_wide_positions(job)), is_dense,
+        pass->parts == 1, job->pads, pass->reads, pass->writes, pass->chirps_input, pass->convolves,
         pass->chirps_output, pass->length, pass->stage_count, radix[0], radix[1], radix[2],
         radix[3], radix[4], radix[5], radix[6], pass->lines, pass->pitch, pass->group,
         pass->first_across, pass->last_across, pass->is_staged, TUNE("VECTOR", 0));
@@ -57,9 +58,11 @@ ct_status ct_fft_launch(ct_device *device, ct_fft_job *job) {
     int64_t lines = input->shape[0] * pass->parts * input->shape[2];
     int64_t counts[4] = {lines, input->shape[2], pass->parts, pass->done};
     int64_t layout[4] = {input->offset, input->strides[0], input->strides[1], input->strides[2]};
-    int64_t lengths[4] = {job->plan->signal_length, job->input_length, job->output->layout.shape[1], ct_fft_chirp_length(job->plan, pass)};
+    int64_t lengths[4] = {job->plan->signal_length, job->input_length, job->output->layout.shape[1],
+                          ct_fft_chirp_length(job->plan, pass)};
     ct_dtype dtype = job->plan->dtype, real = ct_dtype_real(dtype);
-    ct_element sign = ct_element_from_number(&(ct_number){CT_KIND_REAL, .real = job->input_sign}, real);
+    ct_element sign =
+        ct_element_from_number(&(ct_number){CT_KIND_REAL, .real = job->input_sign}, real);
     ct_element scale = ct_element_from_number(
         &(ct_number){CT_KIND_COMPLEX, .real = job->scale[0], .imag = job->scale[1]}, dtype);
     ct_argument arguments[] = {
@@ -77,15 +80,15 @@ ct_status ct_fft_launch(ct_device *device, ct_fft_job *job) {
         {.data = &sign, .size = ct_dtype_size(real)},
         {.data = &scale, .size = ct_dtype_size(dtype)},
     };
-    return ct_kernel_launch(
-        device, kernel,
-        &(ct_launch){
-            .arguments = arguments,
-            .argument_count = CT_COUNT(arguments),
-            .global = {ct_divide_up(lines, pass->lines) * pass->group},
-            .local = {pass->group},
-            .label = "fft",
-            .bytes = ct_array_bytes(job->input) + ct_array_bytes(job->output),
-            .operations = 5 * lines * pass->length * ct_log2_up(pass->length) * (1 + pass->convolves),
-        });
+    return ct_kernel_launch(device, kernel,
+                            &(ct_launch){
+                                .arguments = arguments,
+                                .argument_count = CT_COUNT(arguments),
+                                .global = {ct_divide_up(lines, pass->lines) * pass->group},
+                                .local = {pass->group},
+                                .label = "fft",
+                                .bytes = ct_array_bytes(job->input) + ct_array_bytes(job->output),
+                                .operations = 5 * lines * pass->length * ct_log2_up(pass->length) *
+                                              (1 + pass->convolves),
+                            });
 }

@@ -8,7 +8,7 @@ enum {
     LARGEST_PRIME = 31, /* that has a butterfly */
     LARGEST_RADIX = 16, /* of the other butterflies */
     WARP = 32,
-    BANK_BYTES = 128,   /* of all the banks of local memory together */
+    BANK_BYTES = 128,               /* of all the banks of local memory together */
     HOPPER_LOCAL_BYTES = 200 << 10, /* which a kernel may declare, though the driver says less */
 };
 
@@ -17,7 +17,7 @@ typedef struct {
     int element_bytes;
     int per_item; /* the elements that an item should keep in registers */
     int max_group;
-    int capacity; /* in elements, without gaps */
+    int capacity;  /* in elements, without gaps */
     int tile_room; /* in elements, with them */
 } limits;
 
@@ -25,13 +25,15 @@ static limits limits_of(const ct_device_info *info, ct_dtype dtype) {
     bool is_hopper = TUNE("HOPPER", info->compute_capability == 90);
     limits limits = {.element_bytes = ct_dtype_size(dtype), .per_item = TUNE("HELD", 16)};
     int64_t local_bytes = is_hopper ? HOPPER_LOCAL_BYTES : ct_min(info->local_bytes, 64 << 10);
-    limits.max_group = (int)ct_min(info->max_group_size, is_hopper ? TUNE("GROUP", 8192 / limits.element_bytes) : 256);
+    limits.max_group = (int)ct_min(info->max_group_size,
+                                   is_hopper ? TUNE("GROUP", 8192 / limits.element_bytes) : 256);
     limits.tile_room = (int)(local_bytes / limits.element_bytes);
     limits.capacity = (int)ct_min(limits.tile_room * 3 / 4, ct_max(limits.max_group, 8) * 16);
     return limits;
 }
 
-/* List the prime factors of `n` that have a butterfly, largest first. Returns what is left of it. */
+/* List the prime factors of `n` that have a butterfly, largest first. Returns what is left of it.
+ */
 static int64_t factorize(int64_t n, int *primes, int *count) {
     static const int candidates[] = {LARGEST_PRIME, 29, 23, 19, 17, 13, 11, 7, 5, 3, 2};
     *count = 0;
@@ -104,7 +106,8 @@ static void tile(const limits *limits, int64_t inner, ct_fft_pass *pass) {
     int run_bytes = pass->length / pass->radices[0] * limits->element_bytes;
     pass->is_staged = !reads_across && run_bytes < TUNE("STAGED", 64);
     pass->first_across = reads_across || pass->is_staged;
-    pass->last_across = pass->parts == 1 || pass->stage_count == 1 ? pass->first_across : pass->done * inner >= 4;
+    pass->last_across =
+        pass->parts == 1 || pass->stage_count == 1 ? pass->first_across : pass->done * inner >= 4;
 
     int lines = (int)ct_max(TUNE("TILE", 2048) / ct_max(pass->length, 4), 1);
     if (reads_across)
@@ -171,7 +174,8 @@ static void convolve_signal(ct_fft_plan *plan, int limit) {
 /* Lines that are not dense must share a group with their neighbours, and so be shorter. */
 static void choose_passes(const limits *limits, int64_t inner, ct_fft_plan *plan) {
     int across = limits->capacity * limits->element_bytes / 32;
-    int longest_whole = (int)(inner == 1 ? ct_min(limits->capacity, TUNE("ALONG", 16384)) : ct_min(across, TUNE("ACROSS", 2048)));
+    int longest_whole = (int)(inner == 1 ? ct_min(limits->capacity, TUNE("ALONG", 16384))
+                                         : ct_min(across, TUNE("ACROSS", 2048)));
     int longest_part = (int)ct_min(across, TUNE("PART", 1024));
     int primes[MAX_PRIMES], prime_count;
     int64_t n = plan->signal_length, rough = factorize(n, primes, &prime_count);
@@ -204,8 +208,8 @@ static void choose_forms(const ct_fft *fft, ct_fft_plan *plan) {
     } else {
         /* A bin and its mirror image come from different groups, so they meet in one more pass. */
         int64_t bins = plan->signal_length + 1;
-        plan->passes[plan->pass_count++] =
-            (ct_fft_pass){.line_length = 1, .length = 1, .parts = bins, .done = bins, .reads = CT_FORM_TANGLED};
+        plan->passes[plan->pass_count++] = (ct_fft_pass){
+            .line_length = 1, .length = 1, .parts = bins, .done = bins, .reads = CT_FORM_TANGLED};
     }
 }
 

@@ -29,7 +29,8 @@ typedef enum {
     CT_FORM_COMPLEX,
     CT_FORM_REAL,          /* only its real parts */
     CT_FORM_PAIRS,         /* as a real signal of twice the length */
-    CT_FORM_HALF_SPECTRUM, /* its first half, as it is the spectrum of a real signal of odd length */
+    CT_FORM_HALF_SPECTRUM, /* its first half, as it is the spectrum of a real signal of odd length
+                            */
     CT_FORM_TANGLED,       /* it is half a real signal's spectrum, kept as that of the pairs */
     CT_FORM_UNTANGLED,     /* the reverse */
 } ct_fft_form;

@@ -134,27 +134,19 @@ static ct_status fill_filter(const ct_fft_table *table, entries *out) {
 
 static int64_t count_entries(const ct_fft_table *table) {
     switch (table->kind) {
-    case CT_TABLE_STAGES:
-        return table->columns * table->length;
+    case CT_TABLE_STAGES: return table->columns * table->length;
     case CT_TABLE_PARTS:
-    case CT_TABLE_REAL:
-        return count_steps(table) * table->columns;
-    case CT_TABLE_CHIRP:
-        return table->length;
-    default:
-        return table->columns;
+    case CT_TABLE_REAL: return count_steps(table) * table->columns;
+    case CT_TABLE_CHIRP: return table->length;
+    default: return table->columns;
     }
 }
 
 static ct_status fill(const ct_fft_table *table, entries *out) {
     switch (table->kind) {
-    case CT_TABLE_STAGES:
-        fill_stages(table, out);
-        break;
+    case CT_TABLE_STAGES: fill_stages(table, out); break;
     case CT_TABLE_PARTS:
-    case CT_TABLE_REAL:
-        fill_two_levels(table, out);
-        break;
+    case CT_TABLE_REAL: fill_two_levels(table, out); break;
     case CT_TABLE_CHIRP:
         for (int64_t k = 0; k < table->length; k++)
             set(out, k, chirp(k, table->length));
@@ -166,8 +158,7 @@ static ct_status fill(const ct_fft_table *table, entries *out) {
             set(out, k ? table->columns - k : 0, z);
         }
         break;
-    case CT_TABLE_FILTER:
-        return fill_filter(table, out);
+    case CT_TABLE_FILTER: return fill_filter(table, out);
     }
     return CT_OK;
 }
