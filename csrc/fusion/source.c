@@ -72,7 +72,9 @@ static void append_parameters(const ct_source_needs *needs, ct_text *text) {
                    needs->block_words);
 }
 
-static void append_arithmetic(unsigned dtypes, ct_text *text) {
+void ct_source_arithmetic(unsigned dtypes, ct_text *text) {
+    ct_text_append(text, ct_cl_math_lanes);
+    ct_text_append(text, ct_cl_math_storage);
     unsigned wanted = 0;
     for (int dtype = 0; dtype < CT_DTYPE_COUNT; dtype++)
         if (dtypes >> dtype & 1)
@@ -98,9 +100,7 @@ void ct_source_prelude(const ct_device_info *device, const ct_source_needs *need
                    needs->wide, needs->wide ? "long" : "int");
     append_constants(text);
     append_parameters(needs, text);
-    ct_text_append(text, ct_cl_math_lanes);
-    ct_text_append(text, ct_cl_math_storage);
-    append_arithmetic(needs->dtypes, text);
+    ct_source_arithmetic(needs->dtypes, text);
     if (needs->random)
         ct_text_append(text, ct_cl_math_random);
     ct_text_append(text, ct_cl_fusion_untyped);

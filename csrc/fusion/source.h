@@ -18,6 +18,9 @@ typedef struct {
 /* Append everything up to the program itself. The caller has defined the variant's macros. */
 void ct_source_prelude(const ct_device_info *device, const ct_source_needs *needs, ct_text *text);
 
+/* Append only the types, and the ops on the `dtypes` of that set. The caller has defined LANES. */
+void ct_source_arithmetic(unsigned dtypes, ct_text *text);
+
 /* The kernels' name for the type that `dtype` is computed in, as "f32". */
 const char *ct_source_type(ct_dtype dtype);
 

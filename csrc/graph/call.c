@@ -17,6 +17,7 @@ static void copy_array(ct_array *to, const ct_array *from) {
 /* Cheaper than assignment, as most of a call is unused. */
 static void copy_call(ct_call *to, const ct_call *from) {
     memcpy(to, from, offsetof(ct_call, inputs));
+    to->prologue = to->epilogue = NULL;
     for (int i = 0; i < from->input_count; i++)
         copy_array(&to->inputs[i], &from->inputs[i]);
     for (int i = 0; i < from->result_count; i++)

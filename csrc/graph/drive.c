@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "graph/attach.h"
 #include "graph/direct.h"
 #include "graph/pressure.h"
 
@@ -108,17 +109,35 @@ static ct_status advance_call(ct_driver *driver, ct_value *value) {
     for (int i = 0; i < value->operand_count; i++)
         operands[i] = value->operands[i].value;
     CT_TRY(ct_drive(driver, operands, value->operand_count));
-    return is_realized(driver, value) ? CT_OK : driver->run_call(driver, value);
+    return is_realized(driver, value) ? CT_OK : driver->run_call(driver, value, NULL, NULL);
+}
+
+/* Take the latest call that `value` could be the epilogue of out of its blockers. NULL if none. */
+static ct_value *take_attachable(const ct_value *value, ct_attempt *a) {
+    ct_value **latest = NULL;
+    for (ct_value **blocker = a->blockers; blocker < a->blockers + a->blocker_count; blocker++)
+        if (ct_call_takes_attachments(*blocker) && (*blocker)->size == value->size &&
+            (!latest || (*blocker)->serial > (*latest)->serial))
+            latest = blocker;
+    if (!latest)
+        return NULL;
+    ct_value *call = *latest;
+    *latest = a->blockers[--a->blocker_count];
+    return call;
 }
 
 static ct_status advance(ct_driver *driver, ct_value *value, ct_value *const *companions,
                          int count) {
     if (value->kind == CT_VALUE_CALL)
-        return advance_call(driver, value);
+        return ct_call_takes_attachments(value) ? ct_drive_attached(driver, value, NULL)
+                                                : advance_call(driver, value);
     if (is_real(driver) && !count && ct_graph_try_directly(value))
         return CT_OK;
     ct_attempt a;
     CT_TRY(attempt_value(driver, value, companions, count, &a));
+    ct_value *call = take_attachable(value, &a);
+    if (call && !a.blocker_count)
+        return ct_drive_attached(driver, call, &(ct_readers){value, companions, count});
     return ct_drive_unblock(driver, value, &a);
 }
 

@@ -6,13 +6,16 @@
 #include "graph/cut.h"
 #include "graph/plan.h"
 
+typedef struct ct_attached ct_attached;
 typedef struct ct_driver ct_driver;
 struct ct_driver {
     /* The mark of what counts as realized; CT_ASSUME_NOTHING if work really runs. */
     uint64_t assumed;
     /* Each of these may leave its work undone, if it had to unlock first. */
     ct_status (*run_plan)(ct_driver *driver, ct_plan *plan, bool *done);
-    ct_status (*run_call)(ct_driver *driver, ct_value *value); /* whose operands are realized */
+    /* The call's operands are realized, unless it has a prologue: see attach.h. */
+    ct_status (*run_call)(ct_driver *driver, ct_value *value, const ct_attached *prologue,
+                          const ct_attached *epilogue);
 };
 
 /* Realize these values, fusing across them. */

@@ -4,8 +4,8 @@
 
 #include "fusion/fused.h"
 #include "fusion/generator.h"
+#include "graph/attach.h"
 #include "graph/call.h"
-#include "graph/drive.h"
 
 typedef struct {
     ct_driver driver;
@@ -89,7 +89,28 @@ static int64_t distinct_bytes(const ct_array *array) {
     return bytes;
 }
 
-static ct_status write_call(ct_driver *driver, ct_value *value) {
+static void write_attached(explainer *e, const char *name, const ct_attached *attached) {
+    const ct_attachment *attachment = &attached->attachment;
+    ct_text_printf(e->text, "  %s: ", name);
+    ct_attachment_describe(attachment, e->text);
+    ct_text_append(e->text, "\n");
+    for (int i = 0; i < attachment->code.count; i++) {
+        const ct_instruction *instruction = &attachment->code.instructions[i];
+        if (!ct_attachment_has_buffer(attachment, i))
+            continue;
+        ct_value *value = attached->accessed[instruction->slot];
+        if (ct_instruction_writes(instruction)) {
+            write_output(e, value);
+        } else {
+            ct_text_append(e->text, "  reads ");
+            write_value(e, value, instruction->dtype,
+                        attachment->accesses[instruction->slot].bytes);
+        }
+    }
+}
+
+static ct_status write_call(ct_driver *driver, ct_value *value, const ct_attached *prologue,
+                            const ct_attached *epilogue) {
     explainer *e = (explainer *)driver;
     ct_pending_call *pending = value->detail->pending;
     const ct_call *call = &pending->call;
@@ -102,12 +123,18 @@ static ct_status write_call(ct_driver *driver, ct_value *value) {
                    ct_graph_call_prefers_host(call) ? "on the host, " : "", call->primitive->name);
     call->primitive->describe(call, e->text);
     ct_text_append(e->text, "\n");
+    if (prologue)
+        write_attached(e, "prologue", prologue);
     for (int i = 0; i < call->input_count; i++) {
-        ct_text_append(e->text, "  reads ");
-        write_value(e, operands[i], call->inputs[i].dtype, distinct_bytes(&call->inputs[i]));
+        if (!prologue) {
+            ct_text_append(e->text, "  reads ");
+            write_value(e, operands[i], call->inputs[i].dtype, distinct_bytes(&call->inputs[i]));
+        }
         ct_value_release(operands[i]);
     }
-    for (int i = 0; i < call->result_count; i++)
+    if (epilogue)
+        write_attached(e, "epilogue", epilogue);
+    for (int i = 0; i < call->result_count && !epilogue; i++)
         if (pending->results[i])
             write_output(e, pending->results[i]);
     ct_pending_call_release(pending);

@@ -201,6 +201,42 @@ ct_plan_outcome ct_plan_value(ct_plan *plan, ct_value *value, ct_value *const *c
     return CT_PLAN_READY;
 }
 
+/* ---- Epilogues. ---- */
+
+/* Whether something would still need `value` after the plan has run. Only values that the plan
+ * inlines, and nothing else refers to, go away with it. */
+static bool outlives(const ct_plan *plan, ct_value *value, uint64_t inlined) {
+    if (ct_value_is_held(value))
+        return true;
+    for (const ct_edge *operand = value->readers; operand; operand = operand->next) {
+        ct_value *reader = operand->reader;
+        if (reader->assumed == plan->inliner.assumed || is_output(plan, reader) ||
+            reader->stamp == inlined + 1)
+            continue;
+        if (reader->stamp != inlined || outlives(plan, reader, inlined))
+            return true;
+        reader->stamp = inlined + 1;
+    }
+    return false;
+}
+
+bool ct_plan_make_epilogue(ct_plan *plan) {
+    ct_inliner *inliner = &plan->inliner;
+    ct_value *source = inliner->blockers[0];
+    if (ct_program_points(&inliner->program) != source->size || inliner->program.size.inner_axes)
+        return false;
+    add_intermediates(plan, NULL, NULL);
+
+    /* The second stamp marks the values that are known to go away. */
+    uint64_t inlined = ct_value_new_stamp();
+    (void)ct_value_new_stamp();
+    for (int i = 0; i < inliner->visit_count; i++)
+        inliner->visits[i].value->stamp = inlined;
+    const ct_placement *in_order = &inliner->program.accesses[plan->outputs[0].slot].at;
+    return !outlives(plan, source, inlined) ||
+           add_output(plan, ct_inliner_add(inliner, source, in_order));
+}
+
 /* ---- Pieces of a join. ---- */
 
 static int64_t piece_length(const ct_edge *piece) { return ct_piece_end(piece) - piece->start; }

@@ -37,6 +37,10 @@ typedef enum {
 ct_plan_outcome ct_plan_value(ct_plan *plan, ct_value *value, ct_value *const *companions,
                               int count, uint64_t assumed);
 
+/* Finish a plan that has one blocker, to run on each of the blocker's elements as it is made. It is
+ * stored too, if anything will need it again. False if the plan has another size. */
+bool ct_plan_make_epilogue(ct_plan *plan);
+
 /* Plan storing pieces of `join` in their places in `target`: piece `first`, and as many of the next
  * as have its shape and fit. Sets `*count` to how many. */
 ct_plan_outcome ct_plan_pieces(ct_plan *plan, ct_value *join, int first, ct_buffer *target,

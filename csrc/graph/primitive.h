@@ -23,6 +23,8 @@ typedef struct {
     ct_device *device;
     int input_count, result_count;
     int64_t attributes[CT_MAX_ATTRIBUTES]; /* whatever else it needs to know, such as an axis */
+    /* While it runs: what stands in for the input's buffer and for the result's, or NULL. */
+    const struct ct_attachment *prologue, *epilogue;
     ct_array inputs[CT_MAX_INPUTS], results[CT_MAX_RESULTS];
 } ct_call;
 
@@ -31,6 +33,9 @@ struct ct_primitive {
     int attribute_count;
     /* Whether it reads inputs of any strides. If not, it gets them in row-major order. */
     bool takes_strides;
+    /* Whether `run` takes a prologue and an epilogue: see fusion/attachment.h. If so it has one
+     * input, one result and no way on the host, and its `describe` never unlocks. */
+    bool takes_attachments;
     /* Bit `i` if it can do without result `i`, whose buffer is then NULL when nothing wants it. */
     unsigned optional_results;
 

@@ -1,8 +1,8 @@
 #include "graph/realize.h"
 
 #include "fusion/fused.h"
+#include "graph/attach.h"
 #include "graph/call.h"
-
 #include "graph/pressure.h"
 
 ct_status ct_graph_launch(ct_plan *plan, bool *launched) {
@@ -50,9 +50,11 @@ static ct_status run_plan(ct_driver *driver, ct_plan *plan, bool *done) {
     return ct_graph_launch(plan, done);
 }
 
-static ct_status run_call(ct_driver *driver, ct_value *value) {
+static ct_status run_call(ct_driver *driver, ct_value *value, const ct_attached *prologue,
+                          const ct_attached *epilogue) {
     (void)driver;
-    return ct_graph_run_call(value);
+    return prologue || epilogue ? ct_graph_run_attached(value, prologue, epilogue)
+                                : ct_graph_run_call(value);
 }
 
 ct_driver ct_graph_runner = {CT_ASSUME_NOTHING, run_plan, run_call};

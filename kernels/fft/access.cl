@@ -14,27 +14,47 @@
 
 #if READS == REAL || READS == PAIRS
 typedef S input_element;
+#define AS_INPUT(bits) GLUE(as_float, BITS)(bits)
 #else
 typedef T input_element;
+#define AS_INPUT(bits) GLUE(as_pair, BITS)(bits)
 #endif
 #if WRITES == REAL || WRITES == PAIRS
 typedef S output_element;
+#define AS_BITS(value) GLUE(as_word, BITS)(value)
 #else
 typedef T output_element;
+#define AS_BITS(value) GLUE(as_words, BITS)(value)
 #endif
 
-/* The only ways to the input and the output, by an element's offset in its buffer. They may use
- * the kernel's BUFFER_PARAMETERS. */
-#ifndef READ
+#define as_float32 as_float
+#define as_float64 as_double
+#define as_pair32 as_float2
+#define as_pair64 as_double2
+#define as_word32 as_uint
+#define as_word64 as_ulong
+#define as_words32 as_ulong
+#define as_words64 as_ulong2
+
+/* The only ways to the input and the output, by an element's offset. Either may go through
+ * elementwise work in place of a buffer: see csrc/fusion/attachment.h. */
+#ifdef PROLOGUE_PARAMETERS
+#define READ(offset) AS_INPUT(prologue(PROLOGUE_ARGUMENTS, offset))
+#else
+#define PROLOGUE_PARAMETERS global const input_element *restrict input
+#define PROLOGUE_ARGUMENTS input
 #define READ(offset) input[offset]
 #endif
-#ifndef WRITE
+#ifdef EPILOGUE_PARAMETERS
+#undef VECTOR_STORE
+#define WRITE(offset, value) epilogue(EPILOGUE_ARGUMENTS, offset, AS_BITS(value))
+#else
+#define EPILOGUE_PARAMETERS global output_element *restrict output
+#define EPILOGUE_ARGUMENTS output
 #define WRITE(offset, value) (output[offset] = (value))
 #endif
-#ifndef BUFFER_PARAMETERS
-#define BUFFER_PARAMETERS global const input_element *restrict input, global output_element *restrict output
-#define BUFFERS input, output
-#endif
+#define BUFFER_PARAMETERS PROLOGUE_PARAMETERS, EPILOGUE_PARAMETERS
+#define BUFFERS PROLOGUE_ARGUMENTS, EPILOGUE_ARGUMENTS
 
 /* The numbers come in vectors, as Mesa would copy a struct to scratch memory. */
 #define PARAMETERS                                                                      \

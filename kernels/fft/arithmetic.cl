@@ -2,8 +2,10 @@
  * a transform has no rounding of NumPy's to match, so products use `fma`, which is faster and more
  * accurate. A number is a vector and not a struct, which some compilers leave in scratch memory. */
 
+#ifndef LANES /* an attachment has brought these already */
 #define LANES 1
 #include "math/lanes.cl"
+#endif
 
 #if BITS == 32
 typedef float S;

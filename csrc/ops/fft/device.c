@@ -80,6 +80,7 @@ static void set_up_first(const ct_fft *fft, ct_fft_job *job) {
     int64_t wanted = fft->kind == CT_FFT_TO_REAL ? fft->length / 2 + 1 : fft->length;
     job->pads |= job->input_length < wanted;
     job->input_length = ct_min(job->input_length, wanted);
+    job->prologue = fft->prologue;
     job->input_sign = fft->is_inverse ? -1 : 1;
 }
 
@@ -88,6 +89,7 @@ static void set_up_last(const ct_fft *fft, ct_fft_job *job) {
     bool doubles = fft->kind == CT_FFT_FROM_REAL && fft->length % 2 == 0;
     bool conjugates = fft->is_inverse || fft->kind == CT_FFT_TO_REAL;
     job->output = fft->output;
+    job->epilogue = fft->epilogue;
     job->scale[0] = doubles ? fft->scale / 2 : fft->scale;
     job->scale[1] = conjugates ? -job->scale[0] : job->scale[0];
 }

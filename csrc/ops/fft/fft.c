@@ -13,7 +13,9 @@ static ct_fft fft_of(const ct_call *call) {
                   .length = call->attributes[LENGTH],
                   .is_inverse = call->attributes[IS_INVERSE],
                   .input = call->inputs,
-                  .output = call->results};
+                  .output = call->results,
+                  .prologue = call->prologue,
+                  .epilogue = call->epilogue};
     memcpy(&fft.scale, &call->attributes[SCALE], sizeof fft.scale);
     return fft;
 }
@@ -64,6 +66,7 @@ const ct_primitive ct_fft_primitive = {
     .name = "fft",
     .attribute_count = ATTRIBUTE_COUNT,
     .takes_strides = true,
+    .takes_attachments = true,
     .infer = infer,
     .run = run,
     .describe = describe,

@@ -11,10 +11,11 @@ typedef struct {
     const ct_fft_plan *plan;
     ct_fft_pass pass;
     const ct_array *input, *output;
-    int64_t input_length; /* the elements of each signal that are read */
-    bool pads;            /* zeros follow them */
-    double input_sign;    /* of the imaginary parts that are read */
-    double scale[2];      /* of the real and imaginary parts that are written */
+    const ct_attachment *prologue, *epilogue; /* in place of their buffers, or NULL */
+    int64_t input_length;                     /* the elements of each signal that are read */
+    bool pads;                                /* zeros follow them */
+    double input_sign;                        /* of the imaginary parts that are read */
+    double scale[2];                          /* of the real and imaginary parts that are written */
 
     ct_buffer *tables[CT_FFT_TABLES]; /* NULL if the pass does not read it */
     int32_t shifts[2];                /* of the twiddles of parts, and of real signals */

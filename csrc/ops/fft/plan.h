@@ -2,6 +2,7 @@
  * device's limits alone, and makes no call to the driver. */
 #pragma once
 
+#include "fusion/attachment.h"
 #include "graph/primitive.h"
 
 #include <stdlib.h>
@@ -22,6 +23,7 @@ typedef struct {
     bool is_inverse;
     double scale;
     const ct_array *input, *output; /* the input has any strides, and the output is row-major */
+    const ct_attachment *prologue, *epilogue; /* in place of their buffers, or NULL */
 } ct_fft;
 
 /* How the complex signal that a pass transforms lies in its input or its output. */
