@@ -32,6 +32,11 @@ def time_step(size: int) -> float:
     return 1.5 / size
 
 
+def least_viscosity(size: int) -> float:
+    """Enough to smooth what is finer than the grid."""
+    return 40 / size**2
+
+
 def make_grid(xp: Any, size: int, viscosity: float, dtype: Any) -> Grid:
     """For a box of side 2 pi, in which wavenumbers are whole."""
     ky = xp.fft.fftfreq(size, 1 / size).astype(dtype)[:, None]
@@ -73,12 +78,12 @@ def simulate(xp: Any, vorticity: Array, steps: int, viscosity: float) -> Array:
     return xp.fft.irfft2(spectrum)
 
 
-def random_vorticity(size: int) -> Array:
-    """Eddies about a sixth of the box across, as float32."""
-    k = np.hypot(np.fft.fftfreq(size, 1 / size)[:, None], np.fft.rfftfreq(size, 1 / size))
-    noise = np.fft.rfft2(np.random.default_rng(0).standard_normal((size, size)))
-    field = np.fft.irfft2(noise * k**2 * np.exp(-((k / 5) ** 2)))
-    return (4 * field / field.std()).astype(np.float32)
+def random_vorticity(xp: Any, size: int, dtype: Any = np.float32) -> Array:
+    """Eddies about a sixth of the box across."""
+    noise = xp.asarray(np.random.default_rng(0).standard_normal((size, size), dtype))
+    k = xp.hypot(xp.fft.fftfreq(size, 1 / size)[:, None], xp.fft.rfftfreq(size, 1 / size))
+    field = xp.fft.irfft2(xp.fft.rfft2(noise) * (k**2 * xp.exp(-((k / 5) ** 2))).astype(dtype))
+    return 4 * field / field.std()
 
 
 def save_picture(path: str, fields: dict[str, Array]) -> None:
@@ -106,10 +111,9 @@ def main() -> None:
 
     xp, where = (np, "NumPy") if arguments.numpy else (ct, ct.default_device().name)
     steps = round(arguments.time / time_step(size))
-    viscosity = 40 / size**2  # smooths what is finer than the grid
-    first = random_vorticity(size)
+    first = random_vorticity(np, size)
     start = time.perf_counter()
-    last = np.asarray(simulate(xp, xp.asarray(first), steps, viscosity))
+    last = np.asarray(simulate(xp, xp.asarray(first), steps, least_viscosity(size)))
     print(f"{steps} steps of {size} x {size} took {time.perf_counter() - start:.1f} s on {where}")
     save_picture(
         arguments.output, {"Vorticity at first": first, f"At time {arguments.time:g}": last}

@@ -170,6 +170,33 @@ static PyObject *true_positions(PyObject *Py_UNUSED(module), PyObject *x) {
     return ct_py_wrap(ct_tensor_compress(mask, NULL, &out), &out);
 }
 
+/* The array is writable, so only the caller may see the tensor until it has dropped the array. */
+static PyObject *empty_on_host(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *shape, *dtype_object, *device_object;
+    if (!PyArg_ParseTuple(args, "OOO", &shape, &dtype_object, &device_object))
+        return NULL;
+    blueprint b;
+    CT_PY_TRY(to_blueprint(shape, dtype_object, device_object, NULL, &b));
+    if (!b.device->info.is_coherent || !ct_layout_size(&b.layout))
+        Py_RETURN_NONE;
+    ct_tensor out;
+    CT_PY_TRY(ct_tensor_empty(b.device, b.dtype, &b.layout, &out));
+    ct_buffer *buffer = out.storage->value->buffer;
+    PyObject *tensor = ct_py_wrap(ct_buffer_start_on_host(buffer), &out);
+    PyObject *array =
+        tensor
+            ? PyArray_NewFromDescr(&PyArray_Type, (PyArray_Descr *)Py_NewRef(ct_py.dtypes[b.dtype]),
+                                   b.layout.ndim, (npy_intp *)b.layout.shape, NULL, buffer->data,
+                                   NPY_ARRAY_WRITEABLE, NULL)
+            : NULL;
+    PyObject *both = array && PyArray_SetBaseObject((PyArrayObject *)array, Py_NewRef(tensor)) == 0
+                         ? PyTuple_Pack(2, tensor, array)
+                         : NULL;
+    Py_XDECREF(array);
+    Py_XDECREF(tensor);
+    return both;
+}
+
 static PyObject *note_origin(PyObject *Py_UNUSED(module), PyObject *args) {
     static ct_map names;
     PyObject *x;
@@ -255,6 +282,9 @@ static PyMethodDef internal[] = {
      "are_within($module, /, *checks)\n--\n\n"
      "Whether each tensor of integers lies from its lowest to its highest limit. One wait at "
      "most."},
+    {"empty_on_host", empty_on_host, METH_VARARGS,
+     "empty_on_host($module, shape, dtype, device, /)\n--\n\nA new tensor and an ndarray that "
+     "fills it, or None unless the device shares the host's memory."},
     {"note_origin", note_origin, METH_VARARGS,
      "note_origin($module, x, function, /)\n--\n\nTell `explain` and `stats` that NumPy computed "
      "`x`."},

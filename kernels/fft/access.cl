@@ -39,6 +39,7 @@ typedef T output_element;
 /* The only ways to the input and the output, by an element's offset. Either may go through
  * elementwise work in place of a buffer: see csrc/fusion/attachment.h. */
 #ifdef PROLOGUE_PARAMETERS
+#define HAS_PRO
 #define READ(offset) AS_INPUT(prologue(PROLOGUE_ARGUMENTS, offset))
 #else
 #define PROLOGUE_PARAMETERS global const input_element *restrict input
@@ -166,6 +167,8 @@ INLINE T decode(PARAMETERS, place at, position index) {
     return (T)(z.x, z.y * input_sign);
 #elif READS == REAL
     return (T)(fetch(ARGUMENTS, at, index), 0);
+#elif READS == PAIRS && VECTOR_STORE && !defined(HAS_PRO)
+    return ((global const T *)input)[(INPUT_START(at) >> 1) + index];
 #elif READS == PAIRS
     return (T)(fetch(ARGUMENTS, at, 2 * index), fetch(ARGUMENTS, at, 2 * index + 1));
 #elif READS == HALF_SPECTRUM

@@ -76,6 +76,17 @@ def test_any_layout_is_read_and_left_alone(route, name, layout):
     assert_same_bits(x, array)
 
 
+@pytest.mark.parametrize("layout", SHAPED_LAYOUTS)
+@pytest.mark.parametrize("name", ["fftn", "rfft2", "irfft2", "hfft", "ihfft"])
+def test_a_large_transform_on_a_cpu_has_numpys_bits(on_host, name, layout):
+    if ct.default_device().kind != "cpu":
+        pytest.skip("kernels take it")
+    array, x = pair(sample((20, 16, 18), "float32" if name in ("rfft2", "ihfft") else "c8"), layout)
+    result = getattr(ct.fft, name)(x)
+    assert f"by NumPy's {name} on the host" in ct.explain(result)
+    assert_same_bits(result, getattr(np.fft, name)(array))
+
+
 def test_a_batch_that_no_one_stride_walks(route):
     array, x = pair(sample((3, 4, 6, 2, 3), "complex64"), "stepped")
     assert_near(ct.fft.fft(x, axis=2), np.fft.fft(array, axis=2))

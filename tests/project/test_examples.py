@@ -149,7 +149,7 @@ def test_flow_damps_a_lattice_of_vortices_at_the_exact_rate(flow):
 
 
 def test_flow_moves_as_in_numpy_and_downloads_nothing(flow):
-    start = flow["random_vorticity"](32)
+    start = flow["random_vorticity"](np, 32)
     expected = flow["simulate"](np, start, 10, 0.0)
     assert np.abs(expected - start).max() > 0.1 * np.abs(start).max()
     np.testing.assert_allclose(np.sum(expected**2), np.sum(start**2), rtol=1e-2)

@@ -11,7 +11,7 @@ from .. import _core
 from .._base import dtypes as _dtypes
 from .._base.host_routes import host_result, takes_host_route
 from .._base.operands import real_dtype, sliced
-from .._base.typing import DType, HostArray
+from .._base.typing import DType, HostArray, Shape
 from .._core import Tensor
 from .._functions.repeat_roll_pad import pad
 from .._functions.shapes import permute_inv
@@ -48,11 +48,9 @@ def run(plan: Plan, x: Tensor) -> Tensor:
     dtype = _input_dtype(given, device._default_float, first_kind)
 
     if not x.size:
-        real = np.finfo(dtype).dtype
-        gives_real = plan.steps[-1].function.kind == TO_REAL
-        result = _core.full(plan.shape, 0, real if gives_real else np.result_type(real, 1j), device)
+        result = _core.full(plan.shape, 0, _result_dtype(plan, dtype), device)
     elif takes_host_route(device, is_small=plan.largest <= SMALL):
-        result = host_result(plan.name, _on_host(plan, np.asarray(x), dtype), device)
+        result = _on_host(plan, x, dtype)
     else:
         result = _on_device(plan, x if given == dtype else x.astype(dtype))
 
@@ -72,12 +70,42 @@ def _input_dtype(given: DType, default_float: DType, kind: int) -> DType:
     return np.result_type(dtype, 1j) if kind == TO_REAL else dtype
 
 
+def _result_dtype(plan: Plan, dtype: DType) -> DType:
+    real = np.finfo(dtype).dtype
+    return real if plan.steps[-1].function.kind == TO_REAL else np.result_type(real, 1j)
+
+
+def _stored_shape(plan: Plan) -> Shape:
+    """The result's shape, in the order of memory."""
+    return tuple(plan.shape[axis] for axis in plan.order) if plan.order else plan.shape
+
+
+def _in_numpy(step: Step, norm: Norm, array: HostArray, out: HostArray | None = None) -> HostArray:
+    result: HostArray = getattr(np.fft, step.function.name)(
+        array, step.length, step.axis, norm, out
+    )
+    if out is not None and result is not out:
+        out[...] = result  # NumPy's hfft ignores `out`
+    return result
+
+
 @np.errstate(all="ignore")
-def _on_host(plan: Plan, array: HostArray, dtype: DType) -> HostArray:
-    array = array.astype(dtype, copy=False)
-    for step in plan.steps:
-        array = getattr(np.fft, step.function.name)(array, step.length, step.axis, plan.norm)
-    return array
+def _on_host(plan: Plan, x: Tensor, dtype: DType) -> Tensor:
+    """The last step of a large transform writes to the tensor's own memory, if the host can."""
+    array = np.asarray(x).astype(dtype, copy=False)
+    for step in plan.steps[:-1]:
+        array = _in_numpy(step, plan.norm, array)
+    shared = plan.largest > SMALL and _core.empty_on_host(
+        _stored_shape(plan), _result_dtype(plan, dtype), x.device
+    )
+    if not shared:
+        return host_result(plan.name, _in_numpy(plan.steps[-1], plan.norm, array), x.device)
+    result, out = shared
+    if plan.order:
+        result, out = permute_inv(result, plan.order), out.transpose(np.argsort(plan.order))
+    _in_numpy(plan.steps[-1], plan.norm, array, out)
+    _core.note_origin(result, plan.name)
+    return result
 
 
 def _on_device(plan: Plan, x: Tensor) -> Tensor:
@@ -85,9 +113,8 @@ def _on_device(plan: Plan, x: Tensor) -> Tensor:
         x = _core.permute_dims(x, plan.order)
     for (_, kind, is_inverse), length, _, scale, _, lines in plan.steps:
         (x,) = _core.call("fft", (x.reshape(lines),), kind, length, is_inverse, scale)
-    if plan.order:
-        return permute_inv(x.reshape([plan.shape[axis] for axis in plan.order]), plan.order)
-    return x.reshape(plan.shape)
+    x = x.reshape(_stored_shape(plan))
+    return permute_inv(x, plan.order) if plan.order else x
 
 
 def _gradient(plan: Plan, is_complex: bool, g: Tensor) -> Tensor:
