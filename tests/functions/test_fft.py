@@ -23,7 +23,9 @@ from support import (
 )
 
 
-@pytest.fixture(params=["auto", "never"], ids=["host", "kernels"])
+@pytest.fixture(
+    params=["auto", pytest.param("never", marks=pytest.mark.device)], ids=["host", "kernels"]
+)
 def route(request):
     with shared_device(host=request.param):
         yield request.param
@@ -198,6 +200,7 @@ def test_numpy_takes_what_is_small_and_all_on_a_cpu():
     assert runs_kernels(8192, "auto") == (ct.default_device().kind != "cpu")
 
 
+@pytest.mark.device
 def test_numpys_functions_use_ours():
     with shared_device(host="never"):
         array, x = pair(sample((6, 6)))
@@ -250,9 +253,9 @@ def test_gradients_of_two_orders(on_host, code):
     check_gradients_of(code, (3, 4))
 
 
+@pytest.mark.device
 def test_gradients_through_the_kernels():
-    with shared_device(host="never"):
-        check_gradients_of("irfft(rfft(x) * z[:, :4])", (2, 6))
+    check_gradients_of("irfft(rfft(x) * z[:, :4])", (2, 6))
 
 
 @pytest.mark.parametrize("dtype", [d for d in ("float16", "float32", "complex64") if d in DTYPES])

@@ -7,8 +7,17 @@ import numpy as np
 import pytest
 
 import cltensor as ct
-from support import HAS_DOUBLE, assert_same_bits, counting, new_device, sample, shared_device
+from support import (
+    assert_same_bits,
+    counting,
+    needs_double,
+    new_device,
+    only_on_a_gpu,
+    sample,
+    shared_device,
+)
 
+pytestmark = pytest.mark.device
 NAMES = vars(ct) | vars(ct.fft)
 
 
@@ -55,8 +64,7 @@ ATTACHED = {
     "narrow dtypes": "abs(fft(where(i > 0, h * h, 1.5) + i)).astype('float16') > h",
     "joins and counts": "fft(pad(z[..., :3], [(0, 0), (0, 0), (1, 0)]) * arange(4, dtype='f4'))",
     "padding, on columns": "fft(-z[:, :3], 4, 1).real * 2",
-    "two results": "(s := fft(z)).real * 2, s.imag + x",
-    "the transform and a result": "(s := fft(z)), s * 2",
+    "the transform, and results of its parts": "(s := fft(z)), s.real * 2, s.imag + x",
 }
 
 
@@ -65,7 +73,8 @@ def test_work_on_both_sides_takes_no_launch(code):
     check(code, 1)
 
 
-@pytest.mark.skipif(not HAS_DOUBLE, reason="needs float64")
+@needs_double
+@only_on_a_gpu
 def test_complex128():
     check("(s := fft(z.astype('complex128') * 0.1)) / 3j + s.imag", 1)
 

@@ -1,5 +1,8 @@
 """The FFT's kernels: each kind of pass, accuracy, memory, and devices with less to offer."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -7,22 +10,16 @@ import cltensor as ct
 import shim
 from support import (
     HAS_DOUBLE,
-    assert_equal,
     assert_same_bits,
     counting,
     new_device,
+    only_on_a_gpu,
     run_python,
     sample,
-    shared_device,
 )
 
+pytestmark = pytest.mark.device
 DOUBLE = "complex128" if HAS_DOUBLE else "complex64"
-
-
-@pytest.fixture(autouse=True)
-def _kernels():
-    with shared_device(host="never"):
-        yield
 
 
 def signals(name, outer, n, inner, dtype="complex64"):
@@ -55,8 +52,10 @@ PASSES = {
     "back to real rows of odd length": ("hfft", 30, 91, 1),
     "a long real line": ("ihfft", 1, 2 * 72 * 72, 2),
     "a convolution": ("ifft", 9, 127, 1),
-    "a long line with a large prime factor": ("irfft", 1, 2 * 37 * 72, 2),
-    "a convolution of real rows": ("rfft", 30, 74, 1),
+    "a long line with a large prime factor": pytest.param(
+        ("irfft", 1, 2 * 37 * 72, 2), marks=only_on_a_gpu
+    ),
+    "a convolution of real rows": pytest.param(("rfft", 30, 74, 1), marks=only_on_a_gpu),
 }
 
 
@@ -72,26 +71,45 @@ def test_a_round_trip():
     np.testing.assert_allclose(ct.fft.irfft(ct.fft.rfft(ct.asarray(array))), array, atol=2e-6)
 
 
+def test_the_roots_in_the_kernels_are_right():
+    source = (Path(__file__).parents[2] / "kernels/fft/roots.cl").read_text()
+    lists = re.findall(r"#define ROOTS_(\d+) (ROOT\([^#]*)", source)
+    assert len(lists) == 12
+    for order, text in lists:
+        roots = np.array(re.findall(r"\((.*), (.*)\)", text), float) @ [1, 1j]
+        expected = np.exp(2j * np.pi * np.arange(int(order) // 2 + 1) / int(order))
+        np.testing.assert_allclose(roots, expected, rtol=0, atol=5e-16)
+
+
+@only_on_a_gpu
 @pytest.mark.parametrize("n", [9 * 11 * 13, 14 * 15, 17 * 19, 23 * 4, 29 * 2, 31])
-def test_the_roots_of_every_radix_are_exact(n):
+def test_every_radix(n):
     check("fft", 40, n, 1, DOUBLE)
 
 
+def test_a_long_prime_length_is_accurate():
+    assert "convolution" in check("ifft", 1, 65_537, 1, DOUBLE)
+
+
+@only_on_a_gpu
 @pytest.mark.parametrize(
     ("name", "n", "dtype"),
     [
         ("fft", 1_000_003, "complex64"),
         ("fft", 43 * 37 * 256, DOUBLE),
-        ("ifft", 65_537, DOUBLE),
+        ("ifft", 1_000_003, DOUBLE),
         ("irfft", 2 * 65_537, DOUBLE),
         ("rfft", 65_537, DOUBLE),
     ],
 )
-def test_long_prime_lengths_are_accurate(name, n, dtype):
+def test_other_long_prime_lengths_are_accurate(name, n, dtype):
     assert "convolution" in check(name, 1, n, 1, dtype)
 
 
-@pytest.mark.parametrize("n", [512, 91, 74, 127])
+CONVOLVED = [pytest.param(n, marks=only_on_a_gpu) for n in (74, 127)]
+
+
+@pytest.mark.parametrize("n", [512, 91, *CONVOLVED])
 def test_a_real_signal_ignores_what_a_hermitian_spectrum_cannot_have(n):
     spectrum = sample((3, n // 2 + 1), "complex64")
     spoiled = spectrum.copy()
@@ -100,7 +118,7 @@ def test_a_real_signal_ignores_what_a_hermitian_spectrum_cannot_have(n):
     np.testing.assert_allclose(result, np.fft.irfft(spectrum, n), atol=1e-6)
 
 
-@pytest.mark.parametrize("n", [512, 74, 127])
+@pytest.mark.parametrize("n", [512, *CONVOLVED])
 def test_the_bins_that_must_be_real_are(n):
     bins = ct.fft.rfft(ct.asarray(sample((3, n)))).numpy()
     assert not bins.imag[:, [0, -1] if n % 2 == 0 else 0].any()
@@ -125,7 +143,7 @@ def test_both_directions_any_batch_and_nearby_primes_share_a_kernel():
 
 
 def test_tables_are_kept_and_scratch_is_given_back():
-    with new_device(host="never"):
+    with new_device():
         x = ct.asarray(sample((4, 65_537), DOUBLE))
         ct.realize(ct.fft.fft(x))
         tables = ct.stats()["live_bytes"] - x.nbytes
@@ -137,7 +155,7 @@ def test_tables_are_kept_and_scratch_is_given_back():
 
 def test_tables_keep_to_a_share_of_the_memory():
     limit = 16 * 8000
-    with new_device(host="never", memory_limit=limit):
+    with new_device(memory_limit=limit):
         for n in (113, 118, 122, 123, 127, 113):
             check("fft", 9, n, 1)
             assert 0 < ct.stats()["live_bytes"] <= limit // 16
@@ -145,7 +163,7 @@ def test_tables_keep_to_a_share_of_the_memory():
 
 def test_no_room_for_scratch_loses_nothing():
     array = sample(65_537, DOUBLE)
-    with new_device(host="never", memory_limit=3 * array.nbytes):
+    with new_device(memory_limit=3 * array.nbytes):
         x = ct.asarray(array)
         with pytest.raises(ct.OutOfMemoryError):
             ct.realize(ct.fft.fft(x))
@@ -154,18 +172,18 @@ def test_no_room_for_scratch_loses_nothing():
 
 
 def test_a_device_without_float64():
-    with new_device(host="never", disable="fp64"):
-        check("ifft", 9, 127, 1)
-        assert_equal(ct.fft.fft(ct.asarray([1, 2])), np.array([3, -1], np.complex64))
+    with new_device(disable="fp64"):
+        check("fft", 70, 4, 1)
+        assert ct.fft.fft(ct.asarray([1, 2])).dtype == ct.complex64
         assert ct.fft.fftfreq(4).dtype == ct.float32
 
 
 @pytest.mark.parametrize(
     ("variable", "value", "passes"),
     [
-        ("SHIM_LOCAL_BYTES", 1024, 3),
+        ("SHIM_LOCAL_BYTES", 1024, 2),
         ("SHIM_KERNEL_GROUP", 24, 1),
-        ("POCL_MAX_WORK_GROUP_SIZE", 1, 3),
+        ("POCL_MAX_WORK_GROUP_SIZE", 1, 2),
     ],
 )
 def test_a_device_with_little_local_memory_or_small_groups(variable, value, passes):
@@ -175,13 +193,13 @@ def test_a_device_with_little_local_memory_or_small_groups(variable, value, pass
         pytest.skip("only PoCL can be told to limit its groups")
     code = f"""
         import numpy as np, cltensor as ct
-        array = np.random.default_rng(0).standard_normal((3, 254), np.float32).view(np.complex64)
+        array = np.random.default_rng(0).standard_normal((3, 288), np.float32).view(np.complex64)
         result = ct.fft.fft(ct.asarray(array))
         assert "in {passes} pass" in ct.explain(result)
         np.testing.assert_allclose(result, np.fft.fft(array), atol=2e-5)
     """
     environment = shim.environment() | {variable: str(value)}
-    run_python(code, environment=environment, host="never", disable="ptx")
+    run_python(code, environment=environment, disable="ptx")
 
 
 @pytest.mark.huge

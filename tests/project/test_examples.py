@@ -148,6 +148,7 @@ def test_flow_damps_a_lattice_of_vortices_at_the_exact_rate(flow):
     np.testing.assert_allclose(final, decay * lattice, atol=1e-5)
 
 
+@pytest.mark.device
 def test_flow_moves_as_in_numpy_and_downloads_nothing(flow):
     start = flow["random_vorticity"](np, 32)
     expected = flow["simulate"](np, start, 10, 0.0)
