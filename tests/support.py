@@ -31,7 +31,7 @@ HAS_DOUBLE = np.dtype("float64") in DTYPES
 DEFAULT_FLOAT = np.dtype("float64" if HAS_DOUBLE else "float32")
 
 needs_double = pytest.mark.skipif(not HAS_DOUBLE, reason="the device has no float64")
-# For further cases of something that is tested anyway, each of which takes a CPU seconds to compile.
+# For further cases of what is tested anyway, each of which takes a CPU seconds to compile.
 only_on_a_gpu = pytest.mark.skipif(ct.default_device().kind != "gpu", reason="slow to compile")
 
 

@@ -92,8 +92,9 @@ ct_status ct_drive_attached(ct_driver *driver, ct_value *call, const ct_readers 
     CT_TRY(attempt(driver, call, readers, &a));
     if (a.done)
         return CT_OK;
-    return a.outcome == CT_PLAN_BLOCKED ? ct_drive(driver, a.blockers, a.blocker_count)
-                                        : ct_drive(driver, &call->operands[0].value, 1);
+    ct_value *input = call->operands[0].value;
+    return a.outcome == CT_PLAN_BLOCKED ? ct_drive_unblock(driver, input, &a)
+                                        : ct_drive(driver, &input, 1);
 }
 
 /* ---- Running. That unlocks, so it holds all that it uses. ---- */

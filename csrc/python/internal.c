@@ -175,20 +175,20 @@ static PyObject *empty_on_host(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *shape, *dtype_object, *device_object;
     if (!PyArg_ParseTuple(args, "OOO", &shape, &dtype_object, &device_object))
         return NULL;
-    blueprint b;
-    CT_PY_TRY(to_blueprint(shape, dtype_object, device_object, NULL, &b));
-    if (!b.device->info.is_coherent || !ct_layout_size(&b.layout))
+    description spec;
+    CT_PY_TRY(to_description(shape, dtype_object, device_object, NULL, &spec));
+    if (!spec.device->info.is_coherent || !ct_layout_size(&spec.layout))
         Py_RETURN_NONE;
     ct_tensor out;
-    CT_PY_TRY(ct_tensor_empty(b.device, b.dtype, &b.layout, &out));
+    CT_PY_TRY(ct_tensor_empty(spec.device, spec.dtype, &spec.layout, &out));
     ct_buffer *buffer = out.storage->value->buffer;
     PyObject *tensor = ct_py_wrap(ct_buffer_start_on_host(buffer), &out);
     PyObject *array =
-        tensor
-            ? PyArray_NewFromDescr(&PyArray_Type, (PyArray_Descr *)Py_NewRef(ct_py.dtypes[b.dtype]),
-                                   b.layout.ndim, (npy_intp *)b.layout.shape, NULL, buffer->data,
-                                   NPY_ARRAY_WRITEABLE, NULL)
-            : NULL;
+        tensor ? PyArray_NewFromDescr(&PyArray_Type,
+                                      (PyArray_Descr *)Py_NewRef(ct_py.dtypes[spec.dtype]),
+                                      spec.layout.ndim, (npy_intp *)spec.layout.shape, NULL,
+                                      buffer->data, NPY_ARRAY_WRITEABLE, NULL)
+               : NULL;
     PyObject *both = array && PyArray_SetBaseObject((PyArrayObject *)array, Py_NewRef(tensor)) == 0
                          ? PyTuple_Pack(2, tensor, array)
                          : NULL;
