@@ -44,7 +44,11 @@ class Case:
         return filtered if self.name == "filter" else lambda xp, x: getattr(xp.fft, self.name)(x)
 
     def operands(self, library: Library) -> tuple[Array, ...]:
-        """Its arguments. The spectra are those of real signals, as cuFFT needs."""
+        """Its arguments. None is a view, which CuPy would copy at every call."""
+        return tuple(view.copy() for view in self.views(library))
+
+    def views(self, library: Library) -> tuple[Array, ...]:
+        """The spectra are those of real signals, as cuFFT needs."""
         size, xp = math.prod(self.shape), library.xp
         half = (*self.shape[:-1], self.shape[-1] // 2 + 1)
         numbers = xp.tile(library.upload(noise(self.precision)), 2 * size // PERIOD + 1)

@@ -12,34 +12,37 @@
 #define TANGLED 4
 #define UNTANGLED 5
 
+/* An attachment has an element as its bits. */
+#if BITS == 32
+#define AS_S as_float
+#define AS_T as_float2
+#define BITS_OF_S as_uint
+#define BITS_OF_T as_ulong
+#else
+#define AS_S as_double
+#define AS_T as_double2
+#define BITS_OF_S as_ulong
+#define BITS_OF_T as_ulong2
+#endif
+
 #if READS == REAL || READS == PAIRS
 typedef S input_element;
-#define AS_INPUT(bits) GLUE(as_float, BITS)(bits)
+#define AS_INPUT AS_S
 #else
 typedef T input_element;
-#define AS_INPUT(bits) GLUE(as_pair, BITS)(bits)
+#define AS_INPUT AS_T
 #endif
 #if WRITES == REAL || WRITES == PAIRS
 typedef S output_element;
-#define AS_BITS(value) GLUE(as_word, BITS)(value)
+#define BITS_OF_OUTPUT BITS_OF_S
 #else
 typedef T output_element;
-#define AS_BITS(value) GLUE(as_words, BITS)(value)
+#define BITS_OF_OUTPUT BITS_OF_T
 #endif
-
-#define as_float32 as_float
-#define as_float64 as_double
-#define as_pair32 as_float2
-#define as_pair64 as_double2
-#define as_word32 as_uint
-#define as_word64 as_ulong
-#define as_words32 as_ulong
-#define as_words64 as_ulong2
 
 /* The only ways to the input and the output, by an element's offset. Either may go through
  * elementwise work in place of a buffer: see csrc/fusion/attachment.h. */
 #ifdef PROLOGUE_PARAMETERS
-#define HAS_PRO
 #define READ(offset) AS_INPUT(prologue(PROLOGUE_ARGUMENTS, offset))
 #else
 #define PROLOGUE_PARAMETERS global const input_element *restrict input
@@ -47,8 +50,7 @@ typedef T output_element;
 #define READ(offset) input[offset]
 #endif
 #ifdef EPILOGUE_PARAMETERS
-#undef VECTOR_STORE
-#define WRITE(offset, value) epilogue(EPILOGUE_ARGUMENTS, offset, AS_BITS(value))
+#define WRITE(offset, value) epilogue(EPILOGUE_ARGUMENTS, offset, BITS_OF_OUTPUT(value))
 #else
 #define EPILOGUE_PARAMETERS global output_element *restrict output
 #define EPILOGUE_ARGUMENTS output
@@ -167,8 +169,6 @@ INLINE T decode(PARAMETERS, place at, position index) {
     return (T)(z.x, z.y * input_sign);
 #elif READS == REAL
     return (T)(fetch(ARGUMENTS, at, index), 0);
-#elif READS == PAIRS && VECTOR_STORE && !defined(HAS_PRO)
-    return ((global const T *)input)[(INPUT_START(at) >> 1) + index];
 #elif READS == PAIRS
     return (T)(fetch(ARGUMENTS, at, 2 * index), fetch(ARGUMENTS, at, 2 * index + 1));
 #elif READS == HALF_SPECTRUM
@@ -206,12 +206,8 @@ INLINE void encode(PARAMETERS, place at, position index, T z) {
 #if WRITES == REAL
     put(ARGUMENTS, at, index, z.x);
 #elif WRITES == PAIRS
-#if DENSE && VECTOR_STORE
-    ((global T *)output)[(OUTPUT_START(at) >> 1) + index] = z;
-#else
     put(ARGUMENTS, at, 2 * index, z.x);
     put(ARGUMENTS, at, 2 * index + 1, z.y);
-#endif
 #elif WRITES == HALF_SPECTRUM
     if (index < OUTPUT_LENGTH)
         put(ARGUMENTS, at, index, (T)(z.x, index ? z.y : 0));

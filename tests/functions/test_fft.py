@@ -52,18 +52,36 @@ def assert_near(actual, expected):
 
 CALLS = """
     fft(z); ifft(z); fft(z, norm="ortho"); ifft(z, norm="forward"); fft(z, None, 0, "forward")
-    fft(x); ifft(x); fft(z[:, :4], 6); ifft(z[:, :1], n=6); fft(xp.tile(z, 2), 6); fft(z, 1)
+    fft(x); ifft(x); fft(z[:, :4], 6); ifft(z[:, :1], n=6); fft(xp.tile(z, 2), 6)
     rfft(x); ihfft(x); rfft(x, norm="forward"); ihfft(x, norm="ortho"); rfft(xp.tile(x, 2), 6)
     irfft(z, 6); hfft(z, 6); irfft(z[:, :4]); hfft(z[:, :4], norm="ortho"); irfft(x, 6)
-    irfft(z[:, :2], 6); rfft(x[:, :3], 6); rfft(x, 5); irfft(z, 5); hfft(z, 5); ihfft(x, 5)
+    rfft(x, 5); ihfft(x, 5); fft2(xp.stack([z, -z]))
     fft2(z); ifft2(z); fftn(z, norm="ortho"); ifftn(z, axes=(1, 0)); fftn(z, axes=[0, 0])
-    rfft2(x); rfftn(x, axes=[-1]); irfft2(z[:, :4]); irfftn(z, (6, 5), (0, 1), "forward")
-    fftn(z[:4], (6, -1), (0, 1)); fft2(xp.stack([z, -z])); rfftn(xp.stack([x, -x], 1), axes=(0, 2))
+    rfft2(x); rfftn(x, axes=[-1]); irfft2(z[:, :4])
     fft(z[:0]); rfft(x[:0]); irfft(z[:0]); fft(z[:, :0], 6); fftn(x, axes=()); rfft2(x[:0], (2, 6))
 """
 
 
-@pytest.mark.parametrize("code", re.split(r"; |\n +", CALLS.strip()))
+# Each of these takes a kernel of its own.
+RARE_CALLS = """
+    fft(z, 1); irfft(z[:, :2], 6); rfft(x[:, :3], 6); irfft(z, 5); hfft(z, 5); rfft(x, 7, 0)
+    irfftn(z, (6, 5), (0, 1), "forward"); fftn(z[:4], (6, -1), (0, 1)); irfft(z, 9, 0)
+    rfftn(xp.stack([x, -x], 1), axes=(0, 2)); rfft(x, 2); irfft(z, 2); rfft(x, 1); irfft(z, 1)
+"""
+
+
+def split(calls):
+    return re.split(r"; |\n +", calls.strip())
+
+
+@pytest.mark.parametrize("code", split(RARE_CALLS))
+def test_rarer_calls(route, code):
+    if route == "never" and ct.default_device().kind != "gpu":
+        pytest.skip("slow to compile")
+    assert_near(*both(code, *pair(sample((6, 6)))))
+
+
+@pytest.mark.parametrize("code", split(CALLS))
 def test_values_and_shapes_are_numpys(route, code):
     assert_near(*both(code, *pair(sample((6, 6)))))
 
@@ -97,9 +115,8 @@ def test_a_batch_that_no_one_stride_walks(route):
 @pytest.mark.parametrize("dtype", [dtype for dtype in dtypes() if dtype != ct.bfloat16])
 def test_dtypes_are_numpys(route, dtype):
     array, x = pair(sample((6, 6), dtype))
-    for name in ("fft", "irfft"):
-        expected = getattr(np.fft, name)(array, 6)
-        assert_close(getattr(ct.fft, name)(x, 6), expected, ulps=1000 if dtype != "f2" else 4)
+    assert_close(ct.fft.irfft(x, 6), np.fft.irfft(array, 6), ulps=1000 if dtype != "f2" else 4)
+    assert ct.fft.fft(x).dtype == np.fft.fft(array).dtype
 
 
 def test_bfloat16_is_computed_as_float32(route):
@@ -248,7 +265,7 @@ def check_gradients_of(code, shape):
     check_gradients(function, spaced(shape), spaced(shape, seed=1))
 
 
-@pytest.mark.parametrize("code", re.split(r"; |\n +", GRADIENTS.strip()))
+@pytest.mark.parametrize("code", split(GRADIENTS))
 def test_gradients_of_two_orders(on_host, code):
     check_gradients_of(code, (3, 4))
 

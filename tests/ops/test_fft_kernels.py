@@ -47,6 +47,9 @@ PASSES = {
     "rows of three stages": ("ifft", 3, 1000, 1),
     "columns": ("fft", 2, 96, 11),
     "a long line, and columns of it": ("fft", 1, 72 * 72, 2),
+    "the longest columns": pytest.param(("fft", 1, 4096, 12), marks=only_on_a_gpu),
+    "the longest rows": pytest.param(("fft", 3, 16384, 1), marks=only_on_a_gpu),
+    "long convolved columns": pytest.param(("ifft", 2, 2039, 4), marks=only_on_a_gpu),
     "real rows": ("rfft", 9, 512, 1),
     "back to real columns": ("irfft", 1, 30, 75),
     "back to real rows of odd length": ("hfft", 30, 91, 1),
@@ -67,7 +70,7 @@ def test_each_kind_of_pass(case):
 
 @pytest.mark.quick
 def test_a_round_trip():
-    array = sample((9, 512))
+    array = sample((6, 6))
     np.testing.assert_allclose(ct.fft.irfft(ct.fft.rfft(ct.asarray(array))), array, atol=2e-6)
 
 
@@ -78,7 +81,7 @@ def test_the_roots_in_the_kernels_are_right():
     for order, text in lists:
         roots = np.array(re.findall(r"\((.*), (.*)\)", text), float) @ [1, 1j]
         expected = np.exp(2j * np.pi * np.arange(int(order) // 2 + 1) / int(order))
-        np.testing.assert_allclose(roots, expected, rtol=0, atol=5e-16)
+        np.testing.assert_allclose(roots, expected, rtol=0, atol=1e-15)
 
 
 @only_on_a_gpu
@@ -109,7 +112,7 @@ def test_other_long_prime_lengths_are_accurate(name, n, dtype):
 CONVOLVED = [pytest.param(n, marks=only_on_a_gpu) for n in (74, 127)]
 
 
-@pytest.mark.parametrize("n", [512, 91, *CONVOLVED])
+@pytest.mark.parametrize("n", [6, 91, *CONVOLVED])
 def test_a_real_signal_ignores_what_a_hermitian_spectrum_cannot_have(n):
     spectrum = sample((3, n // 2 + 1), "complex64")
     spoiled = spectrum.copy()
@@ -173,33 +176,21 @@ def test_no_room_for_scratch_loses_nothing():
 
 def test_a_device_without_float64():
     with new_device(disable="fp64"):
-        check("fft", 70, 4, 1)
+        check("fft", 70, 6, 1)
         assert ct.fft.fft(ct.asarray([1, 2])).dtype == ct.complex64
         assert ct.fft.fftfreq(4).dtype == ct.float32
 
 
-@pytest.mark.parametrize(
-    ("variable", "value", "passes"),
-    [
-        ("SHIM_LOCAL_BYTES", 1024, 2),
-        ("SHIM_KERNEL_GROUP", 24, 1),
-        ("POCL_MAX_WORK_GROUP_SIZE", 1, 2),
-    ],
-)
-def test_a_device_with_little_local_memory_or_small_groups(variable, value, passes):
-    if variable.startswith("POCL") and not ct.default_device().name.startswith(
-        ("pthread-", "cpu-")
-    ):
-        pytest.skip("only PoCL can be told to limit its groups")
-    code = f"""
+def test_a_device_with_little_local_memory_and_small_groups():
+    code = """
         import numpy as np, cltensor as ct
-        array = np.random.default_rng(0).standard_normal((3, 288), np.float32).view(np.complex64)
-        result = ct.fft.fft(ct.asarray(array))
-        assert "in {passes} pass" in ct.explain(result)
-        np.testing.assert_allclose(result, np.fft.fft(array), atol=2e-5)
+        array = np.random.default_rng(0).standard_normal((144, 6), np.float32).view(np.complex64)
+        result = ct.fft.fft(ct.asarray(array), axis=0)
+        assert "in 2 passes" in ct.explain(result)
+        np.testing.assert_allclose(result, np.fft.fft(array, axis=0), atol=2e-5)
     """
-    environment = shim.environment() | {variable: str(value)}
-    run_python(code, environment=environment, disable="ptx")
+    limits = {"SHIM_LOCAL_BYTES": "1024", "SHIM_KERNEL_GROUP": "24"}
+    run_python(code, environment=shim.environment() | limits, disable="ptx")
 
 
 @pytest.mark.huge

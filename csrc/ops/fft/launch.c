@@ -43,8 +43,6 @@ static bool needs_wide_positions(const ct_fft_job *job) {
     X(GROUP, pass->group)                                                            \
     X(FIRST_ACROSS, pass->first_across)                                              \
     X(LAST_ACROSS, pass->last_across)                                                \
-    X(VECTOR_STORE, TUNE("VECTOR", 0))                                               \
-    X(DERIVE, TUNE("DERIVE", 0))                                                     \
     X(STAGED, pass->is_staged)
 
 #define NAME(name, value) #name,

@@ -7,33 +7,36 @@ enum {
     MAX_PRIMES = 64,
     LARGEST_PRIME = 31, /* that has a butterfly */
     LARGEST_RADIX = 16, /* of the other butterflies */
+    PER_ITEM = 16,      /* the elements that an item should keep in registers */
     WARP = 32,
-    BANK_BYTES = 128,               /* of all the banks of local memory together */
+    SECTOR_BYTES = 32,     /* the least that a GPU moves to or from memory */
+    RUN_BYTES = 128,       /* of neighbouring elements, at which memory reaches its full speed */
+    TILE_BYTES = 16 << 10, /* that a group of short lines should have */
+    LONGEST_PART = 1024,   /* of the lines of a transform in several passes */
+    BANK_BYTES = 128,      /* of all the banks of local memory together */
     HOPPER_LOCAL_BYTES = 200 << 10, /* which a kernel may declare, though the driver says less */
 };
 
 /* What a group can hold of one dtype on one device. */
 typedef struct {
     int element_bytes;
-    int per_item; /* the elements that an item should keep in registers */
     int max_group;
     int capacity;  /* in elements, without gaps */
     int tile_room; /* in elements, with them */
 } limits;
 
 static limits limits_of(const ct_device_info *info, ct_dtype dtype) {
-    bool is_hopper = TUNE("HOPPER", info->compute_capability == 90);
-    limits limits = {.element_bytes = ct_dtype_size(dtype), .per_item = TUNE("HELD", 16)};
+    bool is_hopper = info->compute_capability == 90;
+    limits limits = {.element_bytes = ct_dtype_size(dtype)};
     int64_t local_bytes = is_hopper ? HOPPER_LOCAL_BYTES : ct_min(info->local_bytes, 64 << 10);
-    limits.max_group = (int)ct_min(info->max_group_size,
-                                   is_hopper ? TUNE("GROUP", 8192 / limits.element_bytes) : 256);
+    limits.max_group =
+        (int)ct_min(info->max_group_size, is_hopper ? 8192 / limits.element_bytes : 256);
     limits.tile_room = (int)(local_bytes / limits.element_bytes);
-    limits.capacity = (int)ct_min(limits.tile_room * 3 / 4, ct_max(limits.max_group, 8) * 16);
+    limits.capacity = (int)ct_min(limits.tile_room * 3 / 4, ct_max(limits.max_group, 8) * PER_ITEM);
     return limits;
 }
 
-/* List the prime factors of `n` that have a butterfly, largest first. Returns what is left of it.
- */
+/* List the prime factors of `n` that have a butterfly, largest first. Returns the rest of it. */
 static int64_t factorize(int64_t n, int *primes, int *count) {
     static const int candidates[] = {LARGEST_PRIME, 29, 23, 19, 17, 13, 11, 7, 5, 3, 2};
     *count = 0;
@@ -104,14 +107,14 @@ static void tile(const limits *limits, int64_t inner, ct_fft_pass *pass) {
 
     bool reads_across = pass->parts * inner > 1;
     int run_bytes = pass->length / pass->radices[0] * limits->element_bytes;
-    pass->is_staged = !reads_across && run_bytes < TUNE("STAGED", 64);
+    pass->is_staged = !reads_across && run_bytes < 2 * SECTOR_BYTES;
     pass->first_across = reads_across || pass->is_staged;
     pass->last_across =
         pass->parts == 1 || pass->stage_count == 1 ? pass->first_across : pass->done * inner >= 4;
 
-    int lines = (int)ct_max(TUNE("TILE", 2048) / ct_max(pass->length, 4), 1);
+    int lines = (int)ct_max(TILE_BYTES / limits->element_bytes / ct_max(pass->length, 4), 1);
     if (reads_across)
-        lines = (int)ct_max(lines, TUNE("RUN", 128) / limits->element_bytes);
+        lines = (int)ct_max(lines, RUN_BYTES / limits->element_bytes);
     lines = (int)ct_max(ct_min(lines, limits->capacity / pass->length), 1);
     pass->lines = pass->first_across ? power_of_two_down(lines) : lines;
     while (pass->lines > 1 && pass->lines * pitch_of(limits, pass) > limits->tile_room)
@@ -121,7 +124,7 @@ static void tile(const limits *limits, int64_t inner, ct_fft_pass *pass) {
     int64_t items = 1;
     for (int stage = 0; stage < pass->stage_count; stage++) {
         int radix = pass->radices[stage];
-        int64_t rounds = ct_min(ct_max(limits->per_item / radix, 1), 4);
+        int64_t rounds = ct_min(ct_max(PER_ITEM / radix, 1), 4);
         items = ct_max(items, ct_divide_up(pass->lines * pass->length / radix, rounds));
     }
     pass->group = (int)ct_min(ct_round_up(items, WARP), limits->max_group);
@@ -171,12 +174,13 @@ static void convolve_signal(ct_fft_plan *plan, int limit) {
     plan->passes[0].chirps_input = plan->passes[plan->pass_count - 1].chirps_output = true;
 }
 
-/* Lines that are not dense must share a group with their neighbours, and so be shorter. */
+/* Lines that are not dense must share a group with their neighbours, and so be shorter: enough of
+ * them to fill a sector, or two if their rows do not start at one. */
 static void choose_passes(const limits *limits, int64_t inner, ct_fft_plan *plan) {
-    int across = limits->capacity * limits->element_bytes / 32;
-    int longest_whole = (int)(inner == 1 ? ct_min(limits->capacity, TUNE("ALONG", 16384))
-                                         : ct_min(across, TUNE("ACROSS", 2048)));
-    int longest_part = (int)ct_min(across, TUNE("PART", 1024));
+    int across = limits->capacity * limits->element_bytes / SECTOR_BYTES;
+    bool is_aligned = inner % (SECTOR_BYTES / limits->element_bytes) == 0;
+    int longest_whole = inner == 1 ? limits->capacity : is_aligned ? across : across / 2;
+    int longest_part = (int)ct_min(across, LONGEST_PART);
     int primes[MAX_PRIMES], prime_count;
     int64_t n = plan->signal_length, rough = factorize(n, primes, &prime_count);
     if (rough == 1)

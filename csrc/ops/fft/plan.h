@@ -5,9 +5,6 @@
 #include "fusion/attachment.h"
 #include "graph/primitive.h"
 
-#include <stdlib.h>
-#define TUNE(name, value) (getenv("FFT_" name) ? atoi(getenv("FFT_" name)) : (value))
-
 enum { CT_FFT_MAX_STAGES = 7, CT_FFT_MAX_PASSES = 48 };
 
 /* Lengths stay below this, so that no plan needs more passes, and no table's index overflows. */
@@ -31,8 +28,7 @@ typedef enum {
     CT_FORM_COMPLEX,
     CT_FORM_REAL,          /* only its real parts */
     CT_FORM_PAIRS,         /* as a real signal of twice the length */
-    CT_FORM_HALF_SPECTRUM, /* its first half, as it is the spectrum of a real signal of odd length
-                            */
+    CT_FORM_HALF_SPECTRUM, /* its first half, as the spectrum of a real signal of odd length */
     CT_FORM_TANGLED,       /* it is half a real signal's spectrum, kept as that of the pairs */
     CT_FORM_UNTANGLED,     /* the reverse */
 } ct_fft_form;
@@ -53,8 +49,7 @@ typedef struct {
     int lines, pitch, group;
     /* Whether neighbouring items take neighbouring lines, in the first stages and in the last. */
     bool first_across, last_across;
-    /* Whether lines are so short that they are copied to and from the tile in the order of memory.
-     */
+    /* Whether lines are so short that they go to and from the tile in the order of memory. */
     bool is_staged;
 } ct_fft_pass;
 
