@@ -115,8 +115,9 @@ static ct_status write_call(ct_driver *driver, ct_value *value, const ct_attache
     ct_pending_call *pending = value->detail->pending;
     const ct_call *call = &pending->call;
     ct_value *operands[CT_MAX_INPUTS];
+    int input_count = prologue ? 0 : call->input_count;
     pending->references++;
-    for (int i = 0; i < call->input_count; i++)
+    for (int i = 0; i < input_count; i++)
         operands[i] = ct_value_retain(value->operands[i].value);
 
     ct_text_printf(e->text, "kernel %d, %s%s ", ++e->kernels,
@@ -125,11 +126,9 @@ static ct_status write_call(ct_driver *driver, ct_value *value, const ct_attache
     ct_text_append(e->text, "\n");
     if (prologue)
         write_attached(e, "prologue", prologue);
-    for (int i = 0; i < call->input_count; i++) {
-        if (!prologue) {
-            ct_text_append(e->text, "  reads ");
-            write_value(e, operands[i], call->inputs[i].dtype, distinct_bytes(&call->inputs[i]));
-        }
+    for (int i = 0; i < input_count; i++) {
+        ct_text_append(e->text, "  reads ");
+        write_value(e, operands[i], call->inputs[i].dtype, distinct_bytes(&call->inputs[i]));
         ct_value_release(operands[i]);
     }
     if (epilogue)

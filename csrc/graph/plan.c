@@ -204,18 +204,18 @@ ct_plan_outcome ct_plan_value(ct_plan *plan, ct_value *value, ct_value *const *c
 /* ---- Epilogues. ---- */
 
 /* Whether something would still need `value` after the plan has run. Only values that the plan
- * inlines, and nothing else refers to, go away with it. */
-static bool outlives(const ct_plan *plan, ct_value *value, uint64_t inlined) {
+ * inlines, and nothing else refers to, go away with it. Those are stamped `gone` once known. */
+static bool outlives(const ct_plan *plan, ct_value *value, uint64_t inlined, uint64_t gone) {
     if (ct_value_is_held(value))
         return true;
     for (const ct_edge *operand = value->readers; operand; operand = operand->next) {
         ct_value *reader = operand->reader;
-        if (reader->assumed == plan->inliner.assumed || is_output(plan, reader) ||
-            reader->stamp == inlined + 1)
+        if (reader->assumed == plan->inliner.assumed || ct_plan_stores(plan, reader) ||
+            reader->stamp == gone)
             continue;
-        if (reader->stamp != inlined || outlives(plan, reader, inlined))
+        if (reader->stamp != inlined || outlives(plan, reader, inlined, gone))
             return true;
-        reader->stamp = inlined + 1;
+        reader->stamp = gone;
     }
     return false;
 }
@@ -227,13 +227,11 @@ bool ct_plan_make_epilogue(ct_plan *plan) {
         return false;
     add_intermediates(plan, NULL, NULL);
 
-    /* The second stamp marks the values that are known to go away. */
     uint64_t inlined = ct_value_new_stamp();
-    (void)ct_value_new_stamp();
     for (int i = 0; i < inliner->visit_count; i++)
         inliner->visits[i].value->stamp = inlined;
     const ct_placement *in_order = &inliner->program.accesses[plan->outputs[0].slot].at;
-    return !outlives(plan, source, inlined) ||
+    return !outlives(plan, source, inlined, ct_value_new_stamp()) ||
            add_output(plan, ct_inliner_add(inliner, source, in_order));
 }
 

@@ -73,7 +73,7 @@ static int split(int64_t n, int limit, int *factors) {
 
 /* One of only four lengths in each octave, so that many convolutions share their kernels. */
 static int64_t convolution_length(int64_t n) {
-    return ct_round_up(2 * n, ct_power_of_two_up(2 * n) / 8);
+    return ct_round_up(2 * n, ct_max(ct_power_of_two_up(2 * n) / 8, 1));
 }
 
 static int power_of_two_down(int n) { return (int)ct_power_of_two_up(n + 1) / 2; }
@@ -93,7 +93,7 @@ static int length_with_gaps(const ct_fft_pass *pass) {
  * that they take from each line. */
 static int pitch_of(const limits *limits, const ct_fft_pass *pass) {
     int pitch = length_with_gaps(pass);
-    if (!pass->first_across || pass->lines == 1)
+    if (!pass->first_across || pass->lines <= 1)
         return pitch;
     int run = (int)ct_max(BANK_BYTES / limits->element_bytes / pass->lines, 1);
     return (int)(ct_divide_up(pitch, run) | 1) * run;
