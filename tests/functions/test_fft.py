@@ -243,6 +243,30 @@ def test_scipys_functions_use_ours():
     run_python(code, environment={"SCIPY_ARRAY_API": "1"})
 
 
+SCIPY_CALLS = """
+    fft(x); ifft(x, 4, 0, "ortho", True, -1); rfft(x=x, workers=2); irfft(x.astype("f2"))
+    ihfft(x); fft2(x); ifftn(x, 4); rfftn(x, axes=0); irfft2(x, (3, 5)); hfftn(x, norm="forward")
+    hfft(x, n=5); ihfft2(x); ihfftn(x); hfft2(x * 1j, axes=(0, 1))
+"""
+
+
+@pytest.mark.parametrize("code", split(SCIPY_CALLS))
+def test_as_scipys_backend(on_host, code):
+    scipys = pytest.importorskip("scipy.fft")
+    array, x = pair(sample((2, 3, 4)))
+    with scipys.set_backend(ct.fft):
+        result, expected = (eval(code, vars(scipys) | {"x": each}) for each in (x, array))
+    assert (type(result), type(expected)) == (ct.Tensor, np.ndarray)
+    assert_near(result, expected)
+
+
+def test_scipy_keeps_the_transforms_that_are_not_ours(on_host):
+    scipys = pytest.importorskip("scipy.fft")
+    array, x = pair(sample(6))
+    with scipys.set_backend(ct.fft):
+        np.testing.assert_array_equal(scipys.dctn(x), scipys.dctn(array))
+
+
 def test_the_functions_are_numpys_and_pickle_by_their_public_names():
     assert set(ct.fft.__all__) == set(np.fft.__all__)
     assert b"cltensor.fft\nrfft2" in pickle.dumps(ct.fft.rfft2, 0)

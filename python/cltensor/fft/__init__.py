@@ -5,6 +5,8 @@ those on a CPU device.
 """
 
 from ._frequencies import fftfreq, fftshift, ifftshift, rfftfreq
+from ._scipy_backend import __ua_domain__ as __ua_domain__
+from ._scipy_backend import __ua_function__ as __ua_function__
 from ._transforms import (
     fft,
     fft2,

@@ -24,7 +24,7 @@ from ._run import run
 Integers: TypeAlias = Sequence[SupportsIndex] | None
 
 
-def _along_axis(
+def along_axis(
     function: Function,
     a: ArrayLike,
     n: SupportsIndex | None,
@@ -32,12 +32,13 @@ def _along_axis(
     norm: Norm | None,
     out: Tensor | None,
 ) -> Tensor:
+    """`fft` and its kin."""
     x, length = beside(a, out), None if n is None else index(n)
     result = run(plan_for_axis(function, x.shape, x.strides, length, index(axis), norm), x)
     return result if out is None else written(function.name, result, out)
 
 
-def _along_axes(
+def along_axes(
     name: str,
     last: Function,
     a: ArrayLike,
@@ -46,6 +47,7 @@ def _along_axes(
     norm: Norm | None,
     out: Tensor | None,
 ) -> Tensor:
+    """`fftn` and its kin. `last` is for the last of `axes`."""
     x = beside(a, out)
     lengths = None if s is None else tuple(None if n is None else index(n) for n in s)
     indices = None if axes is None else tuple(map(index, axes))
@@ -61,7 +63,7 @@ def fft(
     out: Tensor | None = None,
 ) -> Tensor:
     """The Fourier transform along `axis`, which is first cut or padded with zeros to `n`."""
-    return _along_axis(FFT, a, n, axis, norm, out)
+    return along_axis(FFT, a, n, axis, norm, out)
 
 
 def ifft(
@@ -72,7 +74,7 @@ def ifft(
     out: Tensor | None = None,
 ) -> Tensor:
     """The inverse of `fft`."""
-    return _along_axis(IFFT, a, n, axis, norm, out)
+    return along_axis(IFFT, a, n, axis, norm, out)
 
 
 def rfft(
@@ -83,7 +85,7 @@ def rfft(
     out: Tensor | None = None,
 ) -> Tensor:
     """The first `n // 2 + 1` bins of a real signal's transform; the rest are their conjugates."""
-    return _along_axis(RFFT, a, n, axis, norm, out)
+    return along_axis(RFFT, a, n, axis, norm, out)
 
 
 def irfft(
@@ -94,7 +96,7 @@ def irfft(
     out: Tensor | None = None,
 ) -> Tensor:
     """The inverse of `rfft`: a real signal of length `n`, which by default is even."""
-    return _along_axis(IRFFT, a, n, axis, norm, out)
+    return along_axis(IRFFT, a, n, axis, norm, out)
 
 
 def hfft(
@@ -105,7 +107,7 @@ def hfft(
     out: Tensor | None = None,
 ) -> Tensor:
     """The real transform, of length `n`, of a Hermitian signal of which `a` is the first half."""
-    return _along_axis(HFFT, a, n, axis, norm, out)
+    return along_axis(HFFT, a, n, axis, norm, out)
 
 
 def ihfft(
@@ -116,7 +118,7 @@ def ihfft(
     out: Tensor | None = None,
 ) -> Tensor:
     """The inverse of `hfft`."""
-    return _along_axis(IHFFT, a, n, axis, norm, out)
+    return along_axis(IHFFT, a, n, axis, norm, out)
 
 
 def fftn(
@@ -127,7 +129,7 @@ def fftn(
     out: Tensor | None = None,
 ) -> Tensor:
     """The Fourier transform along each of `axes`, which are first cut or padded to `s`."""
-    return _along_axes("fftn", FFT, a, s, axes, norm, out)
+    return along_axes("fftn", FFT, a, s, axes, norm, out)
 
 
 def ifftn(
@@ -138,7 +140,7 @@ def ifftn(
     out: Tensor | None = None,
 ) -> Tensor:
     """The inverse of `fftn`."""
-    return _along_axes("ifftn", IFFT, a, s, axes, norm, out)
+    return along_axes("ifftn", IFFT, a, s, axes, norm, out)
 
 
 def rfftn(
@@ -149,7 +151,7 @@ def rfftn(
     out: Tensor | None = None,
 ) -> Tensor:
     """`rfft` along the last of `axes`, and `fft` along the others."""
-    return _along_axes("rfftn", RFFT, a, s, axes, norm, out)
+    return along_axes("rfftn", RFFT, a, s, axes, norm, out)
 
 
 def irfftn(
@@ -160,7 +162,7 @@ def irfftn(
     out: Tensor | None = None,
 ) -> Tensor:
     """The inverse of `rfftn`: a real signal whose `axes` have the lengths `s`."""
-    return _along_axes("irfftn", IRFFT, a, s, axes, norm, out)
+    return along_axes("irfftn", IRFFT, a, s, axes, norm, out)
 
 
 def fft2(
@@ -171,7 +173,7 @@ def fft2(
     out: Tensor | None = None,
 ) -> Tensor:
     """`fftn`, by default over the last two axes."""
-    return _along_axes("fft2", FFT, a, s, axes, norm, out)
+    return along_axes("fft2", FFT, a, s, axes, norm, out)
 
 
 def ifft2(
@@ -182,7 +184,7 @@ def ifft2(
     out: Tensor | None = None,
 ) -> Tensor:
     """`ifftn`, by default over the last two axes."""
-    return _along_axes("ifft2", IFFT, a, s, axes, norm, out)
+    return along_axes("ifft2", IFFT, a, s, axes, norm, out)
 
 
 def rfft2(
@@ -193,7 +195,7 @@ def rfft2(
     out: Tensor | None = None,
 ) -> Tensor:
     """`rfftn`, by default over the last two axes."""
-    return _along_axes("rfft2", RFFT, a, s, axes, norm, out)
+    return along_axes("rfft2", RFFT, a, s, axes, norm, out)
 
 
 def irfft2(
@@ -204,4 +206,4 @@ def irfft2(
     out: Tensor | None = None,
 ) -> Tensor:
     """`irfftn`, by default over the last two axes."""
-    return _along_axes("irfft2", IRFFT, a, s, axes, norm, out)
+    return along_axes("irfft2", IRFFT, a, s, axes, norm, out)
