@@ -42,29 +42,38 @@ def check(name, outer, n, inner, dtype="complex64"):
     return plan
 
 
-PASSES = {
+SHORT = {
     "short rows, by way of the tile": ("fft", 70, 21, 1),
     "rows of three stages": ("ifft", 3, 1000, 1),
     "columns": ("fft", 2, 96, 11),
-    "a long line, and columns of it": ("fft", 1, 72 * 72, 2),
-    "the longest columns": pytest.param(("fft", 1, 4096, 12), marks=only_on_a_gpu),
-    "the longest rows": pytest.param(("fft", 3, 16384, 1), marks=only_on_a_gpu),
-    "long convolved columns": pytest.param(("ifft", 2, 2039, 4), marks=only_on_a_gpu),
     "real rows": ("rfft", 9, 512, 1),
     "back to real columns": ("irfft", 1, 30, 75),
     "back to real rows of odd length": ("hfft", 30, 91, 1),
-    "a long real line": ("ihfft", 1, 2 * 72 * 72, 2),
     "a convolution": ("ifft", 9, 127, 1),
-    "a long line with a large prime factor": pytest.param(
-        ("irfft", 1, 2 * 37 * 72, 2), marks=only_on_a_gpu
-    ),
-    "a convolution of real rows": pytest.param(("rfft", 30, 74, 1), marks=only_on_a_gpu),
+}
+FURTHER = {
+    "the longest columns": ("fft", 1, 4096, 12),
+    "the longest rows": ("fft", 3, 16384, 1),
+    "long convolved columns": ("ifft", 2, 2039, 4),
+    "a long line with a large prime factor": ("irfft", 1, 2 * 37 * 72, 2),
+    "a convolution of real rows": ("rfft", 30, 74, 1),
 }
 
 
 @pytest.mark.kernels
-@pytest.mark.parametrize("case", PASSES.values(), ids=PASSES)
+@pytest.mark.parametrize("case", SHORT.values(), ids=SHORT)
 def test_each_kind_of_pass(case):
+    check(*case)
+
+
+@pytest.mark.parametrize(("name", "n"), [("fft", 72 * 72), ("ihfft", 2 * 72 * 72)])
+def test_long_lines_take_several_passes(name, n):
+    assert "passes" in check(name, 1, n, 2)
+
+
+@only_on_a_gpu
+@pytest.mark.parametrize("case", FURTHER.values(), ids=FURTHER)
+def test_further_passes(case):
     check(*case)
 
 
