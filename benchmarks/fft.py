@@ -54,7 +54,8 @@ class Case:
         numbers = xp.tile(library.upload(noise(self.precision)), 2 * size // PERIOD + 1)
         real = numbers[:size].reshape(self.shape)
         if self.name == "filter":
-            return real, numbers[-math.prod(half) :].reshape(half)
+            weights = numbers[-math.prod(half) :].reshape(half)
+            return real, weights + xp.roll(weights[::-1], 1, 0)
         if self.name.startswith("irfft"):
             return (getattr(xp.fft, self.name[1:])(real),)
         if self.name.startswith("rfft"):

@@ -2,15 +2,17 @@
  * elementwise. Otherwise the work gets its own kernel, with the same result. */
 #include "graph/attach.h"
 
-/* With fewer elements, the launch that is saved does not repay a compile of the primitive. */
-enum { FEWEST_ELEMENTS = 1 << 16 };
+/* The caller waits for each compile of a primitive, which too few elements would not repay. It
+ * takes more where the host can stand in for the separate kernel while that compiles. */
+enum { FEWEST_ELEMENTS = 1 << 16, FEWEST_BESIDE_HOST = 1 << 20 };
 
 bool ct_call_takes_attachments(const ct_value *value) {
     const ct_device_info *info = &value->device->info;
     return !value->buffer && value->kind == CT_VALUE_CALL &&
            value->detail->pending->call.primitive->takes_attachments && info->fuses &&
            (info->jit == CT_JIT_ALWAYS ||
-            (info->jit == CT_JIT_AUTO && value->size >= FEWEST_ELEMENTS));
+            (info->jit == CT_JIT_AUTO &&
+             value->size >= (info->uses_host ? FEWEST_BESIDE_HOST : FEWEST_ELEMENTS)));
 }
 
 static bool is_realized(const ct_driver *driver, const ct_value *value) {

@@ -147,6 +147,14 @@ def test_only_large_transforms_are_compiled_for_it(settings, size, is_attached):
         assert ("prologue" in ct.explain(ct.fft.fft(-z))) == is_attached
 
 
+@only_on_a_gpu
+@pytest.mark.parametrize("size", [2**19, 2**20])
+def test_beside_the_host_they_must_be_larger(size):
+    with new_device(host="auto", jit="auto"):
+        z = ct.asarray(np.ones(size, np.complex64))
+        assert ("prologue" in ct.explain(ct.fft.fft(-z))) == (size == 2**20)
+
+
 def test_no_room_for_an_epilogues_results_loses_nothing():
     array = sample((2**12, 4), "complex64")
     with new_device(host="never", jit="always", memory_limit=5 * array.nbytes // 2):

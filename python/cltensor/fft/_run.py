@@ -99,7 +99,11 @@ def _on_host(plan: Plan, x: Tensor, dtype: DType) -> Tensor:
         _stored_shape(plan), _result_dtype(plan, dtype), x.device
     )
     if not shared:
-        return host_result(plan.name, _in_numpy(plan.steps[-1], plan.norm, array), x.device)
+        array = _in_numpy(plan.steps[-1], plan.norm, array)
+        if not plan.order:
+            return host_result(plan.name, array, x.device)
+        stored = np.ascontiguousarray(array.transpose(plan.order))
+        return permute_inv(host_result(plan.name, stored, x.device), plan.order)
     result, out = shared
     if plan.order:
         result, out = permute_inv(result, plan.order), out.transpose(np.argsort(plan.order))
