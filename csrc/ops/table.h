@@ -8,6 +8,7 @@
     X(compress)          \
     X(correlate)         \
     X(count_mask)        \
+    X(fft)               \
     X(interp)            \
     X(matmul)            \
     X(partition)         \
