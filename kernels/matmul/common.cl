@@ -29,8 +29,10 @@
 #define ELEMENT double
 #elif defined(FORMAT_complex64)
 #define ELEMENT float2
+#define PART float
 #elif defined(FORMAT_complex128)
 #define ELEMENT double2
+#define PART double
 #endif
 
 #ifndef NUMBER
@@ -75,16 +77,21 @@ INLINE element narrow(number x) {
 #endif
 
 /* An operand is a stack of `count` lines of k elements: the rows of A, or the columns of B. This
- * and the next are ct_lines and ct_geometry of csrc/ops/matmul/route.h. */
+ * and the next two are ct_lines, ct_target and ct_geometry of csrc/ops/matmul. */
 typedef struct {
     long count, offset, batch_stride, line_stride, depth_stride;
 } lines;
+
+typedef struct {
+    long offset, batch_stride, pitch, subtracts;
+} target;
 
 typedef struct {
     long batch, k;
     lines a, b;
     long tile_m, tile_n, span;
     long tiles_m, tiles_n, pieces, tasks;
+    target out;
 } geometry;
 
 /* `out` takes elements, or numbers if k is cut into pieces. */
@@ -124,8 +131,17 @@ INLINE task locate(const geometry g, long index) {
           t.start * g.a.depth_stride;
     t.b = g.b.offset + t.batch * g.b.batch_stride + t.column * g.b.line_stride +
           t.start * g.b.depth_stride;
-    t.out = (layer * g.a.count + t.row) * g.b.count + t.column;
+    t.out = g.out.offset + layer * g.out.batch_stride + t.row * g.out.pitch + t.column;
     return t;
+}
+
+/* Whether sums are to be subtracted from the numbers in `out`, which only two formats offer. */
+INLINE bool subtracts(const geometry g) {
+#if defined(FORMAT_float32) || defined(FORMAT_float64)
+    return g.out.subtracts;
+#else
+    return false;
+#endif
 }
 
 INLINE void store(const geometry g, global void *out, long index, number sum) {

@@ -1,25 +1,65 @@
-/* Products of real dtypes on a CPU. A group is one item, looping in vectors of WIDTH numbers. */
+/* Products on a CPU. A group is one item, looping in vectors of WIDTH numbers. */
 #include "matmul/common.cl"
 
 #define KERNEL kernel __attribute__((reqd_work_group_size(1, 1, 1)))
 
 /* PoCL compiles a kernel's own body three times over, so the work is done in OUTLINE functions. */
 
+#ifdef PART
+/* Complex numbers lie in a vector of twice as many PARTS. Only `dot` and `sweep` have them. */
+typedef GLUE(PART, PARTS) numbers, elements;
+#define LOAD(index, from) GLUE(vload, PARTS)(index, (const PART *)(from))
+#define STORE(x, index, to) GLUE(vstore, PARTS)(x, index, (PART *)(to))
+#define CONVERT_EACH(scalar, x) (x)
+
+/* Swizzles: each real part twice, each imaginary part twice, and the two exchanged. */
+#define SWIZZLE(x, which) x.GLUE(which, PARTS)
+#define REAL2 s00
+#define REAL4 s0022
+#define REAL8 s00224466
+#define REAL16 s0022446688aaccee
+#define IMAGINARY2 s11
+#define IMAGINARY4 s1133
+#define IMAGINARY8 s11335577
+#define IMAGINARY16 s1133557799bbddff
+#define CROSSED2 s10
+#define CROSSED4 s1032
+#define CROSSED8 s10325476
+#define CROSSED16 s1032547698badcfe
+
+INLINE numbers in_each_lane(number x) {
+    numbers all;
+    all.even = x.x, all.odd = x.y;
+    return all;
+}
+
+/* The same roundings as for one complex number. */
+INLINE numbers multiply_add_lanes(numbers a, numbers b, numbers sum) {
+    numbers turned = SWIZZLE(b, CROSSED) * in_each_lane((number)(-1, 1));
+    return SWIZZLE(a, IMAGINARY) * turned + (SWIZZLE(a, REAL) * b + sum);
+}
+#undef MULTIPLY_ADD
+#define MULTIPLY_ADD multiply_add_lanes
+#else
 typedef GLUE(NUMBER, WIDTH) numbers;
+typedef GLUE(ELEMENT, WIDTH) elements;
 #define LOAD GLUE(vload, WIDTH)
 #define STORE GLUE(vstore, WIDTH)
 #define CONVERT_EACH(scalar, x) GLUE(convert_, GLUE(scalar, WIDTH))(x)
 
+INLINE numbers in_each_lane(number x) { return x; }
+#endif
+
 /* Drivers may split vloadn and vstoren into scalars; a packed struct is one unaligned move. */
 typedef struct __attribute__((packed)) {
-    GLUE(ELEMENT, WIDTH) all;
+    elements all;
 } unaligned_elements;
 
 INLINE numbers load_lanes(global const element *from) {
 #if defined(FORMAT_float16)
     return GLUE(vload_half, WIDTH)(0, (global const half *)from);
 #else
-    GLUE(ELEMENT, WIDTH) x = ((global const unaligned_elements *)from)->all;
+    elements x = ((global const unaligned_elements *)from)->all;
 #if defined(FORMAT_bfloat16)
     return GLUE(as_float, WIDTH)(CONVERT_EACH(uint, x) << 16);
 #elif defined(FORMAT_bool)
@@ -36,12 +76,14 @@ INLINE numbers gather_lanes(global const element *from, long stride, long count)
         return load_lanes(from);
     number lanes[WIDTH];
     for (int i = 0; i < WIDTH; i++)
-        lanes[i] = i < count ? widen(from[i * stride]) : 0;
+        lanes[i] = i < count ? widen(from[i * stride]) : (number)0;
     return LOAD(0, lanes);
 }
 
 /* Store the first `count` lanes. */
 INLINE void store_lanes(const geometry g, global void *out, long index, numbers sums, long count) {
+    if (subtracts(g))
+        sums = gather_lanes((global element *)out + index, 1, count) - sums;
     if (sizeof(element) == sizeof(number) && count >= WIDTH) {
         global element *to = (global element *)out + index;
         ((global unaligned_elements *)to)->all = CONVERT_EACH(ELEMENT, sums);
@@ -101,7 +143,8 @@ KERNEL void matmul_dot(PRODUCT_PARAMETERS) {
         dot_tile(g, a, b, out, locate(g, index));
 }
 
-/* A tile has at most SWEEP_LINES lines. */
+/* A tile has at most SWEEP_LINES lines. The vector is the first factor, as a complex one of those
+ * takes more shuffles. */
 OUTLINE void sweep_tile(PRODUCT_PARAMETERS, const task t) {
     int count = min(g.tile_m, g.a.count - t.row), vectors = (count + WIDTH - 1) / WIDTH;
     numbers sums[SWEEP_LINES / WIDTH];
@@ -110,16 +153,17 @@ OUTLINE void sweep_tile(PRODUCT_PARAMETERS, const task t) {
     for (long p = 0; p < t.depth; p += STREAMS) {
         global const element *x = a + t.a + p * g.a.depth_stride;
         int streams = min(t.depth - p, (long)STREAMS);
-        number right[STREAMS];
+        numbers right[STREAMS];
 #pragma unroll
         for (int i = 0; i < STREAMS; i++)
-            right[i] = i < streams ? widen(b[t.b + (p + i) * g.b.depth_stride]) : 0;
+            right[i] =
+                in_each_lane(i < streams ? widen(b[t.b + (p + i) * g.b.depth_stride]) : (number)0);
         int dense = g.a.line_stride == 1 && streams == STREAMS ? count / WIDTH : 0;
         for (int v = 0; v < dense; v++) {
             numbers sum = 0;
 #pragma unroll
             for (int i = 0; i < STREAMS; i++)
-                sum = MULTIPLY_ADD(load_lanes(x + i * g.a.depth_stride + v * WIDTH), right[i], sum);
+                sum = MULTIPLY_ADD(right[i], load_lanes(x + i * g.a.depth_stride + v * WIDTH), sum);
             sums[v] = ADD(sums[v], sum);
         }
         for (int v = dense; v < vectors; v++) {
@@ -127,7 +171,7 @@ OUTLINE void sweep_tile(PRODUCT_PARAMETERS, const task t) {
             for (int i = 0; i < streams; i++) {
                 numbers left = gather_lanes(x + i * g.a.depth_stride + v * WIDTH * g.a.line_stride,
                                             g.a.line_stride, count - v * WIDTH);
-                sum = MULTIPLY_ADD(left, right[i], sum);
+                sum = MULTIPLY_ADD(right[i], left, sum);
             }
             sums[v] = ADD(sums[v], sum);
         }
@@ -144,6 +188,7 @@ KERNEL void matmul_sweep(PRODUCT_PARAMETERS) {
 /* ---- Matrices. Each worker packs `slice` steps of k of its tile's operands into panels, and
  * multiplies them in blocks of ROWS x COLUMNS sums, which fill the vector registers. ---- */
 
+#ifndef PART
 #define COLUMNS (2 * WIDTH)
 
 /* The rows of A that stay in the second-level cache while B's panels pass. */
@@ -250,7 +295,7 @@ OUTLINE void multiply_tile(PRODUCT_PARAMETERS, const task t, global number *slab
                         if (!last)
                             kept[i] = sum;
                         else if (down < rows)
-                            store_lanes(g, out, t.out + down * g.b.count + across, sum,
+                            store_lanes(g, out, t.out + down * g.out.pitch + across, sum,
                                         columns - across);
                     }
                     kept += 2 * ROWS;
@@ -262,3 +307,4 @@ KERNEL void matmul_packed(PRODUCT_PARAMETERS, global number *slabs, long slab_si
     FOR_EACH_TASK(index)
         multiply_tile(g, a, b, out, locate(g, index), slabs + get_group_id(0) * slab_size, slice);
 }
+#endif

@@ -32,12 +32,29 @@ INLINE void trade(uint *low, uint *high, int distance) {
 }
 #endif
 
+/* For an update, before `store_fragments`: subtract those fragments from the target's numbers. */
+INLINE void subtract_fragments(const geometry g, const task t, global const number *out, int row,
+                               int column, number *sums, int count) {
+    int lane = get_local_id(0) % 32;
+    row += lane / 4;
+    column += lane % 4 * 2;
+    out += t.out + row * g.out.pitch + column;
+    int rows_left = min(g.a.count - t.row, g.tile_m) - row;
+    int columns_left = min(g.b.count - t.column, g.tile_n) - column;
+#pragma unroll
+    for (int i = 0; i < 4 * count; i++) {
+        int down = i / 2 % 2 * 8, across = i / 4 * 8 + i % 2;
+        bool inside = down < rows_left && across < columns_left;
+        sums[i] = (inside ? out[down * g.out.pitch + across] : 0) - sums[i];
+    }
+}
+
 /* Store `count` fragments, a multiple of four, that lie side by side from `row` and `column` of the
  * task's tile. The whole warp calls this. */
 INLINE void store_fragments(const geometry g, const task t, global void *out, int row, int column,
                             const number *sums, int count) {
     int lane = get_local_id(0) % 32;
-    long n = g.b.count, first = t.out + (row + lane / 4) * n + column;
+    long n = g.b.count, pitch = g.out.pitch, first = t.out + (row + lane / 4) * pitch + column;
     long rows_left = g.a.count - t.row - row - lane / 4;
     int columns_left = min(n - t.column, g.tile_n) - column;
     bool wide = g.pieces > 1 || sizeof(element) == sizeof(number);
@@ -58,7 +75,7 @@ INLINE void store_fragments(const geometry g, const task t, global void *out, in
             trade(&w[0], &w[2], 2);
             trade(&w[1], &w[3], 2);
             if (lower * 8 < rows_left && across < columns_left)
-                *(global uint4 *)((global element *)out + first + lower * 8 * n + across) =
+                *(global uint4 *)((global element *)out + first + lower * 8 * pitch + across) =
                     (uint4)(w[0], w[1], w[2], w[3]);
         }
         return;
@@ -69,10 +86,10 @@ INLINE void store_fragments(const geometry g, const task t, global void *out, in
     columns_left -= lane % 4 * 2;
 #pragma unroll
     for (int lower = 0; lower < 2; lower++) {
-        global number *to = (global number *)out + first + lower * 8 * n;
+        global number *to = (global number *)out + first + lower * 8 * pitch;
         const number *from = sums + lower * 2;
         int limit = lower * 8 < rows_left ? columns_left : 0;
-        if (wide && n % 2 == 0) {
+        if (wide && (n | pitch | t.out) % 2 == 0) {
 #pragma unroll
             for (int i = 0; i < count; i++)
                 if (8 * i < limit)
@@ -84,7 +101,7 @@ INLINE void store_fragments(const geometry g, const task t, global void *out, in
                     to[i / 2 * 8 + i % 2] = from[i / 2 * 4 + i % 2];
         } else {
 #ifdef INPUT
-            global element *narrow_to = (global element *)out + first + lower * 8 * n;
+            global element *narrow_to = (global element *)out + first + lower * 8 * pitch;
 #pragma unroll
             for (int i = 0; i < count; i++) {
                 uint both = narrow_pair(from[4 * i], from[4 * i + 1]);

@@ -10,15 +10,18 @@
 #define DOWN (TILE / 2 / 16)
 #define ACROSS (TILE / (GROUP / 64) / 8)
 
-/* Runs are padded so that the lanes reading a fragment meet different banks. */
+/* The lanes that read a fragment must meet different banks. Runs of float64 stay aligned, as copies
+ * are then faster, and their fours change places within each sixteen. Other runs are padded. */
 #if defined(FORMAT_float64)
 typedef double word;
 #define STEP 8
-#define PITCH(deep) ((deep) ? DEPTH + 4 : TILE + 4)
+#define PITCH(deep) ((deep) ? DEPTH : TILE)
+#define PLACE(run, along) ((along) ^ (run) % 4 * 4)
 #else
 typedef uint word;
 #define STEP (2 * CHUNK)
 #define PITCH(deep) ((deep) ? DEPTH + CHUNK : TILE + 8)
+#define PLACE(run, along) (along)
 #endif
 #define SLICE(deep) (((deep) ? TILE : DEPTH) * PITCH(deep))
 #define STAGE (SLICE(A_DEEP) + SLICE(B_DEEP))
@@ -44,7 +47,7 @@ INLINE copier make_copier(const lines x, bool deep, global const element *from, 
     c.slice_step = deep ? DEPTH : DEPTH * pitch;
     c.lines_left = (int)lines_left - (deep ? run : along);
     c.depth_left = (int)depth - (deep ? along : run);
-    c.target = SHARED_ADDRESS(slice + run * PITCH(deep) + along);
+    c.target = SHARED_ADDRESS(slice + run * PITCH(deep) + PLACE(run, along));
     return c;
 }
 
@@ -70,10 +73,10 @@ INLINE void end_stage(void) { ASM("cp.async.commit_group;" ::: "memory"); }
 /* This lane's part of 16 lines by STEP steps: of lines 0-7 and 8-15 in the first half of the
  * steps, then likewise in the second. */
 INLINE void load_words(local const element *slice, bool deep, int line, int depth, word *w) {
-    int lane = get_local_id(0) % 32;
+    uint lane = get_local_id(0) % 32;
     int line_pitch = deep ? PITCH(deep) : 1, depth_pitch = deep ? 1 : PITCH(deep);
-    slice += line * line_pitch + depth * depth_pitch;
 #ifdef INPUT
+    slice += line * line_pitch + depth * depth_pitch;
     uint run = SHARED_ADDRESS(slice + (lane & 8) * line_pitch + lane / 16 * 8 * depth_pitch +
                               lane % 8 * PITCH(deep));
     if (deep)
@@ -85,10 +88,12 @@ INLINE void load_words(local const element *slice, bool deep, int line, int dept
             : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3])
             : "r"(run));
 #else
-    slice += lane / 4 * line_pitch + lane % 4 * depth_pitch;
+    slice += line * line_pitch + depth / 16 * 16 * depth_pitch;
 #pragma unroll
     for (int i = 0; i < 4; i++) {
-        element x = slice[i % 2 * 8 * line_pitch + i / 2 * 4 * depth_pitch];
+        int across = i % 2 * 8 + lane / 4, along = depth % 16 + i / 2 * 4 + lane % 4;
+        element x = deep ? slice[across * line_pitch + PLACE(lane / 4, along)]
+                         : slice[along * depth_pitch + PLACE(lane % 4, across)];
 #if defined(FORMAT_float64)
         w[i] = x;
 #else
@@ -128,8 +133,29 @@ INLINE void multiply_words(const word *x, const word *y, number *sums) {
 #endif
 }
 
+/* Wait until the oldest slice that is on its way has come, for the whole group. */
+INLINE void await_slice(void) {
+    ASM("cp.async.wait_group %0;" : : "n"(STAGES - 2) : "memory");
+    barrier(CLK_LOCAL_MEM_FENCE);
+}
+
+/* A slice takes TURNS, each of one row of fragments over one STEP. */
+#define TURNS (DEPTH / STEP * DOWN)
+
+/* Load what is new in a turn, for the warp at `row` and `column`. Turns alternate between the two
+ * sets of `x`, and steps between those of `y`. */
+INLINE void load_turn(local const element *stage, int row, int column, int turn, word x[2][4],
+                      word y[2][2 * ACROSS]) {
+    int step = turn / DOWN, i = turn % DOWN;
+    load_words(stage, A_DEEP, row + 16 * i, step * STEP, x[turn % 2]);
+#pragma unroll
+    for (int j = 0; j < (i == 0 ? ACROSS : 0); j += 2)
+        load_words(stage + SLICE(A_DEEP), B_DEEP, column + 8 * j, step * STEP, y[step % 2] + 2 * j);
+}
+
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void matmul_mma(PRODUCT_PARAMETERS) {
-    local element ring[STAGES * STAGE] __attribute__((aligned(16)));
+    /* With less alignment, the driver may start it where copies take nearly twice as long. */
+    local element ring[STAGES * STAGE] __attribute__((aligned(128)));
     int warp = get_local_id(0) / 32, row = warp % 2 * (TILE / 2), column = warp / 2 * ACROSS * 8;
 
     FOR_EACH_TASK(index) {
@@ -149,38 +175,40 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void matmul_mma(PRODUC
         for (int i = 0; i < DOWN * ACROSS * 4; i++)
             sums[i] = 0;
 
+        /* Operands are loaded a turn ahead, even from the next slice, and the copies are spread
+         * out, so that the tensor cores have work meanwhile. */
+        word x[2][4], y[2][2 * ACROSS];
         int reading = 0, writing = STAGES - 1;
+        await_slice();
+        load_turn(ring, row, column, 0, x, y);
         for (int left = t.depth; left > 0; left -= DEPTH) {
-            ASM("cp.async.wait_group %0;" : : "n"(STAGES - 2) : "memory");
-            barrier(CLK_LOCAL_MEM_FENCE);
-            local const element *slice_a = ring + reading * STAGE;
-            local const element *slice_b = slice_a + SLICE(A_DEEP);
 #pragma unroll
-            for (int depth = 0; depth < DEPTH; depth += STEP) {
-                word x[4], y[2 * ACROSS];
-#pragma unroll
-                for (int j = 0; j < ACROSS; j += 2)
-                    load_words(slice_b, B_DEEP, column + 8 * j, depth, y + 2 * j);
-#pragma unroll
-                for (int i = 0; i < DOWN; i++) {
-                    load_words(slice_a, A_DEEP, row + 16 * i, depth, x);
-#pragma unroll
-                    for (int j = 0; j < ACROSS; j++)
-                        multiply_words(x, y + j / 2 * 4 + j % 2, sums + 4 * (ACROSS * i + j));
-                    /* Spread out, so that the tensor cores have work meanwhile. */
-                    if (i == 0 && depth == 0)
-                        copy_slice(&from_a, A_DEEP, writing);
-                    if (i == 0 && depth == STEP)
-                        copy_slice(&from_b, B_DEEP, writing);
+            for (int turn = 0; turn < TURNS; turn++) {
+                if (turn == TURNS - 1) {
+                    end_stage();
+                    await_slice();
+                    writing = reading;
+                    reading = reading == STAGES - 1 ? 0 : reading + 1;
                 }
+                load_turn(ring + reading * STAGE, row, column, (turn + 1) % TURNS, x, y);
+#pragma unroll
+                for (int j = 0; j < ACROSS; j++)
+                    multiply_words(x[turn % 2], y[turn / DOWN % 2] + j / 2 * 4 + j % 2,
+                                   sums + 4 * (ACROSS * (turn % DOWN) + j));
+                if (turn == 0)
+                    copy_slice(&from_a, A_DEEP, writing);
+                if (turn == TURNS / 2 - 1)
+                    copy_slice(&from_b, B_DEEP, writing);
             }
-            end_stage();
-            writing = reading;
-            reading = reading == STAGES - 1 ? 0 : reading + 1;
         }
         ASM("cp.async.wait_all;" ::: "memory");
         barrier(CLK_LOCAL_MEM_FENCE);
 
+        if (subtracts(g)) {
+#pragma unroll
+            for (int i = 0; i < DOWN; i++)
+                subtract_fragments(g, t, out, row + 16 * i, column, sums + 4 * ACROSS * i, ACROSS);
+        }
 #pragma unroll
         for (int i = 0; i < DOWN; i++)
             store_fragments(g, t, out, row + 16 * i, column, sums + 4 * ACROSS * i, ACROSS);

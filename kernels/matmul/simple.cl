@@ -5,6 +5,17 @@
 #define FOR_EACH_ITEM(index, count) \
     for (long index = get_global_id(0); index < (count); index += get_global_size(0))
 
+/* Give the `index`-th sum of all the products to the target. */
+INLINE void deliver(const geometry g, global element *out, long index, number sum) {
+    if (g.out.pitch != g.b.count || g.out.batch_stride != g.a.count * g.b.count) {
+        long line = quotient(index, g.b.count), batch = quotient(line, g.a.count);
+        index += batch * g.out.batch_stride + (line - batch * g.a.count) * g.out.pitch -
+                 line * g.b.count;
+    }
+    out += g.out.offset + index;
+    *out = narrow(subtracts(g) ? widen(*out) - sum : sum);
+}
+
 kernel void matmul_direct(PRODUCT_PARAMETERS) {
     FOR_EACH_ITEM(index, g.batch * g.a.count * g.b.count) {
         long line = quotient(index, g.b.count), column = index - line * g.b.count;
@@ -18,15 +29,16 @@ kernel void matmul_direct(PRODUCT_PARAMETERS) {
             number left = widen(x[p * g.a.depth_stride]), right = widen(y[p * g.b.depth_stride]);
             sum = MULTIPLY_ADD(left, right, sum);
         }
-        ((global element *)out)[index] = narrow(sum);
+        deliver(g, out, index, sum);
     }
 }
 
 /* Add up the pieces of k in a fixed order, so that every run gives the same bits. */
 #define RUN 16
 
-kernel void matmul_sum(long count, long pieces, global const number *restrict partial,
+kernel void matmul_sum(const geometry g, global const number *restrict partial,
                        global element *restrict out) {
+    long count = g.batch * g.a.count * g.b.count, pieces = g.pieces;
     FOR_EACH_ITEM(index, count) {
         number total = 0;
         for (long first = 0; first < pieces; first += RUN) {
@@ -37,7 +49,7 @@ kernel void matmul_sum(long count, long pieces, global const number *restrict pa
                 sum = ADD(sum, first + i < pieces ? next[i * count] : (number)0);
             total = ADD(total, sum);
         }
-        out[index] = narrow(total);
+        deliver(g, out, index, total);
     }
 }
 
@@ -63,6 +75,30 @@ kernel void matmul_repack(long batch, long rows, long columns, long pitch, long4
                 to[(matrix * rows + row + i) * pitch + column] = moved[i];
     }
 }
+
+#if defined(FORMAT_complex64) || defined(FORMAT_complex128)
+/* Copy `matrices` of B, with i times each row after that row. A sign of -1 conjugates A, or B. An
+ * item moves a `block` of so many rows and columns. */
+kernel void matmul_expand(long matrices, const geometry g, int2 signs, int2 block,
+                          global const element *restrict b, global element *restrict to) {
+    long n = g.b.count, down = quotient(g.k + block.x - 1, block.x);
+    long across = quotient(n + block.y - 1, block.y);
+    FOR_EACH_ITEM(index, matrices * down * across) {
+        long strip = quotient(index, across), left = (index - strip * across) * block.y;
+        long matrix = quotient(strip, down), top = (strip - matrix * down) * block.x;
+        for (long row = top; row < min(top + block.x, g.k); row++) {
+            global const element *from =
+                b + g.b.offset + matrix * g.b.batch_stride + row * g.b.depth_stride;
+            global element *own = to + 2 * (matrix * g.k + row) * n;
+            for (long column = left; column < min(left + block.y, n); column++) {
+                element x = from[column * g.b.line_stride] * (element)(1, signs.y);
+                own[column] = x;
+                own[n + column] = x.yx * (element)(-signs.x, signs.x);
+            }
+        }
+    }
+}
+#endif
 
 /* Scatter -1, 0 and 1, whose products every route must get exactly right. */
 kernel void matmul_sample(long count, uint seed, global element *out) {

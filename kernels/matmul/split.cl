@@ -208,6 +208,8 @@ INLINE void consume(const geometry g, global const float *a, global const float 
         task t = locate(g, index);
         if (in_any_lane(!finite))
             recompute(g, t, a, b, totals);
+        if (subtracts(g))
+            subtract_fragments(g, t, out, get_warp_row(), 0, totals, TILE_N / 8);
         store_fragments(g, t, out, get_warp_row(), 0, totals, TILE_N / 8);
     }
 }

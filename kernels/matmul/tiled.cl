@@ -100,12 +100,20 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void matmul_tiled(PROD
             barrier(CLK_LOCAL_MEM_FENCE);
         }
 
+        /* The loads of an update all come before its stores, or each would wait for one. */
 #pragma unroll
-        for (int i = 0; i < ROWS * COLUMNS; i++) {
-            int row = owned_line(TILE_M, down, i / COLUMNS);
-            int column = owned_line(TILE_N, across, i % COLUMNS);
-            if (row < from_a.lines_left && column < from_b.lines_left)
-                store(g, out, t.out + row * g.b.count + column, sums[i]);
+        for (int storing = !IS_UPDATE; storing < 2; storing++) {
+#pragma unroll
+            for (int i = 0; i < ROWS * COLUMNS; i++) {
+                int row = owned_line(TILE_M, down, i / COLUMNS);
+                int column = owned_line(TILE_N, across, i % COLUMNS);
+                bool inside = row < from_a.lines_left && column < from_b.lines_left;
+                long at = t.out + row * g.out.pitch + column;
+                if (!storing && subtracts(g))
+                    sums[i] = (inside ? ((global number *)out)[at] : (number)0) - sums[i];
+                if (storing && inside)
+                    store(g, out, at, sums[i]);
+            }
         }
     }
 }

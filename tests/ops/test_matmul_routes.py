@@ -121,7 +121,7 @@ def test_packed_with_several_tiles_each_way():
 
 @pytest.mark.parametrize(
     ("kernels", "dtype"),
-    [("cpu", dtype) for dtype in supported("f2", "f4")]
+    [("cpu", dtype) for dtype in supported("f2", "f4", "c8")]
     + [("gpu", dtype) for dtype in (chosen_reals() + supported("c8") if GPU else supported("f4"))],
 )
 def test_vector(kernels, dtype):
@@ -137,11 +137,17 @@ def test_tiled(dtype):
 
 
 @pytest.mark.skipif(not GPU, reason="slow to compile")
-@pytest.mark.parametrize("dtype", supported("i2", "f4", "c16"))
+@pytest.mark.parametrize("dtype", supported("i2", "f4", "f8"))
 def test_tiled_in_every_size(dtype):
     shapes = [(9, 20, 20, 20), (1, 9, 700, 30), (1, 130, 77, 70), (40, 257, 65, 130)]
     with shared_device(kernels="gpu", matmul="portable"):
         check_exactly("tiled", dtype, shapes, LAYOUT_PAIRS[2:6:3])
+
+
+@pytest.mark.parametrize("dtype", supported("c8", "c16"))
+def test_complex_products_take_the_real_routes(dtype):
+    shapes = [(1, 300, 257, 231), (3, 130, 300, 160)] if GPU else [(2, 65, 67, 69)]
+    check_exactly("real", dtype, shapes)
 
 
 @pytest.mark.kernels
@@ -172,8 +178,8 @@ def large_route(dtype):
 def need_tensor_cores(route, dtype):
     if not GPU or np.dtype("f4" if dtype is TF32 else dtype) not in support.DTYPES:
         pytest.skip("needs tensor cores")
-    witness = "f4" if route == "split" else "f2" if dtype is TF32 else dtype
-    if large_route(witness) not in (route, "wgmma" if route == "mma" else route):
+    witness = "f4" if route == "split" else "f2" if dtype is TF32 or route == "dmma" else dtype
+    if large_route(witness) not in (route, "wgmma" if route in ("mma", "dmma") else route):
         pytest.skip(f"the device has no {route} route for {dtype}")
 
 
@@ -181,6 +187,7 @@ def need_tensor_cores(route, dtype):
 TENSOR_SHAPES = {
     "mma": [(8, 72, 104, 88), (1, 17, 9001, 31), (150, 136, 72, 131)],
     "wgmma": [(3, 264, 328, 328), (1, 33, 9001, 259), (3, 1501, 72, 2000)],
+    "dmma": [(80, 264, 328, 328), (1, 130, 70_001, 259), (3, 1501, 263, 2000)],
     "split": [(3, 264, 328, 200), (1, 33, 9001, 259), (3, 1000, 67, 1501)],
 }
 
@@ -190,6 +197,7 @@ TENSOR_SHAPES = {
     [
         *itertools.product(["mma", "wgmma"], [np.dtype("f2"), BFLOAT16, TF32]),
         ("mma", np.dtype("f8")),
+        ("dmma", np.dtype("f8")),
         ("split", np.dtype("f4")),
     ],
 )

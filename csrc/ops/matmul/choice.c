@@ -36,7 +36,7 @@ static bool is_coarse(const ct_matmul *p) {
 
 static bool is_blas_dtype(const ct_matmul *p) { return p->dtype >= CT_FLOAT32; }
 
-static bool suits_cpu_kernels(const ct_matmul *p) {
+static bool suits_packed(const ct_matmul *p) {
     return p->device->info.cpu_kernels && !ct_dtype_is(p->dtype, CT_KIND_COMPLEX);
 }
 
@@ -44,12 +44,22 @@ static bool suits_cpu_kernels(const ct_matmul *p) {
 static int tensor_cores(const ct_matmul *p) {
     const ct_device_info *info = &p->device->info;
     bool fills = shorter_side(p) >= 16 && p->geometry.k >= 16 && steps(p) >= 0x1p22;
+    fills |= ct_matmul_is_update(p);
     bool indexable = ct_max(ct_max(longer_side(p), p->geometry.k), p->geometry.batch) <= 1 << 30;
     return info->matmul == CT_MATMUL_AUTO && fills && indexable ? info->compute_capability : 0;
 }
 
 static bool is_forced_to_clblast(const ct_matmul *p) {
     return p->device->info.matmul == CT_MATMUL_CLBLAST && is_blas_dtype(p) && p->geometry.k;
+}
+
+/* The real routes are much the faster, and repay the copy of B unless a side is very short. Only
+ * this route can conjugate an operand. */
+static bool suits_real(const ct_matmul *p) {
+    bool pays = p->device->info.cpu_kernels
+                    ? shorter_side(p) >= 2 && steps_each(p) >= 0x1p9 && steps(p) >= 0x1p16
+                    : shorter_side(p) >= 32 && steps(p) >= 0x1p24;
+    return ct_dtype_is(p->dtype, CT_KIND_COMPLEX) && (pays || ct_matmul_is_update(p));
 }
 
 /* Next to no work in all, or matrices that would leave any tile nearly empty. */
@@ -59,8 +69,12 @@ static bool is_tiny(const ct_matmul *p) {
     return p->geometry.k <= 4 || (p->geometry.k <= 32 && longer_side(p) <= 16) || steps(p) <= 0x1p9;
 }
 
+static bool has_vector(const ct_matmul *p) {
+    return shorter_side(p) == 1 && !ct_matmul_is_update(p);
+}
+
 static bool suits_cpu_vector(const ct_matmul *p) {
-    return suits_cpu_kernels(p) && shorter_side(p) == 1;
+    return p->device->info.cpu_kernels && has_vector(p);
 }
 
 static bool has_groups(const ct_matmul *p) {
@@ -68,7 +82,7 @@ static bool has_groups(const ct_matmul *p) {
 }
 
 static bool suits_vector(const ct_matmul *p) {
-    return has_groups(p) && !p->device->info.cpu_kernels && shorter_side(p) == 1;
+    return has_groups(p) && !p->device->info.cpu_kernels && has_vector(p);
 }
 
 /* On a CPU its barriers cost much, and pay only where the direct kernel would miss the cache. */
@@ -78,9 +92,18 @@ static bool suits_tiled(const ct_matmul *p) {
 }
 
 /* Drivers before 555 take a tensor map's strides in other units. */
+static bool has_bulk_copies(const ct_matmul *p) {
+    return tensor_cores(p) == 90 && strtol(p->device->info.driver, NULL, 10) >= 555;
+}
+
 static bool suits_wgmma(const ct_matmul *p) {
-    return tensor_cores(p) == 90 && is_coarse(p) && steps_each(p) >= 0x1p22 && steps(p) >= 0x1p26 &&
-           strtol(p->device->info.driver, NULL, 10) >= 555;
+    return has_bulk_copies(p) && is_coarse(p) && steps_each(p) >= 0x1p22 && steps(p) >= 0x1p26;
+}
+
+/* It takes longer to start than `mma`. */
+static bool suits_dmma(const ct_matmul *p) {
+    return has_bulk_copies(p) && p->dtype == CT_FLOAT64 && !ct_matmul_is_update(p) &&
+           shorter_side(p) >= 128 && p->geometry.k >= 256 && steps(p) >= 0x1p31;
 }
 
 /* Over a short k, a sum by multiply-adds is too nearly exact to match. */
@@ -97,12 +120,12 @@ static bool suits_mma(const ct_matmul *p) {
 }
 
 /* CLBlast compiles for seconds, and neither cuts k nor has narrow tiles. On NVIDIA's recent chips
- * even the tiled kernel is faster for real dtypes. */
+ * even the tiled kernel is faster. */
 static bool suits_clblast(const ct_matmul *p) {
     const ct_device_info *info = &p->device->info;
     bool fills =
         shorter_side(p) >= 128 && steps_each(p) >= 0x1p24 && p->geometry.k <= 16 * longer_side(p);
-    bool beaten = info->compute_capability >= 80 && !ct_dtype_is(p->dtype, CT_KIND_COMPLEX);
+    bool beaten = info->compute_capability >= 80;
     return info->matmul == CT_MATMUL_AUTO && is_blas_dtype(p) && fills && !beaten;
 }
 
@@ -116,6 +139,7 @@ static bool suits_anything(const ct_matmul *p) {
 typedef enum {
     CHECK_NONE,
     CHECK_WGMMA,
+    CHECK_DMMA,
     CHECK_SPLIT,
     CHECK_MMA,
     CHECK_CLBLAST,
@@ -127,18 +151,20 @@ typedef struct {
     bool (*suits)(const ct_matmul *);
     ct_status (*run)(ct_matmul);
     self_check check;
-    ct_summation (*summation)(ct_matmul); /* of those that need no check */
+    ct_summation (*summation)(ct_matmul); /* of those that need no check, but for `real` */
 } route;
 
 #define NAMED(name) name, "matmul: " name
 
 static const route routes[] = {
     {NAMED("clblast"), is_forced_to_clblast, ct_route_clblast, CHECK_CLBLAST, NULL},
+    {NAMED("real"), suits_real, ct_route_real, CHECK_NONE, NULL},
     {NAMED("direct"), is_tiny, ct_route_direct, CHECK_NONE, ct_summation_direct},
     {NAMED("vector"), suits_cpu_vector, ct_route_cpu_vector, CHECK_NONE, ct_summation_cpu_vector},
-    {NAMED("packed"), suits_cpu_kernels, ct_route_packed, CHECK_NONE, ct_summation_packed},
+    {NAMED("packed"), suits_packed, ct_route_packed, CHECK_NONE, ct_summation_packed},
     {NAMED("vector"), suits_vector, ct_route_vector, CHECK_NONE, ct_summation_vector},
     {NAMED("wgmma"), suits_wgmma, ct_route_wgmma, CHECK_WGMMA, NULL},
+    {NAMED("dmma"), suits_dmma, ct_route_dmma, CHECK_DMMA, NULL},
     {NAMED("split"), suits_split, ct_route_split, CHECK_SPLIT, NULL},
     {NAMED("mma"), suits_mma, ct_route_mma, CHECK_MMA, NULL},
     {NAMED("clblast"), suits_clblast, ct_route_clblast, CHECK_CLBLAST, NULL},
@@ -207,6 +233,8 @@ bool ct_matmul_summation(const ct_matmul *matmul, ct_summation *out) {
     const route *first = routes;
     while (!first->suits(matmul))
         first++;
+    if (first->run == ct_route_real)
+        return ct_summation_real(*matmul, out);
     *out = (first->summation ? first->summation : ct_summation_direct)(*matmul);
     return first->summation;
 }

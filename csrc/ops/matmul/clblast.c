@@ -45,7 +45,7 @@ bool ct_clblast_can_run(const ct_matmul *matmul) {
     const ct_geometry *g = &matmul->geometry;
     int64_t m = g->a.count, n = g->b.count, operand_bytes = ct_matmul_operand_bytes(matmul);
     int64_t largest = g->batch * ct_max(m * n, ct_max(m, n) * g->k), padded_bytes;
-    if (!ct_clblast_is_available() || largest > INT32_MAX)
+    if (ct_matmul_is_update(matmul) || !ct_clblast_is_available() || largest > INT32_MAX)
         return false;
     /* The last of a batch has offsets, and so needs the most. */
     ct_clblast_gemm last = select_product(matmul, g->batch - 1);

@@ -72,11 +72,13 @@ static void multiply_piece(const product *p, ct_host_lines a, ct_host_lines b, i
         return;
     }
     /* The vector is the one row, so that the host's vectors run across the matrix. */
-    ct_host_lines rows = order->is_of_vector ? b : a, columns = order->is_of_vector ? a : b;
+    bool is_of_vector = order->factors != CT_AS_GIVEN;
+    ct_host_lines rows = is_of_vector ? b : a, columns = is_of_vector ? a : b;
+    bool is_swapped = order->factors == CT_MATRIX_FIRST;
     int64_t lanes = order->lanes, used = ct_min(lanes, k), bytes = p->outputs * p->size;
     for (int64_t lane = 0; lane < used; lane++)
         p->loops->multiply(thinned(p, rows, lane, lanes), thinned(p, columns, lane, lanes),
-                           ct_divide_up(k - lane, lanes), order->run, order->is_of_vector, p->panel,
+                           ct_divide_up(k - lane, lanes), order->run, is_swapped, p->panel,
                            lanes > 1 ? p->lanes + lane * bytes : out);
     for (int64_t half = lanes / 2; half; half /= 2) {
         if (used > half)
@@ -137,7 +139,7 @@ ct_status ct_matmul_run_on_host(ct_matmul matmul) {
     }
     product p;
     (void)ct_matmul_summation(&matmul, &p.order);
-    if (p.order.is_of_vector)
+    if (p.order.factors != CT_AS_GIVEN)
         ct_matmul_put_vector_last(&matmul);
     p.dtype = matmul.dtype;
     p.number = number_of(p.dtype);
@@ -145,7 +147,7 @@ ct_status ct_matmul_run_on_host(ct_matmul matmul) {
     p.outputs = g->a.count * g->b.count;
     p.loops = &CT_SIMD_CHOOSE(ct_product_loops)[p.number];
     p.add = ct_loops(p.number)->apply[CT_OP_ADD];
-    p.is_dot = p.order.is_of_vector && ct_lines_run_along_depth(&g->a);
+    p.is_dot = p.order.factors != CT_AS_GIVEN && ct_lines_run_along_depth(&g->a);
 
     _Alignas(64) char few[16 << 10];
     int64_t bytes = lay_out(&p, g, NULL);

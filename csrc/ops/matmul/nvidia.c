@@ -7,6 +7,7 @@ enum {
     CHUNK_BYTES = 16,     /* the unit of both kinds of asynchronous copy */
     SHORTEST_PIECE = 512, /* of k: a shorter one does not repay the launch that adds pieces up */
     HOPPER_GROUP = 384,
+    DMMA_GROUP = 256,
     HOPPER_TILE_M = 128,
     HOPPER_RING_BYTES = 192 << 10,
     TENSOR_MAP_BYTES = 128,
@@ -88,6 +89,16 @@ static int choose_tile_n(const ct_matmul *matmul) {
     return best;
 }
 
+/* For a kernel that describes its operands to the bulk copy engine. */
+static ct_status launch_with_maps(const ct_matmul *matmul, ct_matmul_kernel *kernel) {
+    ct_buffer *maps;
+    CT_TRY(ct_buffer_allocate(matmul->device, kernel->groups * 2 * TENSOR_MAP_BYTES, &maps));
+    kernel->extra[kernel->extra_count++] = CT_ARGUMENT_BUFFER(maps);
+    ct_status status = ct_matmul_launch(matmul, kernel);
+    ct_buffer_release(maps);
+    return status;
+}
+
 static ct_status launch_wgmma(ct_matmul *matmul) {
     const ct_geometry *g = &matmul->geometry;
     int64_t units = matmul->device->info.compute_units;
@@ -101,18 +112,35 @@ static ct_status launch_wgmma(ct_matmul *matmul) {
                          ct_matmul_format(matmul->dtype), is_deep(&g->a), is_deep(&g->b), tile_n,
                          HOPPER_RING_BYTES / (128 * (HOPPER_TILE_M + tile_n)),
                          matmul->dtype == CT_FLOAT32 ? "#define TF32\n" : ""));
-    ct_buffer *maps;
-    CT_TRY(ct_buffer_allocate(matmul->device, kernel.groups * 2 * TENSOR_MAP_BYTES, &maps));
-    kernel.extra[kernel.extra_count++] = CT_ARGUMENT_BUFFER(maps);
-    ct_status status = ct_matmul_launch(matmul, &kernel);
-    ct_buffer_release(maps);
-    return status;
+    return launch_with_maps(matmul, &kernel);
 }
 
 /* `wgmma` transposes only 16-bit operands. */
 ct_status ct_route_wgmma(ct_matmul matmul) {
     demand demand = matmul.dtype == CT_FLOAT32 ? ALIGNED_DEEP_RUNS : ALIGNED_RUNS;
     return run_conformed(matmul, demand, launch_wgmma);
+}
+
+static ct_status launch_dmma(ct_matmul *matmul) {
+    const ct_geometry *g = &matmul->geometry;
+    int64_t units = matmul->device->info.compute_units;
+    /* A round of narrow tiles takes a little over half as long as one of wide tiles. */
+    int64_t wide = ct_divide_up(ct_matmul_count_tiles(matmul, HOPPER_TILE_M, 128), units);
+    int64_t narrow = ct_divide_up(ct_matmul_count_tiles(matmul, HOPPER_TILE_M, 64), units);
+    int tile_n = 5 * narrow < 9 * wide ? 64 : 128;
+    ct_matmul_divide(matmul, HOPPER_TILE_M, tile_n, units, SHORTEST_PIECE / 2);
+
+    ct_matmul_kernel kernel = {.groups = ct_min(g->tasks, units), .group_size = DMMA_GROUP};
+    CT_TRY(ct_kernel_get(matmul->device, &kernel.kernel, "matmul_dmma", ct_cl_matmul_dmma,
+                         "#define FORMAT_float64\n#define A_DEEP %d\n#define B_DEEP %d\n"
+                         "#define TILE_N %d\n#define STAGES %d\n",
+                         is_deep(&g->a), is_deep(&g->b), tile_n,
+                         HOPPER_RING_BYTES / (128 * (HOPPER_TILE_M + tile_n))));
+    return launch_with_maps(matmul, &kernel);
+}
+
+ct_status ct_route_dmma(ct_matmul matmul) {
+    return run_conformed(matmul, ALIGNED_RUNS, launch_dmma);
 }
 
 static bool is_in_fours(const ct_lines *lines, int64_t k) {

@@ -30,13 +30,15 @@ static void divide_tiled(ct_matmul *matmul) {
     if (ct_matmul_number_size(matmul->dtype) <= 4 && ct_min(g->a.count, g->b.count) >= 128 &&
         g->k >= 64 && ct_matmul_count_tiles(matmul, 128, 128) >= units)
         ct_matmul_divide(matmul, 128, 128, units, 256);
+    else if (ct_matmul_is_update(matmul))
+        ct_matmul_divide(matmul, 64, 64, 4 * units, 256);
     else
         ct_matmul_divide(matmul, fit_tile(g->a.count), fit_tile(g->b.count), 4 * units, 256);
 }
 
 ct_summation ct_summation_tiled(ct_matmul matmul) {
     divide_tiled(&matmul);
-    return (ct_summation){matmul.geometry.span, 1, matmul.geometry.span, 1, false};
+    return (ct_summation){matmul.geometry.span, 1, matmul.geometry.span, 1, CT_AS_GIVEN};
 }
 
 ct_status ct_route_tiled(ct_matmul matmul) {
@@ -44,16 +46,17 @@ ct_status ct_route_tiled(ct_matmul matmul) {
     const ct_geometry *g = &matmul.geometry;
     int size = ct_matmul_number_size(matmul.dtype), tile_m = (int)g->tile_m,
         tile_n = (int)g->tile_n;
-    int depth = g->k <= 32 ? 16 : 64;
+    bool is_update = ct_matmul_is_update(&matmul);
+    int depth = g->k <= 32 && !is_update ? 16 : 64;
     while ((tile_m + tile_n + 8) * depth * (int)ct_max(size, 4) > TILED_LOCAL_BYTES)
         depth /= 2;
 
     ct_matmul_kernel kernel = {.groups = g->tasks, .group_size = CT_MATMUL_GROUP};
     CT_TRY(ct_kernel_get(matmul.device, &kernel.kernel, "matmul_tiled", ct_cl_matmul_tiled,
                          "#define FORMAT_%s\n#define TILE_M %d\n#define TILE_N %d\n"
-                         "#define DEPTH %d\n#define UNROLL %d\n",
-                         ct_matmul_format(matmul.dtype), tile_m, tile_n, depth,
-                         unrolling(&matmul)));
+                         "#define DEPTH %d\n#define UNROLL %d\n#define IS_UPDATE %d\n",
+                         ct_matmul_format(matmul.dtype), tile_m, tile_n, depth, unrolling(&matmul),
+                         is_update));
     return ct_matmul_launch(&matmul, &kernel);
 }
 
@@ -108,8 +111,8 @@ ct_summation ct_summation_vector(ct_matmul matmul) {
     const ct_geometry *g = &matmul.geometry;
     int64_t lanes = CT_MATMUL_GROUP * width / g->tile_m;
     return ct_lines_run_along_depth(&g->a)
-               ? (ct_summation){g->span, lanes, unrolling(&matmul), width, true}
-               : (ct_summation){g->span, lanes, g->span, 1, true};
+               ? (ct_summation){g->span, lanes, unrolling(&matmul), width, CT_MATRIX_FIRST}
+               : (ct_summation){g->span, lanes, g->span, 1, CT_MATRIX_FIRST};
 }
 
 ct_status ct_route_vector(ct_matmul matmul) {
@@ -129,7 +132,7 @@ ct_status ct_route_vector(ct_matmul matmul) {
 /* A block of sums is two vectors wide, and as tall as the vector registers allow: 32 of them come
  * with 512-bit vectors, and 16 otherwise. */
 static int cpu_lanes(const ct_matmul *matmul) {
-    int64_t bytes = 4 * ct_max(matmul->device->info.float_lanes, 4);
+    int64_t bytes = 4 * ct_min(ct_max(matmul->device->info.float_lanes, 4), 16);
     return (int)ct_min(bytes / ct_matmul_number_size(matmul->dtype), 16);
 }
 static int cpu_rows(const ct_matmul *matmul) {
@@ -139,8 +142,9 @@ static int cpu_rows(const ct_matmul *matmul) {
 static ct_status get_cpu_kernel(const ct_matmul *matmul, const char *name, ct_kernel **out) {
     return ct_kernel_get(
         matmul->device, out, name, ct_cl_matmul_cpu,
-        "#define FORMAT_%s\n#define WIDTH %d\n#define ROWS %d\n#define SWEEP_LINES %d\n",
-        ct_matmul_format(matmul->dtype), cpu_lanes(matmul), cpu_rows(matmul), SWEEP_LINES);
+        "#define FORMAT_%s\n#define WIDTH %d\n#define PARTS %d\n#define ROWS %d\n"
+"#define SWEEP_LINES %d\n",
+        ct_matmul_format(matmul->dtype), cpu_lanes(matmul), 2 * cpu_lanes(matmul), cpu_rows(matmul), SWEEP_LINES);
 }
 
 static int64_t count_useful_cores(const ct_matmul *matmul) {
@@ -168,8 +172,8 @@ ct_summation ct_summation_cpu_vector(ct_matmul matmul) {
     divide_cpu_vector(&matmul);
     int64_t span = matmul.geometry.span;
     return ct_lines_run_along_depth(&matmul.geometry.a)
-               ? (ct_summation){span, cpu_lanes(&matmul), span, 1, true}
-               : (ct_summation){span, 1, CPU_STREAMS, 1, true};
+               ? (ct_summation){span, cpu_lanes(&matmul), span, 1, CT_MATRIX_FIRST}
+               : (ct_summation){span, 1, CPU_STREAMS, 1, CT_VECTOR_FIRST};
 }
 
 ct_status ct_route_cpu_vector(ct_matmul matmul) {
@@ -216,13 +220,14 @@ static int64_t divide_packed(ct_matmul *matmul, int64_t *worker_count) {
         else
             across += 1 + across / 8;
     }
+    slice += matmul->has_pairs && slice % 2;
     *worker_count = ct_max(1, ct_min(workers, budget / slab_size(g, slice)));
     return slice;
 }
 
 ct_summation ct_summation_packed(ct_matmul matmul) {
     int64_t workers, slice = divide_packed(&matmul, &workers);
-    return (ct_summation){matmul.geometry.span, 1, slice, 1, false};
+    return (ct_summation){matmul.geometry.span, 1, slice, 1, CT_AS_GIVEN};
 }
 
 ct_status ct_route_packed(ct_matmul matmul) {

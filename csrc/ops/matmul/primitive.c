@@ -73,6 +73,23 @@ static ct_matmul matmul_of(const ct_call *call) {
                        .out = call->results->buffer};
 }
 
+ct_status ct_matmul_update(ct_device *device, const ct_update *update) {
+    ct_geometry g = {update->batch, update->k, update->a.lines, update->b.lines,
+                     .out = update->target};
+    if (g.batch == 1)
+        g.a.batch_stride = g.b.batch_stride = g.out.batch_stride = 0;
+    make_unit_axes_dense(&g.a, g.k);
+    make_unit_axes_dense(&g.b, g.k);
+    return ct_matmul_run((ct_matmul){.device = device,
+                                     .dtype = update->dtype,
+                                     .geometry = g,
+                                     .a = update->a.buffer,
+                                     .b = update->b.buffer,
+                                     .out = update->out,
+                                     .conjugates_a = update->a.is_conjugated,
+                                     .conjugates_b = update->b.is_conjugated});
+}
+
 static ct_status run(const ct_call *call) { return ct_matmul_run(matmul_of(call)); }
 
 static void estimate(const ct_call *call, ct_job *job) {

@@ -106,21 +106,32 @@ static ct_launch describe(const ct_matmul *matmul, const ct_argument *arguments,
     };
 }
 
+/* The geometry as kernels take it: with its target spelt out, which is row-major unless an update
+ * gave one and the kernel writes `to_result`. */
+static ct_geometry aimed(const ct_matmul *matmul, bool to_result) {
+    ct_geometry g = matmul->geometry;
+    if (!to_result || !ct_matmul_is_update(matmul))
+        g.out = (ct_target){.batch_stride = g.a.count * g.b.count, .pitch = g.b.count};
+    return g;
+}
+
 ct_status ct_route_direct(ct_matmul matmul) {
-    ct_argument arguments[] = {CT_ARGUMENT(matmul.geometry), CT_ARGUMENT_BUFFER(matmul.a),
+    ct_geometry geometry = aimed(&matmul, true);
+    ct_argument arguments[] = {CT_ARGUMENT(geometry), CT_ARGUMENT_BUFFER(matmul.a),
                                CT_ARGUMENT_BUFFER(matmul.b), CT_ARGUMENT_BUFFER(matmul.out)};
     return ct_matmul_launch_simple(&matmul, "matmul_direct", count_outputs(&matmul.geometry),
                                    describe(&matmul, arguments, CT_COUNT(arguments)));
 }
 
 ct_summation ct_summation_direct(ct_matmul matmul) {
-    return (ct_summation){matmul.geometry.k, 1, matmul.geometry.k, 1, false};
+    return (ct_summation){matmul.geometry.k, 1, matmul.geometry.k, 1, CT_AS_GIVEN};
 }
 
 static ct_status launch_into(const ct_matmul *matmul, const ct_matmul_kernel *kernel,
                              const ct_buffer *target) {
+    ct_geometry geometry = aimed(matmul, target == matmul->out);
     ct_argument arguments[4 + CT_COUNT(kernel->extra)] = {
-        CT_ARGUMENT(matmul->geometry), CT_ARGUMENT_BUFFER(matmul->a), CT_ARGUMENT_BUFFER(matmul->b),
+        CT_ARGUMENT(geometry), CT_ARGUMENT_BUFFER(matmul->a), CT_ARGUMENT_BUFFER(matmul->b),
         CT_ARGUMENT_BUFFER(target)};
     memcpy(arguments + 4, kernel->extra, sizeof kernel->extra);
     ct_launch launch = describe(matmul, arguments, 4 + kernel->extra_count);
@@ -137,8 +148,9 @@ ct_status ct_matmul_launch(const ct_matmul *matmul, const ct_matmul_kernel *kern
     int64_t bytes = g->pieces * outputs * ct_matmul_number_size(matmul->dtype);
     ct_buffer *partial;
     CT_TRY(ct_buffer_allocate(matmul->device, bytes, &partial));
-    ct_argument arguments[] = {CT_ARGUMENT(outputs), CT_ARGUMENT(g->pieces),
-                               CT_ARGUMENT_BUFFER(partial), CT_ARGUMENT_BUFFER(matmul->out)};
+    ct_geometry geometry = aimed(matmul, true);
+    ct_argument arguments[] = {CT_ARGUMENT(geometry), CT_ARGUMENT_BUFFER(partial),
+                               CT_ARGUMENT_BUFFER(matmul->out)};
     ct_launch sum = {arguments, CT_COUNT(arguments), .label = "matmul: sum", .bytes = bytes};
     ct_status status = launch_into(matmul, kernel, partial);
     if (status == CT_OK)

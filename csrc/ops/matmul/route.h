@@ -5,21 +5,17 @@
 #pragma once
 
 #include "ops/matmul/primitive.h"
+#include "ops/matmul/update.h"
 #include "runtime/kernel.h"
 
-/* An operand is a stack of `count` lines of k elements: the rows of A, or the columns of B. The
- * stride of an axis of length 1 is made to look dense. This and the next go to kernels as they are.
- */
-typedef struct {
-    int64_t count, offset, batch_stride, line_stride, depth_stride;
-} ct_lines;
-
-/* A task is one tile of one product, summed over one piece of k that is `span` long. */
+/* A task is one tile of one product, summed over one piece of k that is `span` long. The
+ * stride of an operand's axis of length 1 is made to look dense. This goes to kernels as it is. */
 typedef struct {
     int64_t batch, k;
     ct_lines a, b;
     int64_t tile_m, tile_n, span;
     int64_t tiles_m, tiles_n, pieces, tasks;
+    ct_target out; /* all zeros for a result that is simply row-major */
 } ct_geometry;
 
 /* A product on its way to the device. Its pointers are borrowed. */
@@ -30,13 +26,25 @@ typedef struct {
     ct_geometry geometry;
     ct_buffer *a, *b, *out;
     const char *label;
+    bool conjugates_a, conjugates_b; /* only in an update */
+    bool has_pairs; /* of steps of k, which are those of complex numbers, and must stay in one run */
 } ct_matmul;
 
-/* Queue the products into `out`, row-major, by the first route that suits them. Unlocks. */
+/* An update is one of many products of different shapes, so compiles count for more than the fit of
+ * a kernel. It also needs a route that can write to a target. */
+static inline bool ct_matmul_is_update(const ct_matmul *matmul) {
+    return matmul->geometry.out.pitch != 0;
+}
+
+/* Queue the products into `out`, by the first route that suits them. Unlocks. */
 ct_status ct_matmul_run(ct_matmul matmul);
 
 /* The name of that route. The buffers may be NULL. Unlocks. */
 const char *ct_matmul_route(const ct_matmul *matmul);
+
+/* Which factor is the first in a multiply-add, as that changes the roundings of a complex one. With
+ * either of the last two, the route calls `ct_matmul_put_vector_last`. */
+typedef enum { CT_AS_GIVEN, CT_MATRIX_FIRST, CT_VECTOR_FIRST } ct_factor_order;
 
 /* The order in which a route adds up the k products of one element, which the host follows to get
  * the same bits. Each piece of k, `span` long, is dealt out in turn to `lanes` sums. A lane chains
@@ -44,7 +52,7 @@ const char *ct_matmul_route(const ct_matmul *matmul);
  * neighbouring lanes are folded by halves, and then the chunks are. */
 typedef struct {
     int64_t span, lanes, run, chunk;
-    bool is_of_vector; /* the route calls `ct_matmul_put_vector_last` */
+    ct_factor_order factors;
 } ct_summation;
 
 /* That of the route that the product would take; false if only the hardware knows it. */
@@ -54,6 +62,7 @@ ct_summation ct_summation_vector(ct_matmul matmul);
 ct_summation ct_summation_tiled(ct_matmul matmul);
 ct_summation ct_summation_cpu_vector(ct_matmul matmul);
 ct_summation ct_summation_packed(ct_matmul matmul);
+bool ct_summation_real(ct_matmul matmul, ct_summation *out);
 
 /* Compute the products on the host. Never unlocks. */
 ct_status ct_matmul_run_on_host(ct_matmul matmul);
@@ -66,8 +75,10 @@ ct_status ct_route_cpu_vector(ct_matmul matmul);
 ct_status ct_route_packed(ct_matmul matmul);
 ct_status ct_route_mma(ct_matmul matmul);
 ct_status ct_route_wgmma(ct_matmul matmul);
+ct_status ct_route_dmma(ct_matmul matmul);
 ct_status ct_route_split(ct_matmul matmul);
 ct_status ct_route_clblast(ct_matmul matmul);
+ct_status ct_route_real(ct_matmul matmul);
 
 /* The work-items in a group of the portable GPU kernels. */
 enum { CT_MATMUL_GROUP = 256 };
