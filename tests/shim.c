@@ -39,8 +39,11 @@ static bool fails(const char *name) {
 
 /* With SHIM_DISGUISE set, any device passes for a discrete GPU of an unknown make. With SHIM_MESA,
  * its driver passes for that release of Mesa. With SHIM_NO_FP64, it lists no float64 but still has
- * a vector width for it, as Intel's GPU drivers before 22.53 do. */
+ * a vector width for it, as Intel's GPU drivers before 22.53 do. SHIM_LOCAL_BYTES sets its local
+ * memory. */
 static void after_clGetDeviceInfo(cl_uint what, void *value) {
+    if (value && getenv("SHIM_LOCAL_BYTES") && what == CL_DEVICE_LOCAL_MEM_SIZE)
+        *(cl_ulong *)value = strtoul(getenv("SHIM_LOCAL_BYTES"), NULL, 10);
     if (value && getenv("SHIM_MESA") && what == CL_DRIVER_VERSION)
         strcpy(value, getenv("SHIM_MESA"));
     if (value && getenv("SHIM_NO_FP64") && what == CL_DEVICE_EXTENSIONS)

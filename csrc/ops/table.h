@@ -5,11 +5,19 @@
 
 /* The primitive `name` is `ct_<name>_primitive`, in the folder of its subject. */
 #define CT_PRIMITIVES(X) \
+    X(cholesky)          \
     X(compress)          \
     X(count_mask)        \
+    X(eigh)              \
+    X(lu)                \
     X(matmul)            \
+    X(qr)                \
+    X(row_order)         \
     X(scan)              \
-    X(sort)
+    X(solve)             \
+    X(solve_triangular)  \
+    X(sort)              \
+    X(svd)
 
 #define CT_DECLARE_PRIMITIVE(name) extern const ct_primitive ct_##name##_primitive;
 CT_PRIMITIVES(CT_DECLARE_PRIMITIVE)

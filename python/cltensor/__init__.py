@@ -40,7 +40,7 @@ from ._interop.opencl import *
 from ._tools.custom_gradient import *
 from ._tools.custom_kernels import *
 from ._tools.profile import *
-from .linalg._lapack import *
+from .linalg._least_squares import *
 
 __version__ = "0.1.0"
 

@@ -35,7 +35,8 @@ _HOMES = {
     "_host": "_array.host",
     "_indexing": "_array.indexing",
     "_joining": "_functions.join_split",
-    "_lapack": "linalg._lapack",
+    "_lapack": "linalg._factorisations linalg._least_squares linalg._solvers linalg._spectral "
+    "linalg._norms",
     "_masking": "_functions.masked_reductions",
     "_matrices": "linalg._matrices linalg._norms",
     "_modes": "_base.settings",

@@ -304,8 +304,7 @@ def changed_at(op, x):
         ("maximum.at", lambda x: changed_at(ct.maximum, x)),
         ("minimum.at", lambda x: changed_at(ct.minimum, x)),
         ("multiply.at", lambda x: changed_at(ct.multiply, x)),
-        ("inv", lambda x: ct.linalg.inv(x)),
-        ("svd", lambda x: ct.linalg.svdvals(x)),
+        ("eigvals", lambda x: ct.linalg.eigvals(x)),
     ],
 )
 def test_no_rule_is_an_error_that_names_the_op(name, function):

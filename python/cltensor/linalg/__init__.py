@@ -1,7 +1,7 @@
-"""Linear algebra: the Array API standard's extension, with NumPy's `norm` and `lstsq`.
+"""Linear algebra: the Array API standard's extension, and the rest of NumPy's `linalg`.
 
-Products and norms run on the device. Factorisations and solvers run on the host, through NumPy's
-LAPACK, and have no gradient.
+Factorisations and solvers run on the device, but for small ones, those on a CPU device, and `eig`,
+which NumPy's LAPACK does on the host. All but `eig` have gradients.
 """
 
 from numpy.linalg import LinAlgError
@@ -9,26 +9,12 @@ from numpy.linalg import LinAlgError
 from .._core import matmul
 from .._functions.products import cross, tensordot, vecdot
 from .._functions.shapes import matrix_transpose
-from ._lapack import (
-    cholesky,
-    cond,
-    det,
-    eig,
-    eigh,
-    eigvals,
-    eigvalsh,
-    inv,
-    lstsq,
-    matrix_rank,
-    pinv,
-    qr,
-    slogdet,
-    solve,
-    svd,
-    svdvals,
-)
-from ._matrices import diagonal, matrix_power, outer, trace
-from ._norms import matrix_norm, norm, vector_norm
+from ._factorisations import cholesky, qr
+from ._least_squares import lstsq, matrix_rank, pinv
+from ._matrices import diagonal, matrix_power, multi_dot, outer, trace
+from ._norms import cond, matrix_norm, norm, vector_norm
+from ._solvers import det, inv, slogdet, solve, tensorinv, tensorsolve
+from ._spectral import eig, eigh, eigvals, eigvalsh, svd, svdvals
 
 __all__ = [
     "LinAlgError",
@@ -48,6 +34,7 @@ __all__ = [
     "matrix_power",
     "matrix_rank",
     "matrix_transpose",
+    "multi_dot",
     "norm",
     "outer",
     "pinv",
@@ -57,6 +44,8 @@ __all__ = [
     "svd",
     "svdvals",
     "tensordot",
+    "tensorinv",
+    "tensorsolve",
     "trace",
     "vecdot",
     "vector_norm",

@@ -1,18 +1,20 @@
-"""The functions of `linalg` on stacks of matrices that run on the device: powers and traces."""
+"""The functions of `linalg` that are made of products and views: chains, powers and traces."""
 
+import math
 import operator
+from collections.abc import Iterable
 from typing import SupportsIndex
 
 import numpy as np
 
 from .. import _core
-from .._base.operands import operands, require_ndim
+from .._base.operands import operands, require_ndim, written
 from .._base.typing import ArrayLike, DTypeLike
 from .._core import Tensor
 from .._functions import products as _products
 from .._functions import shapes as _shapes
 from .._functions import triangles as _triangles
-from ._lapack import inv
+from ._solvers import inv
 
 
 def diagonal(x: ArrayLike, /, *, offset: int = 0) -> Tensor:
@@ -34,7 +36,7 @@ def outer(x1: ArrayLike, x2: ArrayLike, /) -> Tensor:
 
 
 def matrix_power(x: ArrayLike, /, n: SupportsIndex) -> Tensor:
-    """Each matrix to an integer power, by squaring. A negative power inverts it on the host."""
+    """Each matrix to an integer power, by squaring. A negative power inverts it."""
     x, n = _core.asarray(x), operator.index(n)
     if x.ndim < 2 or x.shape[-1] != x.shape[-2]:
         raise np.linalg.LinAlgError(f"linalg.matrix_power: shape {x.shape} is not square")
@@ -47,3 +49,36 @@ def matrix_power(x: ArrayLike, /, n: SupportsIndex) -> Tensor:
         if bit == "1":
             power = power @ base
     return power
+
+
+def _cheapest_cuts(sides: list[int]) -> dict[tuple[int, int], int]:
+    """Where to cut each run of a chain, in which matrix `i` is `sides[i]` by `sides[i + 1]`."""
+    costs, cuts = {(i, i + 1): 0 for i in range(len(sides) - 1)}, {}
+    for length in range(2, len(sides)):
+        for first, end in enumerate(range(length, len(sides))):
+            costs[first, end], cuts[first, end] = min(
+                (costs[first, cut] + costs[cut, end] + sides[first] * sides[cut] * sides[end], cut)
+                for cut in range(first + 1, end)
+            )
+    return cuts
+
+
+def multi_dot(arrays: Iterable[ArrayLike], /, *, out: Tensor | None = None) -> Tensor:
+    """The product of a chain of matrices, in the cheapest order. Its ends may be vectors."""
+    chain = operands(arrays)
+    if len(chain) < 2:
+        raise ValueError(f"linalg.multi_dot: needs at least two arrays, not {len(chain)}")
+    if len(chain) == 2:
+        return written("linalg.multi_dot", _products.dot(*chain), out)
+    if any(x.ndim != 2 for x in chain[1:-1]) or {chain[0].ndim, chain[-1].ndim} - {1, 2}:
+        shapes = ", ".join(str(x.shape) for x in chain)
+        raise np.linalg.LinAlgError(f"linalg.multi_dot: {shapes} is not a chain of matrices")
+    inner = [len(x) for x in chain[1:]]
+    cuts = _cheapest_cuts([math.prod(chain[0].shape[:-1]), *inner, math.prod(chain[-1].shape[1:])])
+
+    def product(first: int, end: int) -> Tensor:
+        if end == first + 1:
+            return chain[first]
+        return product(first, cuts[first, end]) @ product(cuts[first, end], end)
+
+    return written("linalg.multi_dot", product(0, len(chain)), out)

@@ -1,4 +1,4 @@
-"""Norms of vectors and matrices. No step overflows or underflows unless the answer does."""
+"""Norms and condition numbers. No step overflows or underflows unless the answer does."""
 
 import functools
 import math
@@ -18,10 +18,13 @@ from .._base.operands import (
     require_ndim,
     widened,
 )
-from .._base.typing import ArrayLike, Axes
+from .._base.typing import ArrayLike, Axes, HostArray
 from .._core import Tensor
 from .._functions import shapes as _shapes
-from ._lapack import svdvals
+from .._tools.custom_gradient import is_tracked
+from ._operation import Operation, Results, matrices, primitive
+from ._solvers import inv
+from ._spectral import svdvals
 
 _MatrixOrder: TypeAlias = float | Literal["fro", "nuc"] | None
 
@@ -109,7 +112,7 @@ def vector_norm(
 
 
 def matrix_norm(x: ArrayLike, /, *, keepdims: bool = False, ord: _MatrixOrder = "fro") -> Tensor:
-    """The norm of each matrix. The orders 2, -2 and "nuc" take singular values, on the host."""
+    """The norm of each matrix. The orders 2, -2 and "nuc" take its singular values."""
     orders = (None, "fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf)
     require_choice("linalg.matrix_norm", "ord", ord, orders)
     x = floating(x)
@@ -139,3 +142,41 @@ def norm(
         raise ValueError(f"linalg.norm: needs one or two axes of {x.shape}, not {len(axes)}")
     result = matrix_norm(_shapes.moveaxis(x, axes, (-2, -1)), ord=ord)
     return _shapes.expand_dims(result, axes) if keepdims else result
+
+
+def _infinite_if_singular(ratio: Tensor, x: Tensor) -> Tensor:
+    """A condition number of `x`, in which only a NaN of `x` itself stays a NaN."""
+    return _core.where((ratio != ratio) & (x == x).all((-2, -1)), math.inf, ratio)
+
+
+def _cond_on_host(a: HostArray, *, p: Any) -> Any:
+    if p == "fro":
+        # NumPy squares the elements as they are. A power of two changes no bit of the answer.
+        largest = np.maximum(abs(a).max((-2, -1), keepdims=True), np.finfo(a.dtype).tiny)
+        a = a * np.ldexp(a.real.dtype.type(1), -np.frexp(largest)[1])
+    return np.linalg.cond(a, p).real
+
+
+def _cond_on_device(a: Tensor, *, p: Any) -> Results:
+    (inverse,) = primitive("solve", (a,))
+    is_invertible = _core.isfinite(inverse).all((-2, -1))
+    size = matrix_norm(_core.where(is_invertible[..., None, None], inverse, 0), ord=p)
+    ratio = _core.where(is_invertible, size * matrix_norm(a, ord=p), math.nan)
+    return (_infinite_if_singular(ratio, a),)
+
+
+_cond = Operation("cond", _cond_on_host, _cond_on_device)
+
+
+def cond(x: ArrayLike, /, p: _MatrixOrder = None) -> Tensor:
+    """The condition number of each matrix in the norm `p`, by default the 2-norm."""
+    x = matrices("cond", x, square=p not in (None, 2, -2))
+    if 0 in x.shape[-2:]:
+        raise np.linalg.LinAlgError("linalg.cond is not defined on empty matrices")
+    if p in (None, 2, -2):
+        s = svdvals(widened(x))
+        ratio = s[..., -1] / s[..., 0] if p == -2 else s[..., 0] / s[..., -1]
+        return as_result(_infinite_if_singular(ratio, x).astype(real_dtype(x), copy=False))
+    if is_tracked(x):
+        return matrix_norm(x, ord=p) * matrix_norm(inv(x), ord=p)
+    return _cond(x, p=p)[0]
