@@ -1,0 +1,1 @@
+"""SciPy's submodules, names and signatures, on tensors."""
