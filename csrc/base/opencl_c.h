@@ -28,7 +28,7 @@ typedef unsigned long ulong;
 #define M_SQRT1_2_F ((float)M_SQRT1_2)
 
 // clang-format off
-#define BIT_CAST(type, x) ((union { __typeof__(x) from; type to; }){x}.to)
+#define BIT_CAST(type, x) ({ __auto_type bits_ = (x); (union { __typeof__(bits_) from; type to; }){bits_}.to; })
 #define as_char(x) BIT_CAST(char, x)
 #define as_short(x) BIT_CAST(short, x)
 #define as_int(x) BIT_CAST(int, x)

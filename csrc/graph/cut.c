@@ -61,6 +61,7 @@ static bool collect(history *h, ct_value *root) {
     bool takes_readers = root->searched != h->assumed;
     if (!add(h, root))
         return false;
+    assert(h->nodes);
     for (int i = 0; i < h->count; i++) {
         ct_value *value = h->nodes[i].value;
         value->searched = h->assumed;

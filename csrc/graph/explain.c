@@ -114,7 +114,7 @@ static ct_status write_call(ct_driver *driver, ct_value *value, const ct_attache
     explainer *e = (explainer *)driver;
     ct_pending_call *pending = value->detail->pending;
     const ct_call *call = &pending->call;
-    ct_value *operands[CT_MAX_INPUTS];
+    ct_value *operands[CT_MAX_INPUTS] = {NULL};
     int input_count = prologue ? 0 : call->input_count;
     pending->references++;
     for (int i = 0; i < input_count; i++)

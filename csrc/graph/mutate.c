@@ -50,6 +50,7 @@ static void find_source(overwrite *o) {
 
 /* Whether the write itself sees to `value`, and so to all that needs it. Those get the `stamp`. */
 static bool is_covered(overwrite *o, ct_value *value, uint64_t stamp) {
+    assert(value);
     o->source_reads_target |= value == o->source;
     if (!o->write || value->stamp == stamp || value == o->source || value == o->write->values ||
         value == o->write->offsets)

@@ -42,6 +42,7 @@ static char *take_tile(writer *w) {
 static char *take_own_tile(writer *w) { return tiles[w->tile_count++]; }
 
 static void release(writer *w, const ct_script_step *step, ct_extent extent) {
+    assert(step);
     if (extent == CT_PER_ELEMENT && !w->keeps)
         w->free_tiles[w->free_count++] = step->scratch;
 }
@@ -120,6 +121,7 @@ static ct_script_step *add_op(writer *w, const ct_instruction *instruction, ct_e
 static ct_script_step *add_write(writer *w, const ct_instruction *instruction, ct_extent extent,
                                  ct_script_step step) {
     ct_script_step *source = (ct_script_step *)step.operands[0];
+    assert(source);
     /* Other libraries' bools may be any byte, and a kernel stores only 0 and 1. */
     if (instruction->dtype == CT_BOOL && source->code != CT_STEP_LOOP)
         step.operands[0] = source = add_cast(w, extent, source, CT_BOOL, CT_BOOL);

@@ -35,15 +35,18 @@ INLINE void FN(scan_by)(const ct_host_scan *scan, int op) {
     T identity = *(const T *)scan->identity;
     for (long slab = 0; slab < plan.outer; slab++)
         for (long chunk = 0; chunk < plan.chunks; chunk++)
+            // clang-format off
             if (KIND >= KIND_REAL && scan->is_tiled)
                 FN(scan_tile)(scan, op, slab, chunk);
             else if (plan.inner == 1)
-                FN(scan_strip)
-    (scan->input, scan->segments, scan->carries, scan->out, scan->totals, scan->heads, identity,
-     &plan, op, slab, chunk, 0, 1);
-    else for (long column = 0; column < plan.inner; column += STRIP)
-        FN(scan_strip)(scan->input, NULL, scan->carries, scan->out, scan->totals, NULL, identity,
-                       &plan, op, slab, chunk, column, min(STRIP, plan.inner - column));
+                FN(scan_strip)(scan->input, scan->segments, scan->carries, scan->out, scan->totals,
+                               scan->heads, identity, &plan, op, slab, chunk, 0, 1);
+            else
+                for (long column = 0; column < plan.inner; column += STRIP)
+                    FN(scan_strip)(scan->input, NULL, scan->carries, scan->out, scan->totals, NULL,
+                                   identity, &plan, op, slab, chunk, column,
+                                   min(STRIP, plan.inner - column));
+    // clang-format on
 }
 
 /* Sums are the commonest, and get loops of their own. */

@@ -66,8 +66,10 @@ def _euclidean(x: Tensor, axis: Axes) -> Tensor:
         return _core.sqrt(_flat_at_zero(plain))
     boost, least_large, least_plain = _scales(plain.dtype)
     # To look at the sum of a short vector is quicker than to record the other two.
-    if plain.size == 1 and least_plain <= (_core.peek(plain) or 0) < math.inf:
-        return _core.sqrt(plain)
+    if plain.size == 1:
+        root = _core.sqrt(plain)
+        if least_plain**0.5 < (_core.peek(root) or 0) < math.inf:
+            return root
     # Small elements are left out of the large sum, as subnormal squares slow many CPUs. Large ones
     # are left out of the small sum, as an infinity there would spoil the gradient.
     split = [(part, abs(part) > least_large) for part in parts]
