@@ -1,11 +1,35 @@
 /* The Tensor object: its life, and the attributes that describe it. */
 #include "python/binding.h"
 
+#include <math.h>
 #include <structmember.h>
+
+#include "tensor/storage.h"
+
+/* Every live Tensor is in one ring, in order of age. A storage does not know its objects, so `base`
+ * searches the ring, and making a view costs no more for it. */
+typedef struct ring_entry {
+    ct_py_tensor object;
+    struct ring_entry *older, *newer;
+} ring_entry;
+
+static ring_entry ring = {.older = &ring, .newer = &ring};
 
 /* A Tensor is too big for Python's small-object allocator, and most die young. */
 static ct_py_tensor *free_list[64];
 static size_t free_count;
+
+static void enter_ring(ring_entry *entry) {
+    entry->older = ring.older;
+    entry->newer = &ring;
+    ring.older->newer = entry;
+    ring.older = entry;
+}
+
+static void leave_ring(const ring_entry *entry) {
+    entry->older->newer = entry->newer;
+    entry->newer->older = entry->older;
+}
 
 PyObject *ct_py_wrap(ct_status status, ct_tensor *tensor) {
     CT_PY_TRY(status);
@@ -14,7 +38,7 @@ PyObject *ct_py_wrap(ct_status status, ct_tensor *tensor) {
     PyObject *device = ct_py_device_object(ct_tensor_device(tensor));
     ct_py_tensor *self = NULL;
     if (device)
-        self = free_count ? free_list[--free_count] : PyObject_Malloc(sizeof *self);
+        self = free_count ? free_list[--free_count] : PyObject_Malloc(sizeof(ring_entry));
     if (!self) {
         Py_XDECREF(device);
         ct_tensor_clear(tensor);
@@ -25,6 +49,7 @@ PyObject *ct_py_wrap(ct_status status, ct_tensor *tensor) {
     self->is_scalar = false;
     memcpy(&self->tensor, tensor, offsetof(ct_tensor, layout));
     ct_layout_copy(&self->tensor.layout, &tensor->layout);
+    enter_ring((ring_entry *)self);
     return PyObject_Init((PyObject *)self, ct_py.tensor_type);
 }
 
@@ -52,6 +77,7 @@ PyObject *ct_py_wrap_all(ct_tensor *tensors, int count) {
 
 static void deallocate(PyObject *object) {
     ct_py_tensor *self = (ct_py_tensor *)object;
+    leave_ring((ring_entry *)self);
     if (self->weak_references)
         PyObject_ClearWeakRefs(object);
     ct_tensor_clear(&self->tensor);
@@ -107,6 +133,49 @@ static PyObject *get_shape(PyObject *self, void *Py_UNUSED(closure)) {
     return ct_py_integers(layout->shape, layout->ndim, 1);
 }
 
+static int set_shape(PyObject *self, PyObject *value, void *Py_UNUSED(closure)) {
+    if (!value || ct_py_is_scalar(self)) {
+        PyErr_SetString(PyExc_AttributeError,
+                        value ? "a scalar's shape cannot be set" : "a shape cannot be deleted");
+        return -1;
+    }
+    ct_tensor *tensor = ct_py_unwrap(self), view;
+    ct_layout shape;
+    if (ct_py_return_code(ct_py_to_integers(value, shape.shape, &shape.ndim)) < 0 ||
+        ct_py_return_code(ct_tensor_reshape(tensor, &shape, CT_COPY_IF_NEEDED, &view)) < 0)
+        return -1;
+    bool is_view = view.storage == tensor->storage;
+    if (is_view)
+        ct_layout_copy(&tensor->layout, &view.layout);
+    ct_tensor_clear(&view);
+    if (!is_view)
+        PyErr_Format(PyExc_AttributeError, "shape %R needs a copy of these strides: use reshape()",
+                     value);
+    return is_view ? 0 : -1;
+}
+
+static bool covers_storage(const ct_tensor *tensor) {
+    return ct_layout_size(&tensor->layout) == ct_tensor_capacity(tensor) &&
+           !ct_layout_may_repeat(&tensor->layout);
+}
+
+/* The oldest object that covers the whole storage counts as its owner. */
+static PyObject *get_base(PyObject *self, void *Py_UNUSED(closure)) {
+    const ct_tensor *tensor = ct_py_unwrap(self);
+    if (ct_py_is_scalar(self) || (tensor->storage->references == 1 && covers_storage(tensor)))
+        Py_RETURN_NONE;
+    for (ring_entry *entry = ring.newer; entry != &ring; entry = entry->newer) {
+        PyObject *other = (PyObject *)&entry->object;
+        const ct_tensor *window = &entry->object.tensor;
+        if (window->storage == tensor->storage && covers_storage(window))
+            return Py_NewRef(other == self ? Py_None : other);
+    }
+    ct_layout all = {.offset = -tensor->layout.offset};
+    ct_layout_append(&all, ct_tensor_capacity(tensor), 1);
+    ct_tensor out;
+    return ct_py_wrap(ct_tensor_restride(tensor, &all, &out), &out);
+}
+
 static PyObject *get_strides(PyObject *self, void *Py_UNUSED(closure)) {
     const ct_tensor *tensor = ct_py_unwrap(self);
     return ct_py_integers(tensor->layout.strides, tensor->layout.ndim,
@@ -142,6 +211,16 @@ static PyObject *get_writable(PyObject *self, void *Py_UNUSED(closure)) {
     return PyBool_FromLong(ct_py_unwrap(self)->writable);
 }
 
+static int set_writable(PyObject *self, PyObject *value, void *Py_UNUSED(closure)) {
+    ct_tensor *tensor = ct_py_unwrap(self);
+    bool writable = value == Py_True;
+    if (writable && ct_layout_may_repeat(&tensor->layout))
+        return ct_py_return_code(
+            CT_FAIL(CT_ERR_VALUE, "a view in which elements repeat cannot be made writable"));
+    tensor->writable = writable;
+    return 0;
+}
+
 static PyObject *get_is_scalar(PyObject *self, void *Py_UNUSED(closure)) {
     return PyBool_FromLong(ct_py_is_scalar(self));
 }
@@ -166,7 +245,8 @@ static int set_label(PyObject *self, PyObject *value, void *Py_UNUSED(closure)) 
 }
 
 static PyGetSetDef attributes[] = {
-    {"shape", get_shape, NULL, "The length of each axis.", NULL},
+    {"shape", get_shape, set_shape, "The length of each axis. Set it to reshape in place.", NULL},
+    {"base", get_base, NULL, "The tensor of which this is a view, or None.", NULL},
     {"strides", get_strides, NULL, "The bytes from one element to the next along each axis.", NULL},
     {"ndim", get_ndim, NULL, "The number of axes.", NULL},
     {"size", get_size, NULL, "The number of elements.", NULL},
@@ -178,7 +258,7 @@ static PyGetSetDef attributes[] = {
     {"_is_scalar", get_is_scalar, NULL, NULL, NULL},
     {"_offset", get_offset, NULL, NULL, NULL},
     {"_storage_id", get_storage_id, NULL, NULL, NULL},
-    {"_writable", get_writable, NULL, NULL, NULL},
+    {"_writable", get_writable, set_writable, NULL, NULL},
     {0},
 };
 
@@ -187,6 +267,27 @@ static PyMemberDef members[] = {
     {0},
 };
 
+/* A scalar hashes as the number that it equals. No NaN equals another, so any constant will do. */
+static Py_hash_t hash(PyObject *self) {
+    if (!ct_py_is_scalar(self))
+        return PyObject_HashNotImplemented(self);
+    PyObject *number = PyObject_CallMethod(self, "item", NULL);
+    if (!number)
+        return -1;
+    Py_complex parts = PyComplex_AsCComplex(number);
+    Py_hash_t result = isnan(parts.real) || isnan(parts.imag) ? 0 : PyObject_Hash(number);
+    Py_DECREF(number);
+    return result;
+}
+
+/* Libraries tell arrays from labels by `collections.abc.Hashable`, which reads this attribute.
+ * Writing to the type's dict leaves the slot in place for scalars. */
+static int initialize(PyObject *Py_UNUSED(module)) {
+    int code = PyDict_SetItemString(ct_py.tensor_type->tp_dict, "__hash__", Py_None);
+    PyType_Modified(ct_py.tensor_type);
+    return code;
+}
+
 static const PyType_Slot slots[] = {
     {Py_tp_doc, "Tensor(data, dtype=None, device=None, *, requires_grad=False)\n--\n\n"
                 "An array on an OpenCL device, made from a copy of `data`.\n\n"
@@ -194,9 +295,10 @@ static const PyType_Slot slots[] = {
                 "few kernels when a result is needed."},
     {Py_tp_new, ct_py_tensor_new},
     {Py_tp_dealloc, deallocate},
-    {Py_tp_hash, PyObject_HashNotImplemented},
+    {Py_tp_hash, hash},
     {Py_tp_members, members},
     {0},
 };
 
-const ct_py_part ct_py_tensor_part = {.attributes = attributes, .slots = slots};
+const ct_py_part ct_py_tensor_part = {
+    .attributes = attributes, .slots = slots, .initialize = initialize};

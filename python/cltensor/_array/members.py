@@ -1,6 +1,7 @@
 """The everyday members of Tensor that are a line or two of its others."""
 
 import inspect
+from typing import Any, SupportsIndex
 
 import numpy as np
 
@@ -47,6 +48,18 @@ def fill(self: Tensor, value: ArrayLike, /) -> None:
     if is_several(value):
         raise ValueError("fill needs a scalar; to broadcast an array, write `x[...] = array`")
     self[...] = value
+
+
+def choose(self: Tensor, choices: Any, out: Tensor | None = None, mode: Any = "raise") -> Any:
+    """For each index in this tensor, the element at the same place in that one of `choices`."""
+    return np.choose(self, choices, out, mode)  # type: ignore[call-overload]
+
+
+def compress(
+    self: Tensor, condition: Any, axis: SupportsIndex | None = None, out: Tensor | None = None
+) -> Any:
+    """The slices along `axis` where `condition` is true."""
+    return np.compress(condition, self, axis, out=out)  # type: ignore[call-overload]
 
 
 def __contains__(self: Tensor, value: object, /) -> bool:

@@ -21,13 +21,15 @@ from .._functions import (
     triangles,
 )
 from .._interop import array_api, dlpack, numpy_dispatch, opencl
-from . import host, indexing, members, printing, ufunc_methods
+from . import flags, host, indexing, members, printing, ufunc_methods
 
 _TENSOR = {
     "argpartition": sorting.argpartition,
     "argsort": sorting.argsort,
     "cl_buffer": opencl.cl_buffer,
+    "choose": members.choose,
     "clip": members.clip,
+    "compress": members.compress,
     "conj": elementwise._conjugate,
     "conjugate": elementwise._conjugate,
     "cumprod": cumulative.cumprod,
@@ -35,8 +37,10 @@ _TENSOR = {
     "diagonal": shapes.diagonal,
     "dot": products.dot,
     "fill": members.fill,
+    "flags": flags.flags,
     "flat": insert_delete.flat,
     "flatten": shapes._flattened_copy,
+    "get": host.get,
     "imag": members.imag,
     "mapped": host.mapped,
     "nonzero": selection.nonzero,
@@ -48,15 +52,18 @@ _TENSOR = {
     "repeat": repeat_roll_pad.repeat,
     "round": elementwise.round,
     "searchsorted": sorting.searchsorted,
+    "setflags": flags.setflags,
     "sort": sorting._sort_in_place,
     "squeeze": shapes.squeeze,
     "swapaxes": shapes.swapaxes,
     "take": selection.take,
     "to_pyopencl": opencl.to_pyopencl,
     "tobytes": host.tobytes,
+    "tofile": host.tofile,
     "trace": triangles.trace,
     "transpose": shapes._transpose,
     "__array_function__": numpy_dispatch.__array_function__,
+    "__array_interface__": host.array_interface,
     "__array_namespace__": array_api.__array_namespace__,
     "__array_priority__": numpy_dispatch.PRIORITY,
     "__array_ufunc__": numpy_dispatch.__array_ufunc__,

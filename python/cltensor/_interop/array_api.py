@@ -1,5 +1,6 @@
 """What makes the package an Array API namespace, and the constants of that and of NumPy."""
 
+import importlib
 import math
 import sys
 from types import ModuleType
@@ -8,6 +9,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .. import _core
+from .._array.host import asnumpy
 from .._base import dtypes as _dtypes
 from .._base.operands import fitted, require_choice
 from .._base.typing import DeviceLike, DType
@@ -17,12 +19,14 @@ from .._functions.data_types import isdtype
 __all__ = [
     "__array_api_version__",
     "__array_namespace_info__",
+    "asnumpy",
     "bool_",
     "complexfloating",
     "dtype",
     "e",
     "errstate",
     "floating",
+    "get_array_module",
     "inexact",
     "inf",
     "integer",
@@ -74,12 +78,18 @@ def errstate(**treatments: str) -> np.errstate:
 
 def _missing(name: str) -> NoReturn:
     """The package's `__getattr__`: for a name of NumPy's, it says what to do instead."""
-    advice = f"; use numpy.{name}, as NumPy accepts tensors" if name in np.__all__ else ""
+    advice = f"; use cltensor.numpy.{name}" if name in np.__all__ else ""
     raise AttributeError(f"module 'cltensor' has no attribute {name!r}{advice}")
 
 
 # Were it defined in the package itself, type checkers would accept any name.
 vars(sys.modules["cltensor"])["__getattr__"] = _missing
+
+
+def get_array_module(*args: object) -> ModuleType:
+    """`cltensor.numpy` if any of `args` is a tensor, and else `numpy`, as in CuPy."""
+    has_tensor = any(isinstance(value, Tensor) for value in args)
+    return importlib.import_module("cltensor.numpy") if has_tensor else np
 
 
 def __array_namespace__(x: Tensor, /, *, api_version: str | None = None) -> ModuleType:

@@ -1,42 +1,258 @@
-"""The names that a drop-in module lacks, served by the module that it stands in for."""
+"""The names of a drop-in module: ours where that takes the call, and else the original's.
 
+The original runs on the host, on copies of the tensors. What it writes to a copy is written back to
+the tensor, and its numeric arrays become tensors, but for views of the caller's own host memory.
+"""
+
+import contextlib
 import functools
 import importlib
-import warnings
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Iterable
+from types import ModuleType
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import byte_bounds
 
 from .. import _core
-from .._core import Tensor
-from .numpy_dispatch import HostFallbackWarning, _replaced
+from .._base.host_routes import host_result
+from .._base.operands import fitted
+from .._base.typing import HostArray
+from .._core import Device, Tensor
+from .numpy_dispatch import (
+    _announce,
+    _by_name,
+    _Call,
+    _Function,
+    _is_foreign,
+    _replaced,
+    _translated,
+    _writes_to_host,
+)
+
+# How our functions refuse a dtype, an argument or an option that the original may have.
+_REFUSALS = (TypeError, ValueError, OverflowError, NotImplementedError)
+
+_UFUNC_METHODS = ("accumulate", "at", "outer", "reduce", "reduceat")
 
 
-def _uploaded(result: Any) -> Any:
-    if type(result) in (tuple, list):
-        return type(result)(map(_uploaded, result))
-    is_numeric = type(result) is np.ndarray and result.dtype in _core.Device(None).dtypes
-    return _core.asarray(result) if is_numeric else result
+# ---- One call on the host
 
 
-def on_host(function: Callable[..., Any], name: str) -> Callable[..., Any]:
+def _bits(array: HostArray) -> HostArray:
+    """The elements as integers, so that a NaN equals itself and the two zeros differ."""
+    return array[..., None].view(f"u{min(array.itemsize, 8)}")
+
+
+class _Loan:
+    """A tensor, and the copy of it that a host function may read and write."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self.tensor, self.snapshot = tensor, np.asarray(tensor)
+        self.array = self.snapshot.copy("F" if tensor.flags.fnc else "C")
+        self.array.flags.writeable = tensor._writable
+
+    def is_written(self) -> bool:
+        return not np.array_equal(_bits(self.array), _bits(self.snapshot))
+
+    def counterpart(self, view: HostArray) -> Tensor | None:
+        """The view of the tensor that `view` is of the copy, if there is one."""
+        x, array = self.tensor, self.array
+        if view is array:
+            return x
+        if view.base is not array or view.dtype != x.dtype or not x.flags.forc or not view.size:
+            return None
+        offset = view.__array_interface__["data"][0] - byte_bounds(array)[0]
+        if any(step % x.itemsize for step in (offset, *view.strides)):
+            return None
+        strides = [stride // x.itemsize for stride in view.strides]
+        result = _core.restride(x, view.shape, strides, offset // x.itemsize)
+        result._writable &= view.flags.writeable
+        return result
+
+
+def _is_view_among(array: HostArray, values: Iterable[object]) -> bool:
+    """Whether `array` lies in one of `values`: an ndarray, or a writable buffer."""
+    root: Any = array
+    while isinstance(root, np.ndarray) and root.base is not None:
+        root = root.base
+    lender = root.obj if isinstance(root, memoryview) else root
+    return any(
+        value is array or np.may_share_memory(array, value)
+        if isinstance(value, np.ndarray)
+        else value is lender and array.flags.writeable
+        for value in values
+    )
+
+
+def _names_double(value: object) -> bool:
+    """Whether `value` is a dtype of double precision, in so many words."""
+    if isinstance(value, str):
+        return value in ("float64", "complex128", "double", "cdouble", "f8", "c16", "d", "D")
+    is_dtype = isinstance(value, np.dtype) or value is np.float64 or value is np.complex128
+    return is_dtype and value in (np.float64, np.complex128)
+
+
+def uploaded(array: Any, origin: str, device: Device | None = None, *, fits: bool = True) -> Any:
+    """`array` as a tensor, if it is a plain ndarray that the device can hold.
+
+    With `fits`, a device without float64 takes it in single precision.
+    """
+    if type(array) is not np.ndarray or array.ndim > 32 or array.dtype.names:
+        return array
+    device = Device(device)
+    dtype = fitted(array.dtype, device) if fits else array.dtype
+    if dtype not in device.dtypes:
+        return array
+    return host_result(origin, array.astype(dtype, copy=False), device)
+
+
+def run_on_host(function: _Function, name: str, call: _Call, *, warns: bool = True) -> Any:
+    """The result of `function` on copies of the tensors in `call`, with tensors for its arrays."""
+    loans: dict[int, _Loan] = {}
+
+    def lend(x: Tensor) -> HostArray:
+        if id(x) not in loans:
+            loans[id(x)] = _Loan(x)
+        return loans[id(x)].array
+
+    args, kwargs = _replaced(call, lend)
+    tensors = [loan.tensor for loan in loans.values()]
+    device, *others = list(dict.fromkeys(x.device for x in tensors)) or [None]
+    if others:
+        raise ValueError(f"{name}: the operands are on different devices: {device} and {others[0]}")
+
+    result = function(*args, **kwargs)
+
+    written = [loan for loan in loans.values() if loan.is_written()]
+    # Whoever asks for the result in an ndarray knows where it goes.
+    if loans and not _writes_to_host(_by_name(function, call)):
+        _announce(name, tensors, [result, *(loan.array for loan in written)], warns=warns)
+    for loan in written:
+        loan.tensor[...] = loan.array
+
+    given = [*call[0], *call[1].values()]
+    given += [item for value in given if type(value) is tuple for item in value]
+    fits = not any(map(_names_double, given))
+
+    def adopt(array: HostArray) -> Any:
+        for loan in loans.values() if type(array) is np.ndarray else ():
+            if (view := loan.counterpart(array)) is not None:
+                return view
+        return array if _is_view_among(array, given) else uploaded(array, name, device, fits=fits)
+
+    # A dict is a record of the original's own, such as a generator's state or an optimum.
+    return result if isinstance(result, dict) else _replaced(result, adopt, np.ndarray)
+
+
+# ---- Functions
+
+
+def _named_as(call: _Function, original: _Function, name: str) -> _Function:
+    """`call`, with the docs and signature of `original`, and pickled as cltensor's `name`."""
+    functools.update_wrapper(call, original, ("__doc__",), ())
+    module, _, call.__name__ = name.rpartition(".")
+    call.__module__, call.__qualname__ = f"cltensor.{module}", call.__name__
+    return call
+
+
+def on_host(function: _Function, name: str, *, warns: bool = True) -> _Function:
     """`function`, run on copies of the tensors that it is given, with tensors as results."""
 
-    @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        downloaded = []
+        return run_on_host(function, name, (args, kwargs), warns=warns)
 
-        def download(x: Tensor) -> Any:
-            downloaded.append(x)
-            return x.numpy()
+    return _named_as(call, function, name)
 
-        args, kwargs = _replaced((args, kwargs), download)
-        if downloaded:
-            warnings.warn(f"{name} ran on the host", HostFallbackWarning, stacklevel=2)
-        return _uploaded(function(*args, **kwargs))
 
-    return call
+@functools.lru_cache(1024)
+def _has_own_rules(kind: type) -> bool:
+    """Whether NumPy keeps operands of `kind` as they are: masked arrays, pandas' and Dask's."""
+    return kind is not np.ndarray and (issubclass(kind, np.ndarray) or _is_foreign(kind))
+
+
+def has_foreign_operand(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    """Whether an operand is an array whose type a tensor as the result would lose."""
+    for value in (*args, *kwargs.values()) if kwargs else args:
+        if type(value) is not Tensor and _has_own_rules(type(value)):
+            return True
+    return False
+
+
+def preferring(
+    ours: _Function | None,
+    original: _Function,
+    name: str,
+    needs_host: Callable[[tuple[Any, ...], dict[str, Any]], bool] = has_foreign_operand,
+) -> _Function:
+    """A function that runs `ours`, or `original` if that refuses or the call `needs_host`."""
+    if ours is None:
+        return on_host(original, name)
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if not needs_host(args, kwargs):
+            try:
+                return ours(*args, **kwargs)
+            except np.linalg.LinAlgError:
+                raise
+            except _REFUSALS:
+                pass  # The original has the last word, on errors too.
+            with contextlib.suppress(*_REFUSALS):
+                plain = _translated(original, ours, (args, kwargs))
+                if plain and len(plain[1]) < len(kwargs):
+                    return ours(*plain[0], **plain[1])
+        return run_on_host(original, name, (args, kwargs))
+
+    return _named_as(call, original, name)
+
+
+# ---- Other objects, and modules
+
+
+class StandIn:
+    """A callable object, such as a ufunc, whose methods are served as functions are."""
+
+    def __init__(self, original: Any, name: str, call: _Function, ours: object = None) -> None:
+        self._original, self._name, self._call, self._ours = original, name, call, ours
+        self.__doc__ = original.__doc__
+        self.__module__ = f"cltensor.{name.rpartition('.')[0]}"
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._call(*args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") and name not in ("__name__", "__qualname__", "__signature__"):
+            raise AttributeError(name)
+        value = getattr(self._original, name)
+        if inspect.isroutine(value):
+            ours = getattr(self._ours, name, None) if name in _UFUNC_METHODS else None
+            value = vars(self)[name] = preferring(ours, value, f"{self._name}.{name}")
+        return value
+
+    def __dir__(self) -> list[str]:
+        return dir(self._original)
+
+    def __reduce__(self) -> str:
+        return self._name.rpartition(".")[2]
+
+    def __repr__(self) -> str:
+        return repr(self._original)
+
+
+def forwarded(value: Any, name: str) -> Any:
+    """What stands for `value`, which is another library's `name`.
+
+    A class stays itself, so that `isinstance`, `except` and subclasses work.
+    """
+    if isinstance(value, ModuleType):
+        module = ModuleType(f"cltensor.{name}", value.__doc__)
+        vars(module).update(__getattr__=forwarding(value.__name__), __dir__=lambda: dir(value))
+        return module
+    if isinstance(value, type) or not callable(value):
+        return value
+    call = on_host(value, name)
+    return call if inspect.isroutine(value) else StandIn(value, name, call)
 
 
 def forwarding(module: str) -> Callable[[str], Any]:
@@ -45,9 +261,7 @@ def forwarding(module: str) -> Callable[[str], Any]:
     @functools.cache
     def find(name: str) -> Any:
         if name.startswith("_"):
-            raise AttributeError(name)
-        value = getattr(importlib.import_module(module), name)
-        is_function = callable(value) and not isinstance(value, type)
-        return on_host(value, f"{module}.{name}") if is_function else value
+            raise AttributeError(f"module 'cltensor.{module}' has no attribute {name!r}")
+        return forwarded(getattr(importlib.import_module(module), name), f"{module}.{name}")
 
     return find

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import inspect
+import operator
 import sys
 import warnings
 from collections import UserList, deque
@@ -34,6 +35,7 @@ _DESCRIPTIVE = (np.can_cast, np.common_type, np.result_type)
 # Snapshots would mislead these: those of a lazy copy may overlap, and those of views may not.
 _ALIASING = (np.may_share_memory, np.shares_memory)
 
+_ATOMS = frozenset((bool, int, float, complex, str))
 
 # An ndarray's. Dask compares these to choose whose `tensordot` to call.
 PRIORITY = 0.0
@@ -88,16 +90,22 @@ def _translated(numpys: _Function, ours: _Function, call: _Call) -> _Call | None
     return (args, kwargs) if _accepts(ours, args, kwargs) else None
 
 
-def _replaced(value: Any, replace: Callable[[Tensor], Any]) -> Any:
-    """`value` with each tensor in its containers replaced."""
-    if isinstance(value, Tensor):
+def _replaced(value: Any, replace: Callable[[Any], Any], kind: type = Tensor) -> Any:
+    """`value` with each tensor, or other `kind`, in its containers replaced.
+
+    A container in which nothing changes is not copied, so that a function can write to it.
+    """
+    if isinstance(value, kind):
         return replace(value)
+    if not isinstance(value, dict | list | tuple | deque | UserList):
+        return value
+    before = list(value.values() if isinstance(value, dict) else value)
+    items = [item if type(item) in _ATOMS else _replaced(item, replace, kind) for item in before]
+    if all(map(operator.is_, items, before)):
+        return value
     if isinstance(value, dict):
-        return {key: _replaced(item, replace) for key, item in value.items()}
-    if isinstance(value, list | tuple | deque | UserList):
-        items = [_replaced(item, replace) for item in value]
-        return tuple(items) if isinstance(value, tuple) else items
-    return value
+        return dict(zip(value, items, strict=True))
+    return getattr(value, "_make", tuple)(items) if isinstance(value, tuple) else items
 
 
 def _stand_in(x: Tensor) -> Any:
@@ -134,7 +142,9 @@ def _writes_to_host(kwargs: dict[str, Any]) -> bool:
 def _holds_floats(result: Any) -> bool:
     if isinstance(result, list | tuple):
         return any(map(_holds_floats, result))
-    return isinstance(result, np.ndarray | np.generic) and kind_of(result.dtype) in "fc"
+    if isinstance(result, np.ndarray | np.generic):
+        return kind_of(result.dtype) in "fc"
+    return isinstance(result, float | complex)
 
 
 def _by_name(function: _Function, call: _Call) -> dict[str, Any]:
@@ -145,14 +155,31 @@ def _by_name(function: _Function, call: _Call) -> dict[str, Any]:
     return call[1]
 
 
+def _warn(name: str) -> None:
+    """Blame the nearest caller outside cltensor."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "cltensor":
+        level, frame = level + 1, frame.f_back
+    message = f"{name} ran on the host: cltensor lacks it, or an argument that it was given"
+    warnings.warn(message, HostFallbackWarning, stacklevel=level)
+
+
+def _announce(name: str, tensors: Collection[Tensor], result: Any, *, warns: bool = True) -> None:
+    """Say that `result` came from downloads of `tensors`, or raise if that cut a gradient."""
+    if any(x.requires_grad for x in tensors) and is_recording() and _holds_floats(result):
+        raise no_gradient_on_host(name)
+    if warns:
+        _warn(name)
+
+
 def _on_host(function: _Function, name: str, call: _Call) -> Any:
     """Run NumPy's `function` on read-only snapshots, but write back to a tensor given as `out`."""
     named = _by_name(function, call)
     copies = {id(out): (out, out.numpy()) for out in _outputs(named) if isinstance(out, Tensor)}
-    tracked = []
+    tensors = []
 
     def download(x: Tensor) -> Any:
-        tracked.append(x.requires_grad)
+        tensors.append(x)
         if id(x) in copies:
             return copies[id(x)][1]
         return x.numpy() if named.get("overwrite_input") else np.asarray(x)
@@ -161,16 +188,11 @@ def _on_host(function: _Function, name: str, call: _Call) -> Any:
     result = function(*args, **kwargs)
     # Whoever asks for the result in an ndarray knows where it goes.
     if not _writes_to_host(named):
-        if any(tracked) and is_recording() and _holds_floats(result):
-            raise no_gradient_on_host(name)
-        message = f"{name} ran on the host: cltensor lacks it, or an argument that it was given"
-        warnings.warn(message, HostFallbackWarning, stacklevel=3)
+        _announce(name, tensors, result)
     for tensor, array in copies.values():
         tensor[...] = array
     written = {id(array): tensor for tensor, array in copies.values()}
-    if type(result) is tuple:
-        return tuple(written.get(id(part), part) for part in result)
-    return written.get(id(result), result)
+    return _replaced(result, lambda array: written.get(id(array), array), np.ndarray)
 
 
 def _is_foreign(kind: type) -> bool:

@@ -1,0 +1,5 @@
+"""All of `numpy.fft`, on tensors."""
+
+from . import _names
+
+__getattr__, __dir__, __all__ = _names.serve("numpy.fft")
