@@ -20,7 +20,7 @@ from support import DEFAULT_FLOAT, assert_equal, counting, new_device, run_pytho
 pytestmark = pytest.mark.filterwarnings("error::cltensor.HostFallbackWarning")
 
 ROOT = Path(__file__).parents[2]
-MODULES = ["", ".linalg", ".fft", ".random", ".lib", ".lib.stride_tricks"]
+MODULES = ["", ".linalg", ".fft", ".random", ".lib", ".lib.stride_tricks", ".testing"]
 
 
 def public(owner):
@@ -96,14 +96,14 @@ def test_imports():
         import sys, numpy, cltensor
         assert "cltensor.numpy" not in sys.modules
         cltensor.spacing = lambda x: "gained"
-        import cltensor.numpy.linalg, cltensor.numpy.testing
+        import cltensor.numpy.linalg, cltensor.numpy.ma
         from cltensor.numpy.lib.stride_tricks import as_strided
         from cltensor.numpy.lib.recfunctions import append_fields
         from cltensor.numpy.polynomial.legendre import Legendre
         from cltensor.numpy.random import default_rng
         from cltensor.numpy.typing import NDArray
         from cltensor.numpy import *
-        assert Legendre is numpy.polynomial.Legendre and testing is numpy.testing
+        assert Legendre is numpy.polynomial.Legendre and ma is numpy.ma
         assert type(zeros(2)) is cltensor.Tensor and spacing([1]) == "gained"
     """)
     with pytest.raises(ModuleNotFoundError):
@@ -130,6 +130,7 @@ def test_imports():
         np.char.upper(["a"]), np.where([True, False], "a", "b"), np.argsort(["b", "a"])
         np.unique_counts(["b", "b"]), np.array(2**70), np.ones(2, np.longdouble).sum()
         np.array([1], dtype=">u2").tobytes(), np.fromiter([1], int), np.cumsum([1], dtype=object)
+        np.testing.assert_equal([x], [a]), np.bmat("x;a").tolist()
         old = np.seterr(all="raise"); np.seterr(**old)
         np.linalg.eig(x[:, :2]), np.linalg.eigvals(x[:, :2]), np.linalg.eig([[0, 1], [-1, 0]])
         np.shares_memory(x, x[0]), np.may_share_memory(x, x + 1), np.isfortran(x.T), np.iterable(x)
@@ -160,6 +161,7 @@ def test_as_numpy_with_no_warning(code):
         np.copyto(x[:, ::2], np.array(["7", "8"]), casting="unsafe"); x
         view = np.require(x.T, requirements="A"); view[0] = 9; view, x
         view = np.apply_over_axes(lambda v, axis: v[:1, ::-2], x, 0); view[...] = 9; view, x
+        view = np.apply_over_axes(lambda v, axis: v.T[1:], x[::-1, ::2], 0); view[0] = 9; view, x
         np.add.reduce(x, dtype=object), np.emath.sqrt(x - 1)
     """),
 )
@@ -195,6 +197,7 @@ def test_views_and_writes_reach_an_ndarray(code):
         np.sum(x, axis=2)
         np.pad(x, 1, "mien")
         np.zeros(2, "no dtype")
+        np.testing.assert_equal(x, a + 1)
         np.linalg.inv(x[:, :2] * 0)
         np.spacing(x, out=np.broadcast_to(x[0], (2, 3)))
     """),
@@ -256,18 +259,17 @@ def test_pandas_keeps_its_types():
 
 
 def test_forwarding_another_library():
-    scipy = pytest.importorskip("scipy")
+    original = pytest.importorskip("scipy.stats")
     x = ct.asarray([3, 1, 2], "float32")
     stats, ndimage = fallback.forwarding("scipy")("stats"), fallback.forwarding("scipy.ndimage")
     with pytest.warns(ct.HostFallbackWarning, match="scipy.stats.norm.cdf"):
         assert isinstance(stats.norm.cdf(x), ct.Tensor)
     with pytest.warns(ct.HostFallbackWarning):
-        assert stats.describe(x).minmax == (1, 3)
-        assert isinstance(stats.linregress(x, x).intercept_stderr, float | np.floating)
+        assert stats.ttest_1samp(x[:, None], 0).df.tolist() == [2]
         assert stats.mode(x, keepdims=True).mode.tolist() == [1]
         ndimage("grey_erosion")(x.copy(), 2, output=x)
     assert x.tolist() == [3, 1, 1]
-    assert stats.rv_continuous is scipy.stats.rv_continuous
+    assert stats.rv_continuous is original.rv_continuous
 
 
 # ---- Random numbers

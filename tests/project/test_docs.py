@@ -45,7 +45,8 @@ def public_members(owner):
     """Every name of ours below `owner`, with what it names."""
     for name, member in vars(owner).items():
         if isinstance(member, types.ModuleType):
-            if not name.startswith("_") and member.__name__.startswith("cltensor."):
+            is_drop_in = name in ("numpy", "scipy")  # whose names are another library's
+            if name[0] != "_" and member.__name__.startswith("cltensor.") and not is_drop_in:
                 yield from ((f"{name}.{each}", getattr(member, each)) for each in member.__all__)
         elif not name.startswith("_"):
             yield name, getattr(owner, name)

@@ -13,7 +13,6 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import byte_bounds
 
 from .. import _core
 from .._base.host_routes import host_result
@@ -46,24 +45,32 @@ def _bits(array: HostArray) -> HostArray:
 
 
 class _Loan:
-    """A tensor, and the copy of it that a host function may read and write."""
+    """A tensor, and the copy of it that a host function may read and write.
 
-    def __init__(self, tensor: Tensor) -> None:
-        self.tensor, self.snapshot = tensor, np.asarray(tensor)
-        self.array = self.snapshot.copy("F" if tensor.flags.fnc else "C")
-        self.array.flags.writeable = tensor._writable
+    The copy has the tensor's strides, so each view of the one has a counterpart in the other.
+    """
+
+    def __init__(self, x: Tensor) -> None:
+        self.tensor, self.snapshot = x, np.asarray(x)
+        strides = x.strides if x.size and not x.flags.c_contiguous else None
+        reaches = [(n - 1) * step for n, step in zip(x.shape, x.strides, strict=True) if x.size]
+        self.start = -sum(reach for reach in reaches if reach < 0)
+        self.memory = np.zeros(sum(map(abs, reaches)) + x.itemsize, np.uint8)
+        self.array: HostArray = np.ndarray(x.shape, x.dtype, self.memory, self.start, strides)
+        self.array[...] = self.snapshot
+        self.array.flags.writeable = x._writable
 
     def is_written(self) -> bool:
         return not np.array_equal(_bits(self.array), _bits(self.snapshot))
 
     def counterpart(self, view: HostArray) -> Tensor | None:
         """The view of the tensor that `view` is of the copy, if there is one."""
-        x, array = self.tensor, self.array
-        if view is array:
+        x = self.tensor
+        if view is self.array:
             return x
-        if view.base is not array or view.dtype != x.dtype or not x.flags.forc or not view.size:
+        if view.dtype != x.dtype or not np.may_share_memory(view, self.memory):
             return None
-        offset = view.__array_interface__["data"][0] - byte_bounds(array)[0]
+        offset = view.ctypes.data - self.memory.ctypes.data - self.start
         if any(step % x.itemsize for step in (offset, *view.strides)):
             return None
         strides = [stride // x.itemsize for stride in view.strides]
@@ -108,6 +115,12 @@ def uploaded(array: Any, origin: str, device: Device | None = None, *, fits: boo
     return host_result(origin, array.astype(dtype, copy=False), device)
 
 
+def _is_record(result: object) -> bool:
+    """Whether `result` is a container that must stay whole, as SciPy's `OptimizeResult` must."""
+    has_attributes = isinstance(result, tuple | list) and bool(getattr(result, "__dict__", None))
+    return has_attributes or isinstance(result, dict)
+
+
 def run_on_host(function: _Function, name: str, call: _Call, *, warns: bool = True) -> Any:
     """The result of `function` on copies of the tensors in `call`, with tensors for its arrays."""
     loans: dict[int, _Loan] = {}
@@ -142,8 +155,7 @@ def run_on_host(function: _Function, name: str, call: _Call, *, warns: bool = Tr
                 return view
         return array if _is_view_among(array, given) else uploaded(array, name, device, fits=fits)
 
-    # A dict is a record of the original's own, such as a generator's state or an optimum.
-    return result if isinstance(result, dict) else _replaced(result, adopt, np.ndarray)
+    return result if _is_record(result) else _replaced(result, adopt, np.ndarray)
 
 
 # ---- Functions

@@ -184,34 +184,27 @@ class RandomState(np.random.RandomState):
     def __init__(self, seed: Any = None) -> None:
         self._host = np.random.RandomState(seed := _plain(seed))
         super().__init__(self._host._bit_generator)
-        is_ours = not isinstance(seed, np.random.BitGenerator)
-        kind = getattr(_device_random, "RandomState", None)
-        self._device = kind(seed) if is_ours and kind else None
+        kind = type(_global._generator())
+        self._device = None if isinstance(seed, np.random.BitGenerator) else kind(seed)
         self._draws: dict[str, _Function] = {}
 
     def seed(self, seed: Any = None) -> None:
         """Start both sources again from `seed`."""
         self._host.seed(seed := _plain(seed))
         if self._device is not None:
-            self._device.seed(seed)
+            vars(self._device).update(vars(_device_random.Generator(seed)))
 
     def get_state(self, legacy: bool = True) -> Any:
         """NumPy's state, which also carries the device's."""
         state = self._host.get_state(legacy)  # type: ignore[call-overload]
-        return state if self._device is None else _saved(state, _source_of(self._device))
+        return state if self._device is None else _saved(state, self._device)
 
     def set_state(self, state: Any) -> None:
         """Go back to what `get_state` gave. A state of NumPy's own seeds the device's source."""
         self._host.set_state(state)
         if self._device is not None:
-            _restore(_source_of(self._device), state, self._host.get_state)
+            _restore(self._device, state, self._host.get_state)
 
     def __reduce__(self) -> tuple[Any, ...]:
         bits = self._host._bit_generator if self._device is None else 0
         return RandomState, (bits,), self.get_state(legacy=False)
-
-
-def _source_of(legacy: object) -> _device_random.Generator:
-    """The generator from which a `cltensor.random.RandomState` draws."""
-    parts = (legacy, *vars(legacy).values())
-    return next(part for part in parts if isinstance(part, _device_random.Generator))

@@ -33,6 +33,7 @@ MODULES = (
     "numpy.lib.stride_tricks",
     "numpy.linalg",
     "numpy.random",
+    "numpy.testing",
 )
 
 # These give a view of their first operand, or write to it, so an ndarray must stay where it is.
@@ -52,7 +53,7 @@ _ALIASING_ON_REQUEST = ("astype", "nan_to_num")
 # These are how an ndarray gets to the device.
 _UPLOADING = ("array", "asarray", "asarray_chkfinite", "ascontiguousarray", "asfortranarray")
 
-# NumPy's own reads no element of a tensor.
+# NumPy's own read no element of a tensor.
 UNCHANGED = ("common_type", "isfortran", "iterable", "may_share_memory", "shares_memory", "test")
 
 # These read only shapes and dtypes.
@@ -128,7 +129,8 @@ def _served(path: str, name: str) -> Any:
         return forwarded(original, whole)
     if name in ("c_", "mgrid", "ogrid", "r_"):
         return _types.Indexed(preferring(ours.__getitem__, original.__getitem__, whole), original)
-    if isinstance(original, type) or not callable(original) or name in UNCHANGED:
+    # `bmat` reads its caller's variables, and gives a matrix, which is no tensor.
+    if isinstance(original, type) or not callable(original) or name in (*UNCHANGED, "bmat"):
         return original
     if isinstance(original, np.ufunc):
         if original.__name__ != name and getattr(np, original.__name__, None) is original:
@@ -176,7 +178,7 @@ def serve(
 
 
 class OtherSubmodules:
-    """The finder by which `cltensor.numpy.testing` and the rest import as NumPy's own modules."""
+    """The finder by which `cltensor.numpy.typing` and the rest import as NumPy's own modules."""
 
     def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
         rest = name.removeprefix("cltensor.numpy.")
