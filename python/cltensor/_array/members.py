@@ -52,14 +52,14 @@ def fill(self: Tensor, value: ArrayLike, /) -> None:
 
 def choose(self: Tensor, choices: Any, out: Tensor | None = None, mode: Any = "raise") -> Any:
     """For each index in this tensor, the element at the same place in that one of `choices`."""
-    return np.choose(self, choices, out, mode)  # type: ignore[call-overload]
+    return np.choose(self, choices, out, mode)  # type: ignore[arg-type]
 
 
 def compress(
     self: Tensor, condition: Any, axis: SupportsIndex | None = None, out: Tensor | None = None
 ) -> Any:
     """The slices along `axis` where `condition` is true."""
-    return np.compress(condition, self, axis, out=out)  # type: ignore[call-overload]
+    return np.compress(condition, self, axis, out=out)  # type: ignore[arg-type]
 
 
 def __contains__(self: Tensor, value: object, /) -> bool:

@@ -16,7 +16,7 @@ import numpy as np
 
 from .. import _core
 from .._base.host_routes import host_result
-from .._base.operands import fitted
+from .._base.operands import device_among, fitted
 from .._base.typing import HostArray
 from .._core import Device, Tensor
 from .numpy_dispatch import (
@@ -132,9 +132,10 @@ def run_on_host(function: _Function, name: str, call: _Call, *, warns: bool = Tr
 
     args, kwargs = _replaced(call, lend)
     tensors = [loan.tensor for loan in loans.values()]
-    device, *others = list(dict.fromkeys(x.device for x in tensors)) or [None]
-    if others:
-        raise ValueError(f"{name}: the operands are on different devices: {device} and {others[0]}")
+    device = device_among(*tensors)
+    for x in tensors:
+        if x.device != device:
+            raise ValueError(f"{name}: operands are on different devices: {device} and {x.device}")
 
     result = function(*args, **kwargs)
 
@@ -187,7 +188,8 @@ def _has_own_rules(kind: type) -> bool:
 def has_foreign_operand(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
     """Whether an operand is an array whose type a tensor as the result would lose."""
     for value in (*args, *kwargs.values()) if kwargs else args:
-        if type(value) is not Tensor and _has_own_rules(type(value)):
+        kind: type = type(value)
+        if kind is not Tensor and _has_own_rules(kind):
             return True
     return False
 

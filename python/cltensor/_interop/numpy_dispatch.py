@@ -35,6 +35,9 @@ _DESCRIPTIVE = (np.can_cast, np.common_type, np.result_type)
 # Snapshots would mislead these: those of a lazy copy may overlap, and those of views may not.
 _ALIASING = (np.may_share_memory, np.shares_memory)
 
+# Only recent releases of NumPy give a ufunc a signature. The other defaults are None.
+_UFUNC_DEFAULTS = {"casting": "same_kind", "order": "K", "subok": True, "where": True}
+
 _ATOMS = frozenset((bool, int, float, complex, str))
 
 # An ndarray's. Dask compares these to choose whose `tensordot` to call.
@@ -78,7 +81,9 @@ def _accepts(function: _Function, args: tuple[Any, ...], kwargs: dict[str, Any])
 def _translated(numpys: _Function, ours: _Function, call: _Call) -> _Call | None:
     """The call as `ours` takes it, or None if it uses an argument that we lack."""
     args, kwargs = call
-    if signature := kwargs and _signature(numpys):
+    if isinstance(numpys, np.ufunc):
+        kwargs = {key: each for key, each in kwargs.items() if each is not _UFUNC_DEFAULTS.get(key)}
+    elif signature := kwargs and _signature(numpys):
         # Libraries often spell out a default, or name what the standard makes positional.
         defaults = {name: each.default for name, each in signature.parameters.items()}
         kwargs = {

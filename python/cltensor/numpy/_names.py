@@ -133,8 +133,9 @@ def _served(path: str, name: str) -> Any:
     if isinstance(original, type) or not callable(original) or name in (*UNCHANGED, "bmat"):
         return original
     if isinstance(original, np.ufunc):
-        if original.__name__ != name and getattr(np, original.__name__, None) is original:
-            return getattr(sys.modules[f"cltensor.{path}"], original.__name__)
+        own_name = original.__name__
+        if own_name != name and vars(np).get(own_name) is original:
+            return getattr(sys.modules[f"cltensor.{path}"], own_name)
         return _ufunc(ours, original, whole)
     if name in ON_HOST:
         return on_host(original, whole, warns=False)

@@ -53,7 +53,7 @@ class ufunc(StandIn, metaclass=_Inclusive):
 class vectorize(np.vectorize):
     """NumPy's `vectorize`, which calls a Python function for each element, on the host."""
 
-    __module__ = "cltensor.numpy"
+    __module__ = "cltensor.numpy"  # type: ignore[assignment]
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return run_on_host(super().__call__, "numpy.vectorize", (args, kwargs))
