@@ -17,7 +17,7 @@ from cltensor._interop import fallback
 from expressions import lines
 from support import DEFAULT_FLOAT, assert_equal, counting, new_device, run_python
 
-pytestmark = pytest.mark.filterwarnings("error::cltensor.HostFallbackWarning")
+pytestmark = pytest.mark.filterwarnings("error::cltensor.HostFallbackWarning", "ignore:the matrix")
 
 ROOT = Path(__file__).parents[2]
 MODULES = ["", ".linalg", ".fft", ".random", ".lib", ".lib.stride_tricks", ".testing"]
@@ -154,7 +154,7 @@ def test_as_numpy_with_no_warning(code):
         np.spacing(x), np.roots(x[0]), np.sort_complex(x), np.polyder(x[0])
         np.apply_along_axis(lambda row: np.sort(row)[:2], 1, x), np.vectorize(lambda v: v * 2)(x)
         f = io.StringIO(); np.savetxt(f, x); f.getvalue()
-        np.array2string(x), np.array(x, dtype=str), np.asarray(x, object)
+        np.bmat(x).tolist(), np.array2string(x), np.array(x, dtype=str), np.asarray(x, object)
         out = np.zeros_like(x); np.spacing(x, out=out) is out, np.spacing(x, x) is x, out, x
         out = np.zeros((2, 3), "int8"); np.add(x, 0.5, out=out, casting="unsafe") is out, out
         np.spacing.at(x, (0, [1, 2])); x

@@ -11,6 +11,7 @@ import numpy as _numpy
 from .._interop.array_api import asnumpy as asnumpy
 from .._interop.array_api import get_array_module as get_array_module
 from . import _names
+from ._types import bmat as bmat
 from ._types import load as load
 from ._types import ndarray as ndarray
 from ._types import ufunc as ufunc

@@ -129,8 +129,7 @@ def _served(path: str, name: str) -> Any:
         return forwarded(original, whole)
     if name in ("c_", "mgrid", "ogrid", "r_"):
         return _types.Indexed(preferring(ours.__getitem__, original.__getitem__, whole), original)
-    # `bmat` reads its caller's variables, and gives a matrix, which is no tensor.
-    if isinstance(original, type) or not callable(original) or name in (*UNCHANGED, "bmat"):
+    if isinstance(original, type) or not callable(original) or name in UNCHANGED:
         return original
     if isinstance(original, np.ufunc):
         own_name = original.__name__

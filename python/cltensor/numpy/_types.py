@@ -1,5 +1,6 @@
-"""The few of NumPy's classes that must know about tensors, and `load`, which returns one."""
+"""The few of NumPy's classes that must know about tensors, and two functions that return one."""
 
+import sys
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -84,4 +85,13 @@ def load(file: Any, *args: Any, **kwargs: Any) -> Any:
     return uploaded(result, "numpy.load")
 
 
-load.__module__ = "cltensor.numpy"
+def bmat(obj: Any, ldict: Any = None, gdict: Any = None) -> Any:
+    """NumPy's `bmat`: a `matrix` of blocks, which a string may name by the caller's variables."""
+    if not isinstance(obj, str):
+        return run_on_host(np.bmat, "numpy.bmat", ((obj,), {}))
+    if gdict is None:
+        ldict, gdict = sys._getframe(1).f_locals, sys._getframe(1).f_globals
+    return np.bmat(obj, ldict, gdict)
+
+
+bmat.__module__ = load.__module__ = "cltensor.numpy"
