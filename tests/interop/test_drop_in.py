@@ -168,7 +168,8 @@ def test_as_numpy_with_no_warning(code):
 def test_as_numpy_with_a_warning(code):
     with pytest.warns(ct.HostFallbackWarning, match=r"^numpy\.\S+ ran on the host") as caught:
         actual = run(code, cnp)
-    assert {warning.filename for warning in caught} == {"<string>"}
+    blamed = {each.filename for each in caught if each.category is ct.HostFallbackWarning}
+    assert blamed == {"<string>"}
     assert_same(actual, run(code, np))
 
 
