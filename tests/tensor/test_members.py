@@ -83,7 +83,8 @@ def test_only_scalars_hash():
     x = ct.asarray([1, 2.5, 1, np.nan], "float32")
     assert {x[0], x[1], x[2]} == {1, 2.5}
     assert {(1, 2.5): "found"}[tuple(x[:2])] == "found"
-    assert (nan := x[3]) in {nan}
+    nan = x[3]
+    assert nan in {nan}
     assert hash((x * 1j)[1]) == hash(2.5j)
     assert not isinstance(x, Hashable)
     for array in x, ct.asarray(1):
