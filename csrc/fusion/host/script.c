@@ -289,7 +289,7 @@ static void order_axes(writer *w) {
 }
 
 void ct_script_write(ct_script *script, const ct_device_info *device, const ct_program *program) {
-    writer w;
+    static writer w; /* too large to clear each time; the core's lock guards it */
     w.script = script;
     w.program = program;
     w.next_step = steps;
