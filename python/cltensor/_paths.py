@@ -18,7 +18,7 @@ UNMOVED = ("_core", "_pickling")
 _HOMES = {
     "_binning": "_functions.histograms",
     "_creation": "_functions.creation",
-    "_cumulative": "_functions.cumulative",
+    "_cumulative": "_functions.cumulative _functions.differences",
     "_custom": "_tools.custom_kernels",
     "_dask": "_interop.dask",
     "_dispatch": "_interop.numpy_dispatch",

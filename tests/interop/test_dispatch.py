@@ -33,6 +33,9 @@ pytestmark = [pytest.mark.quick, pytest.mark.filterwarnings("error::cltensor.Hos
         "np.zeros_like(x, subok=True, shape=(2,))",
         "np.ones(3, 'int8', like=x)",
         "np.linalg.norm(x)",
+        "np.block([[x, x], [x, x]])",
+        "np.frexp(x)[1]",
+        "np.pad(x, 1, 'mean')",
         "np.lib.stride_tricks.sliding_window_view(x[0], 2)",
     ],
 )
@@ -48,16 +51,13 @@ def test_stays_on_the_device(code):
 @pytest.mark.parametrize(
     ("code", "name"),
     [
-        ("np.unwrap(x)", "numpy.unwrap"),
+        ("np.sort_complex(x)", "numpy.sort_complex"),
         ("np.spacing(x)", "spacing"),
-        ("np.subtract.reduce(x)", "subtract.reduce"),
-        ("np.nansum(x, where=x > 0)", "numpy.nansum"),
-        ("np.block([[x, x], [x, x]])", "numpy.block"),
-        ("np.frexp(x)[1]", "frexp"),
-        ("np.pad(x, 1, 'mean')", "numpy.pad"),
-        ("np.histogram(x, 'auto')[0]", "numpy.histogram"),
+        ("np.var(x, mean=x[:1])", "numpy.var"),
+        ("np.polyadd(x[0], x[1])", "numpy.polyadd"),
+        ("np.frexp(x, casting='no')[1]", "frexp"),
+        ("np.histogram(x, 'stone')[0]", "numpy.histogram"),
         ("np.ravel(x, 'K')", "numpy.ravel"),
-        ("np.gradient(x[0], x[1])", "numpy.gradient"),
         ("np.array_equal(x, None)", "numpy.array_equal"),
         ("[np.copyto(y := np.empty((3, 4)), x), y][1]", "numpy.copyto"),
     ],
@@ -83,18 +83,18 @@ def test_out_is_written_wherever_it_is():
     assert np.add(x, 1, out=target, where=x > 0) is target
     assert_equal(target, np.where(host > 0, host + 1, -host))
     with pytest.warns(ct.HostFallbackWarning):
-        assert np.ldexp(x, 1, out=target) is target
-    assert_equal(target, 2 * host)
+        assert np.spacing(x, out=target) is target
+    assert_equal(target, np.spacing(host))
     with pytest.warns(ct.HostFallbackWarning):
-        assert np.choose([0, 1, 0, 1, 0], [x, -x], None, "clip").shape == (5,)
+        assert np.var(x, None, None, None, mean=0).shape == ()
 
 
 def test_a_write_to_a_snapshot_is_never_lost_in_silence():
     x = ct.zeros(3, "float32")
     with pytest.raises(ValueError, match="read-only"):
-        np.putmask(x, [True, False, True], 1)
+        np.apply_along_axis(lambda row: row.fill(1), 0, x)
     with pytest.raises(TypeError, match="mapped"):
-        np.subtract.at(x, [0], 1)
+        np.spacing.at(x, [0])
     np.add.at(x, [0, 0], 1)
     assert x.tolist() == [2, 0, 0]
 
@@ -109,7 +109,7 @@ def test_the_host_never_cuts_a_gradient_silently():
     with pytest.raises(RuntimeError, match=r"numpy\.i0 runs on the host"):
         np.i0(x)
     with pytest.warns(ct.HostFallbackWarning):
-        assert np.isreal(x).all()
+        assert np.array_equiv(x, x)
         assert np.i0(x.detach()).shape == (2,)
 
 
@@ -166,10 +166,8 @@ def test_only_views_share_memory(function):
 @pytest.mark.parametrize(
     "code",
     [
-        "np.median(x, overwrite_input=True)",
-        "np.nanquantile(x, 0.5, 0, None, True)",
-        "np.median(x, 0, out, False) is out, out",
-        "np.choose([0, 1, 0], x, out) is out, out",
+        "np.var(x, 0, None, out, mean=x[:1]) is out, out",
+        "np.std(x, 0, out=out, mean=x[:1]) is out, out",
     ],
 )
 def test_the_host_may_write_to_what_the_call_allows(code):

@@ -103,7 +103,7 @@ REFUSED = lines(r"""
     xp.repeat(x, [1, 2], 0) | ValueError | do not fit
     xp.repeat(x, 1.5) | TypeError | integers
     xp.pad(x, -1) | ValueError | negative
-    xp.pad(x, 1, "mean") | ValueError | 'mean'
+    xp.pad(x, 1, "mien") | ValueError | 'mien'
     xp.pad(x, 1, "edge", constant_values=1) | ValueError | constant_values
     xp.take(x, [12]) | IndexError | index 12
     xp.take(x, [0], mode="fold") | ValueError | 'fold'
@@ -121,7 +121,7 @@ REFUSED = lines(r"""
     xp.copyto(x, 1j) | TypeError | same_kind
     xp.add(x, x, out=x, where=x) | TypeError | bools
     xp.geomspace(-1, 1) | ValueError | no ratio
-    xp.r_["0,2", x] | ValueError | directive
+    xp.r_["r", x] | ValueError | directive
     xp.mgrid[3, 4] | TypeError | slices
     xp.errstate(divide="raise") | ValueError | 'ignore'
     xp.polynomial | AttributeError | numpy.polynomial
@@ -132,7 +132,7 @@ REFUSED = lines(r"""
     xp.digitize(x, [0, 2, 1]) | ValueError | only rise
     xp.cumulative_sum(x) | ValueError | needs an axis
     xp.quantile(x, 1.5) | ValueError | 1.5
-    xp.quantile(x, 0.5, method="hazen") | ValueError | 'hazen'
+    xp.quantile(x, 0.5, method="hazy") | ValueError | 'hazy'
     xp.nanargmax(x * np.nan) | ValueError | all NaN
     xp.nanmean(x, dtype="int32") | TypeError | must be a float, not int32
     xp.nanstd(x, dtype=bool) | TypeError | must be a float, not bool
@@ -140,10 +140,10 @@ REFUSED = lines(r"""
     xp.digitize(x * 1j, [0]) | TypeError | complex64
     xp.bincount([1, -1]) | ValueError | -1
     xp.bincount(x[0]) | TypeError | float32
-    xp.histogram(x, "auto") | ValueError | 'auto'
+    xp.histogram(x, "stone") | ValueError | 'stone'
     xp.histogram(x * np.nan) | ValueError | not finite
     xp.average(x, weights=[1, 2, 3]) | TypeError | need an axis
-    xp.cov(x, fweights=[1] * 4) | TypeError | fweights
+    xp.var(x, mean=0) | TypeError | mean
     xp.tensordot(x, x, 1) | ValueError | do not match
     xp.vecdot(x, x[:, :1]) | ValueError | differ along
     xp.cross(x, x) | ValueError | 3 elements
@@ -153,7 +153,7 @@ REFUSED = lines(r"""
     xp.einsum("ij->k", x) | ValueError | 'k'
     xp.einsum("i.j", x) | ValueError | letters
     xp.einsum("ij,ij", x) | ValueError | 2 operands
-    xp.subtract.reduce(x) | TypeError | only for
+    xp.negative.reduce(x) | ValueError | two operands
     xp.add.at(x, [3], 1) | IndexError | index 3
     xp.add.at(x.astype("int32"), [0], 0.5) | TypeError | same_kind
     xp.add.at(np.zeros(3), [0], 1) | TypeError | ndarray

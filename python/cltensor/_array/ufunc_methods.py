@@ -1,6 +1,5 @@
 """The methods `reduce`, `accumulate`, `reduceat`, `outer` and `at` of the elementwise functions."""
 
-from collections.abc import Iterable
 from typing import Any, SupportsIndex
 
 import numpy as np
@@ -8,9 +7,13 @@ import numpy as np
 from .. import _core
 from .._base.dtypes import int64
 from .._base.operands import (
+    WEAK_TYPES,
+    as_result,
     axis_index,
+    axis_tuple,
     beside,
     dtype_for,
+    is_several,
     operand,
     operands,
     promoted,
@@ -20,12 +23,14 @@ from .._base.operands import (
 )
 from .._base.typing import ArrayLike, Axes, DTypeLike
 from .._core import Tensor, ufunc
+from .._functions import folds
 from .._functions.cumulative import accumulated, total_dtype
 from .._functions.masked_reductions import folded, mask_for
 from .._functions.segments import reduce_segments
 from .._tools.custom_gradient import is_tracked
 from .indexing import assigned_value
 
+# These have kernels of their own; `folds` serves the others.
 _COMBINING = ("add", "multiply", "maximum", "minimum")
 
 _REDUCTIONS = {
@@ -38,9 +43,9 @@ _REDUCTIONS = {
 }
 
 
-def _name_among(function: ufunc, method_name: str, names: Iterable[str]) -> Any:
-    if function.__name__ not in names:
-        raise TypeError(f"{function.__name__}.{method_name} is only for {', '.join(names)}")
+def _binary_name(function: ufunc, method: str) -> Any:
+    if function.nin != 2:
+        raise ValueError(f"{function.__name__}.{method} needs a function of two operands")
     return function.__name__
 
 
@@ -71,13 +76,22 @@ def reduce(
     axis: Axes = 0,
     dtype: DTypeLike | None = None,
     out: Tensor | None = None,
-    *,
     keepdims: bool = False,
     initial: ArrayLike | None = None,
     where: ArrayLike = True,
 ) -> Tensor:
     """Combine the elements along `axis` that `where` chooses, and `initial` if it is given."""
-    name = _REDUCTIONS[_name_among(function, "reduce", _REDUCTIONS)]
+    if (name := _binary_name(function, "reduce")) not in _REDUCTIONS:
+        x = folds.foldable(function, beside(array, out), dtype)
+        if initial is not None and is_several(initial):
+            raise ValueError(f"{name}.reduce: initial must be one number")
+        axes = () if not x.ndim and axis in (0, -1) else axis_tuple(axis, x.ndim)
+        mask = None if where is True else _core.broadcast_to(mask_for(name, where, x), x.shape)
+        total = folds.reduced(function, x, axes, initial, mask)
+        if keepdims:
+            total = total.reshape([1 if i in axes else n for i, n in enumerate(x.shape)])
+        return written(name, as_result(total), out)
+    name = _REDUCTIONS[name]
     x = _core.asarray(array, None if name in ("sum", "prod") else dtype)
     if name in ("sum", "prod"):
         dtype = dtype_for(out, dtype, x)
@@ -93,12 +107,13 @@ def accumulate(
     out: Tensor | None = None,
 ) -> Tensor:
     """The running combination along `axis`."""
-    name, x = _name_among(function, "accumulate", _COMBINING), _core.asarray(array)
+    name, x = _binary_name(function, "accumulate"), _core.asarray(array)
     if not x.ndim:
         raise TypeError(f"{name}.accumulate needs a tensor with an axis")
-    return written(
-        name, accumulated(name, x, axis_index(axis, x.ndim), dtype_for(out, dtype, x)), out
-    )
+    axis = axis_index(axis, x.ndim)
+    if name not in _COMBINING:
+        return written(name, folds.scanned(function, folds.foldable(function, x, dtype), axis), out)
+    return written(name, accumulated(name, x, axis, dtype_for(out, dtype, x)), out)
 
 
 def reduceat(
@@ -114,7 +129,7 @@ def reduceat(
 
     Where the next is no higher, the result is the one element at the index.
     """
-    name, x = _name_among(function, "reduceat", _COMBINING), beside(array, indices, out)
+    name, x = _binary_name(function, "reduceat"), beside(array, indices, out)
     if not x.ndim:
         raise TypeError(f"{name}.reduceat needs a tensor with an axis")
     axis = axis_index(axis, x.ndim)
@@ -129,6 +144,9 @@ def reduceat(
         index = int(starts.min() if starts.min() < 0 else starts.max())
         raise IndexError(f"index {index} out-of-bounds in {name}.reduceat [0, {x.shape[axis]})")
 
+    if name not in _COMBINING:
+        x = folds.foldable(function, x, dtype)
+        return written(name, folds.segmented(function, x, starts.astype(int64), axis), out)
     dtype = total_dtype(name, x, dtype_for(out, dtype, x))
     totals = reduce_segments(function, x, starts.astype(int64, copy=False), axis, dtype)
     return written(name, totals, out)
@@ -136,17 +154,26 @@ def reduceat(
 
 def outer(function: ufunc, a: ArrayLike, b: ArrayLike, /, *, out: Tensor | None = None) -> Tensor:
     """The function of every pair of an element of `a` and one of `b`."""
-    if function.nin != 2:
-        raise ValueError(f"{function.__name__}.outer needs a function of two operands")
+    _binary_name(function, "outer")
     a, b = operands((a, b))
     return function(a.reshape(a.shape + (1,) * b.ndim), b, out=out)
 
 
-def at(function: ufunc, a: Tensor, indices: object, b: ArrayLike, /) -> None:
-    """Combine `b` into `a[indices]` in place, once for every time that an index occurs."""
-    name = _name_among(function, "at", _COMBINING)
+def at(function: ufunc, a: Tensor, indices: object, b: ArrayLike | None = None, /) -> None:
+    """Update `a[indices]` in place, with any second operand `b`, each time an index occurs."""
+    name: Any = function.__name__
     require_target(f"{name}.at", a)
-    values = b if isinstance(b, Tensor) and b.dtype == a.dtype else promoted(a, b)[1]
-    require_cast(f"{name}.at", values.dtype, a.dtype)
+    if function.nin != 1 + (b is not None):
+        raise ValueError(f"{name}.at needs as many operands as {name}, which takes {function.nin}")
     view, offsets = _core.locate(a, indices)
-    _core.scatter(view, offsets, assigned_value(values, a), name)
+    if b is None:
+        folds.scattered(function, view, offsets)
+    elif name in _COMBINING or name == "subtract":
+        values = b if isinstance(b, Tensor) and b.dtype == a.dtype else promoted(a, b)[1]
+        require_cast(f"{name}.at", values.dtype, a.dtype)
+        if name == "subtract":
+            name, values = "add", -values
+        _core.scatter(view, offsets, assigned_value(values, a), name)
+    else:
+        second = b if type(b) in WEAK_TYPES else operand(b, a.device)
+        folds.scattered(function, view, offsets, second)

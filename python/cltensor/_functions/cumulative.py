@@ -1,17 +1,14 @@
 """Running sums and products along an axis, differences, and integrals."""
 
-from typing import Any, SupportsIndex
+from typing import SupportsIndex
 
 from .. import _core
 from .._array.offsets import along
 from .._base import dtypes as _dtypes
 from .._base.operands import (
     axis_index,
-    axis_tuple,
     beside,
     dtype_for,
-    floating,
-    is_several,
     operand,
     replaced,
     require_ndim,
@@ -19,8 +16,7 @@ from .._base.operands import (
     with_axis,
     written,
 )
-from .._base.settings import require_constant
-from .._base.typing import ArrayLike, Axes, DType, DTypeLike
+from .._base.typing import ArrayLike, DType, DTypeLike
 from .._core import Tensor
 from .join_split import concat
 from .scans import scan
@@ -31,7 +27,6 @@ __all__ = [
     "cumulative_prod",
     "cumulative_sum",
     "diff",
-    "gradient",
     "trapezoid",
 ]
 
@@ -149,28 +144,6 @@ def diff(
     for _ in range(min(n, x.shape[axis])):
         x = difference(sliced(x, axis, 1, None), sliced(x, axis, None, -1))
     return x
-
-
-def _slopes(f: Tensor, axis: int, spacing: float) -> Tensor:
-    if f.shape[axis] < 2:
-        raise ValueError(f"gradient: axis {axis} of {f.shape} needs at least 2 elements")
-    first, last = (diff(sliced(f, axis, *ends), axis=axis) for ends in ((None, 2), (-2, None)))
-    central = (sliced(f, axis, 2, None) - sliced(f, axis, None, -2)) / (2 * spacing)
-    return concat((first / spacing, central, last / spacing), axis)
-
-
-def gradient(f: ArrayLike, /, *spacings: float, axis: Axes = None) -> Any:
-    """Central differences along each of `axis`, for even spacings: a tensor, or a tuple of them."""
-    f = floating(f)
-    axes = axis_tuple(axis, f.ndim)
-    if any(map(is_several, spacings)):
-        raise TypeError("gradient: each spacing must be one number, not the coordinates")
-    require_constant("the spacing of gradient", *spacings)
-    steps = [float(spacing) for spacing in spacings] or [1.0]
-    if len(steps) not in (1, len(axes)):
-        raise TypeError(f"gradient: {len(steps)} spacings do not fit {len(axes)} axes")
-    slopes = [_slopes(f, index, steps[i % len(steps)]) for i, index in enumerate(axes)]
-    return slopes[0] if len(slopes) == 1 else tuple(slopes)
 
 
 def trapezoid(

@@ -11,8 +11,9 @@ import itertools
 import math
 import operator
 import re
+import string
 from collections.abc import Callable, Collection, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -180,8 +181,20 @@ def _plan(subscripts: str, lenient: bool, *shapes: Shape) -> _Recipe:
     return terms[0].keeping(result).arranged(result)
 
 
+def _spelled(labels: Any) -> str:
+    """A list of integers from 0 to 51 and `...` as the letters that stand for them."""
+    if not isinstance(labels, list | tuple):
+        raise TypeError(
+            f"einsum: subscripts must be a string or lists, not {type(labels).__name__}"
+        )
+    if not all(label is ... or 0 <= operator.index(label) < 52 for label in labels):
+        raise ValueError(f"einsum: the subscripts {labels} are not all from 0 to 51")
+    letters = string.ascii_uppercase + string.ascii_lowercase
+    return "".join("..." if label is ... else letters[label] for label in labels)
+
+
 def einsum(
-    subscripts: str,
+    subscripts: str | ArrayLike,
     /,
     *arrays: ArrayLike,
     out: Tensor | None = None,
@@ -190,10 +203,15 @@ def einsum(
 ) -> Tensor:
     """The sum of products that `subscripts`, such as "ij,jk->ik", describes.
 
+    Instead, a list of integers may follow each operand, and one for the result come last.
     The order of contraction is always the greedy one, which changes no result but for rounding.
     """
     if not isinstance(subscripts, str):
-        raise TypeError(f"einsum: subscripts must be a string, not {type(subscripts).__name__}")
+        if not arrays:
+            raise TypeError(f"einsum: subscripts must be a string, not {type(subscripts).__name__}")
+        result = "" if len(arrays) % 2 else "->" + _spelled(arrays[-1])
+        terms = ",".join(map(_spelled, arrays[::2]))
+        subscripts, arrays = terms + result, (subscripts, *arrays[1:-1:2])
     # A sequence is a path from `np.einsum_path`, or a method with a limit on memory.
     method = optimize[0] if isinstance(optimize, list | tuple) and optimize else optimize
     require_choice("einsum", "optimize", method, _METHODS)

@@ -23,6 +23,7 @@ from .._base.operands import (
 )
 from .._base.typing import ArrayLike
 from .._core import Tensor
+from .composed import composed
 from .data_types import finfo, iinfo
 
 __all__ = [
@@ -54,8 +55,10 @@ __all__ = [
     "imag",
     "invert",
     "isclose",
+    "iscomplex",
     "isneginf",
     "isposinf",
+    "isreal",
     "left_shift",
     "mod",
     "modf",
@@ -72,7 +75,7 @@ __all__ = [
     "true_divide",
 ]
 
-_Pair: TypeAlias = tuple[Tensor | None, Tensor | None]
+Pair: TypeAlias = tuple[Tensor | None, Tensor | None]
 
 absolute = _core.abs
 arccos = _core.acos
@@ -155,21 +158,24 @@ def _round_scalar(x: Tensor, ndigits: SupportsIndex | None = None, /) -> Tensor 
     return int(round(x)) if ndigits is None else round(x, ndigits)
 
 
+@composed
 def rint(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
     """Round to whole numbers, halves to even, as floats."""
     return _core.round(_smallest_float(x), out=out)
 
 
-def _real_float(name: str, value: ArrayLike) -> Tensor:
+def real_float(name: str, value: ArrayLike) -> Tensor:
+    """`value` as the real floats that the function `name` computes in."""
     x = _smallest_float(value)
     if x.dtype.kind == "c":
         raise TypeError(f"{name} is not defined for {x.dtype}")
     return x
 
 
+@composed
 def fabs(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
     """The absolute value of real numbers, as floats."""
-    return _core.abs(_real_float("fabs", x), out=out)
+    return _core.abs(real_float("fabs", x), out=out)
 
 
 def _unit(x: Tensor) -> Tensor:
@@ -177,9 +183,10 @@ def _unit(x: Tensor) -> Tensor:
     return _core.copysign(1, x.detach())
 
 
+@composed
 def cbrt(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
     """The real cube root."""
-    x = _real_float("cbrt", x)
+    x = real_float("cbrt", x)
     wide = widened(x)
     sign = _unit(wide)
     root = sign * (sign * wide) ** (1 / 3)
@@ -203,33 +210,50 @@ def sinc(x: ArrayLike, /) -> Tensor:
     return _core.where(is_near, 1 + series, _core.sin(far) / far).astype(x.dtype, copy=False)
 
 
-def _pair(name: str, out: _Pair | None) -> _Pair:
+def pair_of_outputs(name: str, out1: Tensor | None, out2: Tensor | None, out: Pair | None) -> Pair:
+    """The outputs of a function with two results, which are given by position or as `out`."""
     if out is not None and (not isinstance(out, tuple) or len(out) != 2):
         raise TypeError(f"{name}: out must be a tuple of two, one for each result")
-    return out or (None, None)
+    if out is not None and (out1 is not None or out2 is not None):
+        raise TypeError(f"{name}: the outputs are given both by position and as out")
+    return out or (out1, out2)
 
 
-def modf(x: ArrayLike, /, *, out: _Pair | None = None) -> tuple[Tensor, Tensor]:
+def modf(
+    x: ArrayLike,
+    out1: Tensor | None = None,
+    out2: Tensor | None = None,
+    /,
+    *,
+    out: Pair | None = None,
+) -> tuple[Tensor, Tensor]:
     """The fractional and the whole parts, each with the sign of `x`."""
-    x = _real_float("modf", x)
+    x = real_float("modf", x)
     whole, sign = _core.trunc(x), _unit(x)
     size = _core.where(_core.isinf(x), 0, sign * x - sign * whole)
-    first, second = _pair("modf", out)
+    first, second = pair_of_outputs("modf", out1, out2, out)
     return _core.multiply(sign, size, out=first), delivered(whole, second)
 
 
-def heaviside(x1: ArrayLike, x2: ArrayLike, /, out: Tensor | None = None) -> Tensor:
-    """0 where `x1` is negative, 1 where it is positive, and `x2` where it is 0."""
+def real_floats(name: str, x1: ArrayLike, x2: ArrayLike) -> list[Tensor]:
+    """`real_float` of two operands, in their common dtype."""
     pair = [x1, x2]
     if float not in map(type, pair):
         # Each integer dtype finds its own float, which may be narrower than their common one's.
         for i, value in enumerate(pair):
             if isinstance(value, Tensor | np.ndarray | np.generic) and value.dtype.kind in "iu":
                 pair[i] = _smallest_float(beside(value, x1, x2))
-    x, at_zero = (_real_float("heaviside", value) for value in promoted(*pair))
+    return [real_float(name, value) for value in promoted(*pair)]
+
+
+@composed
+def heaviside(x1: ArrayLike, x2: ArrayLike, /, out: Tensor | None = None) -> Tensor:
+    """0 where `x1` is negative, 1 where it is positive, and `x2` where it is 0."""
+    x, at_zero = real_floats("heaviside", x1, x2)
     return _core.where(x == 0, at_zero, _core.maximum(_core.sign(x), 0), out=out)
 
 
+@composed
 def fmod(x1: ArrayLike, x2: ArrayLike, /, out: Tensor | None = None) -> Tensor:
     """The remainder with the sign of `x1`, as in C."""
     a, b = promoted(x1, x2)
@@ -240,6 +264,7 @@ def fmod(x1: ArrayLike, x2: ArrayLike, /, out: Tensor | None = None) -> Tensor:
     return _core.subtract(rest, b * ((rest != 0) & ((a < 0) != (b < 0))), out=out)
 
 
+@composed
 def exp2(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
     """2 to the power of each element."""
     return _core.pow(2, _smallest_float(x), out=out)
@@ -250,11 +275,13 @@ def _scaled(value: ArrayLike, factor: float, out: Tensor | None) -> Tensor:
     return delivered((widened(x) * factor).astype(x.dtype, copy=False), out)
 
 
+@composed
 def deg2rad(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
     """Degrees as radians."""
     return _scaled(x, math.pi / 180, out)
 
 
+@composed
 def rad2deg(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
     """Radians as degrees."""
     return _scaled(x, 180 / math.pi, out)
@@ -271,9 +298,17 @@ def angle(z: ArrayLike, /, deg: bool = False) -> Tensor:
     return rad2deg(result) if deg else result
 
 
-def divmod(x1: ArrayLike, x2: ArrayLike, /, *, out: _Pair | None = None) -> tuple[Tensor, Tensor]:
+def divmod(
+    x1: ArrayLike,
+    x2: ArrayLike,
+    out1: Tensor | None = None,
+    out2: Tensor | None = None,
+    /,
+    *,
+    out: Pair | None = None,
+) -> tuple[Tensor, Tensor]:
     """The floor of the quotient, and the remainder."""
-    first, second = _pair("divmod", out)
+    first, second = pair_of_outputs("divmod", out1, out2, out)
     rest = _core.remainder(x1, x2)  # before `first`, which may be an operand, is written
     return _core.floor_divide(x1, x2, out=first), delivered(rest, second)
 
@@ -283,11 +318,13 @@ def _ignoring_nan(choose: _core.ufunc, x1: ArrayLike, x2: ArrayLike, out: Tensor
     return _core.where(b != b, a, _core.where(a != a, b, choose(a, b)), out=out)
 
 
+@composed
 def fmax(x1: ArrayLike, x2: ArrayLike, /, out: Tensor | None = None) -> Tensor:
     """The larger of each pair, and the other where one is NaN."""
     return _ignoring_nan(_core.maximum, x1, x2, out)
 
 
+@composed
 def fmin(x1: ArrayLike, x2: ArrayLike, /, out: Tensor | None = None) -> Tensor:
     """The smaller of each pair, and the other where one is NaN."""
     return _ignoring_nan(_core.minimum, x1, x2, out)
@@ -310,6 +347,16 @@ def isposinf(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
 def isneginf(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
     """Whether each element is negative infinity."""
     return _core.logical_and(_core.isinf(x), _core.signbit(x), out=out)
+
+
+def iscomplex(x: ArrayLike, /) -> Tensor:
+    """Whether each element has an imaginary part that is not 0."""
+    return imag(x) != 0
+
+
+def isreal(x: ArrayLike, /) -> Tensor:
+    """Whether each element has the imaginary part 0."""
+    return imag(x) == 0
 
 
 def nan_to_num(

@@ -1,17 +1,19 @@
 """Ranges on a logarithmic scale, and the objects that build grids and joins from a subscript."""
 
-import math
+import re
 from typing import Any, SupportsIndex
 
+import numpy as np
+
 from .. import _core
-from .._base.operands import device_among, promoted
+from .._base.operands import device_among, fitted, is_several, operand, promoted
 from .._base.settings import require_constant
 from .._base.typing import ArrayLike, DeviceLike, DTypeLike
 from .._core import Tensor
 from .creation import arange, linspace
 from .join_split import concat, stack
 from .repeat_roll_pad import meshgrid
-from .shapes import with_ndim
+from .shapes import moveaxis, ndim
 
 __all__ = ["c_", "geomspace", "logspace", "mgrid", "ogrid", "r_"]
 
@@ -21,36 +23,54 @@ def logspace(
     stop: ArrayLike,
     num: SupportsIndex = 50,
     endpoint: bool = True,
-    base: float = 10.0,
+    base: ArrayLike = 10.0,
     dtype: DTypeLike | None = None,
+    axis: SupportsIndex = 0,
     *,
     device: DeviceLike = None,
 ) -> Tensor:
     """`base` to the powers that `linspace` gives."""
     require_constant("the base of logspace", base)
-    return _core.asarray(float(base) ** linspace(start, stop, num, endpoint, device=device), dtype)
+    device = device_among(start, stop, base) if device is None else device
+    powers = linspace(start, stop, num, endpoint, device=device)
+    if is_several(base):
+        powers = powers[(slice(None), *[None] * (ndim(base) + 1 - powers.ndim))]
+        values = operand(base, powers.device) ** powers
+    else:
+        values = _core.host_array(base).item() ** powers
+    return _core.asarray(moveaxis(values, 0, axis), dtype)
 
 
 def geomspace(
-    start: float,
-    stop: float,
+    start: ArrayLike,
+    stop: ArrayLike,
     num: SupportsIndex = 50,
     endpoint: bool = True,
     dtype: DTypeLike | None = None,
+    axis: SupportsIndex = 0,
     *,
     device: DeviceLike = None,
 ) -> Tensor:
     """`num` numbers from `start` to `stop`, each a fixed multiple of the one before."""
     require_constant("geomspace", start, stop)
-    start, stop = float(start), float(stop)
-    if not (min(start, stop) > 0 or max(start, stop) < 0):
+    target = _core.Device(device_among(start, stop) if device is None else device)
+    # Python's integers may be too big for any dtype but a float.
+    ends = [_core.host_array(float(x) if isinstance(x, int) else x) for x in (start, stop)]
+    is_complex = any(np.dtype(each).kind == "c" for each in (dtype, *(x.dtype for x in ends)))
+    first, last = (x.astype(complex if is_complex else float) for x in ends)
+    sign = np.sign(first)
+    if not np.all((first != 0) & (last != 0) & (is_complex or sign == np.sign(last))):
         raise ValueError(f"geomspace: no ratio leads from {start} to {stop}")
-    sizes = logspace(math.log10(abs(start)), math.log10(abs(stop)), num, endpoint, device=device)
-    values = _core.copysign(sizes, start)
+
+    def uploaded(values: Any) -> Tensor:
+        return _core.asarray(values, fitted(values.dtype, target), device=target)
+
+    exponents = (uploaded(np.log10(x / sign)) for x in (first, last))
+    values = 10.0 ** linspace(next(exponents), next(exponents), num, endpoint) * uploaded(sign)
     if endpoint:
-        values[-1:] = stop
-    values[:1] = start
-    return _core.asarray(values, dtype)
+        values[-1:] = uploaded(last)
+    values[:1] = uploaded(first)
+    return _core.asarray(moveaxis(values, 0, axis), dtype)
 
 
 def _range(cut: slice) -> Tensor:
@@ -76,21 +96,34 @@ class _Grid:
         return grids if self._sparse else stack(grids)
 
 
+def _extended(x: Tensor, least: int, place: int) -> Tensor:
+    """`x` with at least `least` axes. Its own start at `place`, or end there if negative."""
+    added = max(least - x.ndim, 0)
+    before = min(place, added) if place >= 0 else max(added + place + 1, 0)
+    return x.reshape((1,) * before + x.shape + (1,) * (added - before))
+
+
 class _Join:
-    """`r_[a, 0, 1:4]` joins tensors, numbers and ranges along the first axis; `c_`, as columns."""
+    """`r_[a, 0, 1:4]` joins tensors, numbers and ranges along the first axis; `c_`, as columns.
+
+    A first string, such as "0,2,1", names the axis, the least number of axes, and the place among
+    those of a part that has fewer.
+    """
 
     def __init__(self, as_columns: bool) -> None:
         self._as_columns = as_columns
 
     def __getitem__(self, key: Any) -> Tensor:
         items = key if isinstance(key, tuple) else (key,)
-        if any(isinstance(item, str) for item in items):
-            raise ValueError("r_ and c_ take no directive: use concat with an axis")
+        axis, least, place = (-1, 2, 0) if self._as_columns else (0, 1, -1)
+        if items and isinstance(items[0], str):
+            if not re.fullmatch(r" *-?\d+ *(, *-?\d+ *){0,2}", items[0]):
+                raise ValueError(f"a directive is one to three integers, not {items[0]!r}")
+            given = [int(number) for number in items[0].split(",")]
+            (axis, least, place), items = [*given, *(axis, least, place)[len(given) :]], items[1:]
         with _core.Device(device_among(*items)):
             parts = promoted(*(_range(x) if isinstance(x, slice) else x for x in items))
-        if self._as_columns:
-            return concat([part if part.ndim > 1 else part.reshape(-1, 1) for part in parts], -1)
-        return concat([with_ndim(part, 1) for part in parts])
+        return concat([_extended(part, least, place) for part in parts], axis)
 
 
 mgrid, ogrid = _Grid(sparse=False), _Grid(sparse=True)

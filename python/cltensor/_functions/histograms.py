@@ -9,7 +9,6 @@ from .. import _core
 from .._array.offsets import pick
 from .._base.dtypes import float64, int64, uint8, uint64
 from .._base.operands import (
-    ChoiceError,
     as_result,
     beside,
     common_dtype,
@@ -24,11 +23,12 @@ from .._base.settings import require_constant
 from .._base.typing import ArrayLike, HostArray
 from .._core import Device, Tensor
 from .._tools.custom_gradient import is_tracked, with_gradient
+from .bin_counts import bin_count
 from .creation import linspace
-from .join_split import stack
+from .join_split import concat, stack
 from .scans import ARITHMETIC
 from .shapes import ndim
-from .sorting import readable, searchsorted
+from .sorting import argsort, readable, searchsorted
 
 __all__ = ["bincount", "histogram", "interp"]
 
@@ -100,7 +100,7 @@ def _many_edges(bins: ArrayLike, extremes: HostArray, span: Any, device: Device)
 
 def _edges(x: Tensor, bins: ArrayLike, span: tuple[float, float] | None) -> Tensor:
     if isinstance(bins, str):
-        raise ChoiceError(f"histogram: bins must be a count or edges, not the estimator {bins!r}")
+        bins = bin_count(x, bins, span)
     # Edges depend on the data only through its dtype and its extremes.
     needs_extremes = span is None and not ndim(bins)
     extremes = _extremes(x) if needs_extremes else np.empty(0, x.dtype)
@@ -175,8 +175,12 @@ def interp(
     fp: ArrayLike,
     left: ArrayLike | None = None,
     right: ArrayLike | None = None,
+    period: float | None = None,
 ) -> Tensor:
-    """At `x`, the lines between the points `(xp, fp)`; beyond them, `left` and `right`."""
+    """At `x`, the lines between the points `(xp, fp)`; beyond them, `left` and `right`.
+
+    With a `period`, the points repeat, and may come in any order.
+    """
     x, xp, fp = operands((x, xp, fp))
     for places in x, xp:
         require_cast("interp", places.dtype, float64)
@@ -186,6 +190,13 @@ def interp(
         )
     dtype = x.device._default_float
     xp = xp.astype(dtype, copy=False)
+    if period is not None:
+        if not (period := abs(period)):
+            raise ValueError("interp: the period must not be 0")
+        x, xp, left, right = x.astype(dtype) % period, xp % period, None, None
+        order = argsort(xp)
+        xp, fp = pick(xp, order), pick(fp, order)
+        xp, fp = concat((xp[-1:] - period, xp, xp[:1] + period)), concat((fp[-1:], fp, fp[:1]))
     if fp.dtype.kind == "c":
         # Complex arithmetic would spread an infinity in one part to the other.
         real, imag = (_lines(x, xp, part.astype(dtype)) for part in (fp.real, fp.imag))

@@ -15,13 +15,14 @@ from .._base.operands import (
     operand,
     operand_like,
     replaced,
+    require_choice,
     require_target,
     with_axis,
 )
 from .._base.typing import ArrayLike, HostArray
 from .._core import Tensor
 from .data_types import can_cast, result_type
-from .selection import flatnonzero
+from .selection import MODES, Mode, confined, flatnonzero
 from .shapes import moveaxis, with_ndim
 
 __all__ = ["copyto", "delete", "insert", "put"]
@@ -140,9 +141,12 @@ def _set_flat(x: Tensor, values: ArrayLike) -> None:
 flat = property(Flat, _set_flat)
 
 
-def put(x: Tensor, /, ind: ArrayLike, v: ArrayLike) -> None:
+def put(x: Tensor, /, ind: ArrayLike, v: ArrayLike, mode: Mode = "raise") -> None:
     """Write `v`, repeated if it is too short, at the row-major indices `ind`."""
     require_target("put", x)
+    require_choice("put", "mode", mode, MODES)
     places = index_array(ind)
+    if mode != "raise" and x.size:
+        places = confined(operand(places, x.device), x.size, mode)
     # Here, as in `take`, bools are the indices 0 and 1, and not a mask.
     Flat(x)[places.astype(_dtypes.int64) if places.dtype.kind == "b" else places] = v

@@ -100,10 +100,13 @@ def mean_of(x: Tensor, present: Tensor, axis: Axes, keepdims: bool, ddof: float 
     return total / _core.maximum(count, 0)
 
 
-def variance_of(x: Tensor, present: Tensor, axis: Axes, keepdims: bool, ddof: float) -> Tensor:
-    """The variance of `x` where `present`."""
+def variance_of(
+    x: Tensor, present: Tensor, axis: Axes, keepdims: bool, ddof: float, mean: Tensor | None = None
+) -> Tensor:
+    """The variance of `x` where `present`, about its `mean` if that is known."""
+    mean = mean_of(x, present, axis, True) if mean is None else mean
     # The others are replaced before they are squared, or a NaN among them would reach the gradient.
-    centred = _core.where(present, x - mean_of(x, present, axis, True), 0)
+    centred = _core.where(present, x - mean, 0)
     return mean_of(squared_magnitude(centred), present, axis, keepdims, ddof)
 
 

@@ -1,17 +1,16 @@
 """Reductions that skip NaN, by putting something harmless in its place inside the same kernel."""
 
 import math
-from collections.abc import Callable
 from typing import SupportsIndex
 
 import numpy as np
 
 from .. import _core
-from .._base.operands import is_inexact, real_dtype, widened, written
+from .._base.operands import floating, is_inexact, operand_like, real_dtype, widened, written
 from .._base.typing import ArrayLike, Axes, DTypeLike
 from .._core import Tensor
 from .cumulative import cumprod, cumsum
-from .masked_reductions import deviation_of, farthest, mean_of, variance_of
+from .masked_reductions import deviation_of, farthest, folded, mask_for, mean_of, variance_of
 
 __all__ = [
     "nanargmax",
@@ -39,11 +38,12 @@ def nansum(
     axis: Axes = None,
     dtype: DTypeLike | None = None,
     out: Tensor | None = None,
-    *,
     keepdims: bool = False,
+    initial: ArrayLike | None = None,
+    where: ArrayLike = True,
 ) -> Tensor:
     """The sum, with NaN as 0."""
-    return _filled(x, 0).sum(axis, dtype, out, keepdims=keepdims)
+    return _filled(x, 0).sum(axis, dtype, out, keepdims, initial, where)
 
 
 def nanprod(
@@ -52,11 +52,12 @@ def nanprod(
     axis: Axes = None,
     dtype: DTypeLike | None = None,
     out: Tensor | None = None,
-    *,
     keepdims: bool = False,
+    initial: ArrayLike | None = None,
+    where: ArrayLike = True,
 ) -> Tensor:
     """The product, with NaN as 1."""
-    return _filled(x, 1).prod(axis, dtype, out, keepdims=keepdims)
+    return _filled(x, 1).prod(axis, dtype, out, keepdims, initial, where)
 
 
 def nancumsum(
@@ -81,26 +82,48 @@ def nancumprod(
     return cumprod(_filled(x, 1), axis, dtype, out)
 
 
-def _extreme(reduce: Callable[..., Tensor], value: ArrayLike, axis: Axes, keepdims: bool) -> Tensor:
+def _extreme(
+    name: str,
+    value: ArrayLike,
+    axis: Axes,
+    keepdims: bool,
+    initial: ArrayLike | None,
+    where: ArrayLike,
+) -> Tensor:
     x = _core.asarray(value)
-    extreme = reduce(_filled(x, farthest(reduce.__name__, x)), axis, keepdims=keepdims)
     if not is_inexact(x):
-        return extreme
-    return _core.where(_core.isnan(x).all(axis, keepdims=keepdims), math.nan, extreme)
+        return folded(name, x, axis, None, keepdims, initial, where)
+    start = None if initial is None else operand_like(initial, x)
+    filled = None if start is None else _filled(start, farthest(name, x))
+    extreme = folded(name, _filled(x, farthest(name, x)), axis, None, keepdims, filled, where)
+    is_empty = _core.isnan(x).all(axis, keepdims=keepdims, where=where)
+    return _core.where(is_empty, math.nan if start is None else start, extreme)
 
 
 def nanmax(
-    x: ArrayLike, /, axis: Axes = None, out: Tensor | None = None, *, keepdims: bool = False
+    x: ArrayLike,
+    /,
+    axis: Axes = None,
+    out: Tensor | None = None,
+    keepdims: bool = False,
+    initial: ArrayLike | None = None,
+    where: ArrayLike = True,
 ) -> Tensor:
     """The largest element that is not NaN, and NaN if there is none."""
-    return written("nanmax", _extreme(_core.max, x, axis, keepdims), out)
+    return written("nanmax", _extreme("max", x, axis, keepdims, initial, where), out)
 
 
 def nanmin(
-    x: ArrayLike, /, axis: Axes = None, out: Tensor | None = None, *, keepdims: bool = False
+    x: ArrayLike,
+    /,
+    axis: Axes = None,
+    out: Tensor | None = None,
+    keepdims: bool = False,
+    initial: ArrayLike | None = None,
+    where: ArrayLike = True,
 ) -> Tensor:
     """The smallest element that is not NaN, and NaN if there is none."""
-    return written("nanmin", _extreme(_core.min, x, axis, keepdims), out)
+    return written("nanmin", _extreme("min", x, axis, keepdims, initial, where), out)
 
 
 def _searchable(name: str, value: ArrayLike, axis: SupportsIndex | None) -> Tensor:
@@ -146,31 +169,60 @@ def _samples(name: str, value: ArrayLike, dtype: DTypeLike | None) -> Tensor:
     return x
 
 
+def _present(name: str, x: Tensor, where: ArrayLike) -> Tensor:
+    """Which elements `where` chooses and are not NaN."""
+    if where is True:
+        return x == x
+    return (x == x) & _core.broadcast_to(mask_for(name, where, x), x.shape)
+
+
 def nanmean(
     x: ArrayLike,
     /,
     axis: Axes = None,
     dtype: DTypeLike | None = None,
     out: Tensor | None = None,
-    *,
     keepdims: bool = False,
+    *,
+    where: ArrayLike = True,
 ) -> Tensor:
     """The mean of the elements that are not NaN."""
     if not is_inexact(x := _samples("nanmean", x, dtype)):
-        return x.mean(axis, dtype, out, keepdims=keepdims)
-    mean = mean_of(widened(x), x == x, axis, keepdims)
+        return x.mean(axis, dtype, out, keepdims, where=where)
+    mean = mean_of(widened(x), _present("nanmean", x, where), axis, keepdims)
     return written("nanmean", mean.astype(x.dtype, copy=False), out)
 
 
-def _variance(x: Tensor, axis: Axes, ddof: float, keepdims: bool) -> Tensor:
-    present = x == x
-    variance = variance_of(widened(x), present, axis, keepdims, ddof)
-    # Unlike `var`, NumPy's `nanvar` gives NaN, and never infinity, with no degree of freedom.
-    return (
-        _core.where(present.sum(axis, keepdims=keepdims) > ddof, variance, math.nan)
-        if ddof
-        else variance
+def _spread(
+    name: str,
+    value: ArrayLike,
+    axis: Axes,
+    dtype: DTypeLike | None,
+    out: Tensor | None,
+    ddof: float,
+    keepdims: bool,
+    where: ArrayLike,
+    mean: ArrayLike | None,
+    correction: float | None,
+) -> Tensor:
+    """`nanvar` or `nanstd`, as `name` says."""
+    if correction is not None and ddof:
+        raise ValueError(f"{name}: ddof and correction are one thing: give only one of them")
+    x, ddof = _samples(name, value, dtype), ddof if correction is None else correction
+    if not is_inexact(x) and mean is None:
+        plain = x.var if name == "nanvar" else x.std
+        return plain(axis, dtype, out, ddof, keepdims, where=where)
+    x = floating(x)
+    present, centre = (
+        _present(name, x, where),
+        None if mean is None else operand_like(mean, widened(x)),
     )
+    result = variance_of(widened(x), present, axis, keepdims, ddof, centre)
+    if ddof:
+        # Unlike `var`, NumPy's `nanvar` gives NaN, and never infinity, with no degree of freedom.
+        result = _core.where(present.sum(axis, keepdims=keepdims) > ddof, result, math.nan)
+    result = result if name == "nanvar" else deviation_of(result)
+    return written(name, result.astype(real_dtype(x) if dtype is None else dtype, copy=False), out)
 
 
 def nanvar(
@@ -179,16 +231,15 @@ def nanvar(
     axis: Axes = None,
     dtype: DTypeLike | None = None,
     out: Tensor | None = None,
-    *,
     ddof: float = 0,
     keepdims: bool = False,
+    *,
+    where: ArrayLike = True,
+    mean: ArrayLike | None = None,
+    correction: float | None = None,
 ) -> Tensor:
-    """The variance of the elements that are not NaN."""
-    if not is_inexact(x := _samples("nanvar", x, dtype)):
-        return x.var(axis, dtype, out, ddof=ddof, keepdims=keepdims)
-    variance = _variance(x, axis, ddof, keepdims)
-    variance = variance.astype(real_dtype(x) if dtype is None else x.dtype, copy=False)
-    return written("nanvar", variance, out)
+    """The variance of the elements that are not NaN, about `mean` if it is given."""
+    return _spread("nanvar", x, axis, dtype, out, ddof, keepdims, where, mean, correction)
 
 
 def nanstd(
@@ -197,13 +248,12 @@ def nanstd(
     axis: Axes = None,
     dtype: DTypeLike | None = None,
     out: Tensor | None = None,
-    *,
     ddof: float = 0,
     keepdims: bool = False,
+    *,
+    where: ArrayLike = True,
+    mean: ArrayLike | None = None,
+    correction: float | None = None,
 ) -> Tensor:
-    """The standard deviation of the elements that are not NaN."""
-    if not is_inexact(x := _samples("nanstd", x, dtype)):
-        return x.std(axis, dtype, out, ddof=ddof, keepdims=keepdims)
-    deviation = deviation_of(_variance(x, axis, ddof, keepdims))
-    deviation = deviation.astype(real_dtype(x) if dtype is None else x.dtype, copy=False)
-    return written("nanstd", deviation, out)
+    """The standard deviation of the elements that are not NaN, about `mean` if it is given."""
+    return _spread("nanstd", x, axis, dtype, out, ddof, keepdims, where, mean, correction)

@@ -32,10 +32,12 @@ __all__ = [
     "dot",
     "inner",
     "kron",
+    "matvec",
     "outer",
     "tensordot",
     "vdot",
     "vecdot",
+    "vecmat",
 ]
 
 
@@ -106,18 +108,48 @@ def vecdot(
     return written("vecdot", sum_of_products(conjugated(a), b, -1), out)
 
 
+def matvec(x1: ArrayLike, x2: ArrayLike, /, out: Tensor | None = None) -> Tensor:
+    """The product of each matrix of `x1` with a vector of `x2`."""
+    matrices, vectors = operands((x1, x2))
+    require_ndim("matvec", matrices, 2)
+    require_ndim("matvec", vectors, 1)
+    return written("matvec", (matrices @ vectors[..., None])[..., 0], out)
+
+
+def vecmat(x1: ArrayLike, x2: ArrayLike, /, out: Tensor | None = None) -> Tensor:
+    """The product of each vector of `x1`, conjugated, with a matrix of `x2`."""
+    vectors, matrices = operands((x1, x2))
+    require_ndim("vecmat", vectors, 1)
+    require_ndim("vecmat", matrices, 2)
+    return written("vecmat", (conjugated(vectors)[..., None, :] @ matrices)[..., 0, :], out)
+
+
 def vdot(a: ArrayLike, b: ArrayLike, /) -> Tensor:
     """The dot product of the flattened tensors, the first conjugated."""
     return vecdot(*(x.reshape(-1) for x in operands((a, b))))
 
 
-def cross(x1: ArrayLike, x2: ArrayLike, /, *, axis: SupportsIndex = -1) -> Tensor:
-    """The cross products of the vectors of three elements along `axis`."""
-    a, b = _vectors("cross", x1, x2, axis)
+def cross(
+    x1: ArrayLike,
+    x2: ArrayLike,
+    /,
+    axisa: SupportsIndex = -1,
+    axisb: SupportsIndex = -1,
+    axisc: SupportsIndex = -1,
+    axis: SupportsIndex | None = -1,
+) -> Tensor:
+    """The cross products of vectors of three elements. An `axis` other than -1 sets all three."""
+    if axis is not None and axis != -1:
+        axisa = axisb = axisc = axis
+    a, b = operands((x1, x2))
+    a, b = _vectors("cross", moveaxis(a, axisa, -1), moveaxis(b, axisb, -1), -1)
     if a.shape[-1] != 3:
         raise ValueError(f"cross: vectors must have 3 elements, not {a.shape[-1]}")
     pairs = (1, 2), (2, 0), (0, 1)
-    return stack([a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in pairs], axis)
+    return stack(
+        [a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in pairs],
+        axisc if max(a.ndim, b.ndim) > 1 else 0,
+    )
 
 
 def kron(a: ArrayLike, b: ArrayLike, /) -> Tensor:

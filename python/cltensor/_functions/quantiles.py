@@ -1,7 +1,10 @@
-"""Medians and quantiles: the two neighbours of each rank, found by a selection or a sort."""
+"""Medians and quantiles: the two neighbours of each rank, found by a selection or a sort.
+
+`overwrite_input` is a leave to spoil the input, which none of them needs.
+"""
 
 import math
-from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
@@ -12,6 +15,7 @@ from .._base.operands import (
     WEAK_TYPES,
     as_result,
     axis_tuple,
+    beside,
     fitted,
     floating,
     is_inexact,
@@ -26,12 +30,12 @@ from .._base.typing import ArrayLike, Axes, HostArray
 from .._core import Tensor
 from .._tools.custom_gradient import is_tracked
 from .join_split import stack
+from .ranks import Method, ranks_by, weighted_quantiles
 from .shapes import moveaxis
 from .sorting import selection_pays, sort
+from .statistics import aligned
 
 __all__ = ["median", "nanmedian", "nanpercentile", "nanquantile", "percentile", "quantile"]
-
-_Method: TypeAlias = Literal["linear", "lower", "higher", "midpoint", "nearest"]
 
 
 class _Samples(NamedTuple):
@@ -100,14 +104,24 @@ def _median(x: ArrayLike, axis: Axes, keepdims: bool, skip_nan: bool) -> Tensor:
 
 
 def median(
-    x: ArrayLike, /, axis: Axes = None, out: Tensor | None = None, *, keepdims: bool = False
+    x: ArrayLike,
+    /,
+    axis: Axes = None,
+    out: Tensor | None = None,
+    overwrite_input: bool = False,
+    keepdims: bool = False,
 ) -> Tensor:
     """The middle element along `axis`, or the mean of the middle two."""
     return written("median", _median(x, axis, keepdims, False), out)
 
 
 def nanmedian(
-    x: ArrayLike, /, axis: Axes = None, out: Tensor | None = None, *, keepdims: bool = False
+    x: ArrayLike,
+    /,
+    axis: Axes = None,
+    out: Tensor | None = None,
+    overwrite_input: bool = False,
+    keepdims: bool = False,
 ) -> Tensor:
     """The median of the elements that are not NaN."""
     return written("nanmedian", _median(x, axis, keepdims, True), out)
@@ -120,11 +134,18 @@ def _interpolated(low: Tensor, high: Tensor, weight: Tensor) -> Tensor:
 
 
 def _quantile(
-    x: ArrayLike, q: ArrayLike, whole: int, axis: Axes, how: _Method, keepdims: bool, skip_nan: bool
+    x: ArrayLike,
+    q: ArrayLike,
+    whole: int,
+    axis: Axes,
+    how: Method,
+    keepdims: bool,
+    skip_nan: bool,
+    given: ArrayLike | None,
 ) -> Tensor:
-    """The quantiles `q / whole`."""
-    require_choice("quantile", "method", how, get_args(_Method))
-    x, levels = _core.asarray(x), _core.host_array(q)
+    """The quantiles `q / whole`, with the weights `given`."""
+    require_choice("quantile", "method", how, get_args(Method))
+    x, levels = beside(x, given), _core.host_array(q)
     require_constant("the q of quantile", q)
     if x.dtype.kind == "c":
         raise TypeError(f"quantile is not defined for {x.dtype}")
@@ -132,13 +153,19 @@ def _quantile(
         raise ValueError(f"quantiles must be from 0 to {whole}, not {q}")
     samples = _samples(x, axis, keepdims, skip_nan)
     fractions: Tensor | HostArray = levels.astype(np.float64) / whole
+    if given is not None:
+        if how != "inverted_cdf":
+            raise ValueError(f"quantile: only the method 'inverted_cdf' takes weights, not {how!r}")
+        shares = _samples(aligned("quantile", beside(given, x), x, axis), axis, keepdims, False)
+        found = weighted_quantiles(samples.values, shares.values, np.asarray(fractions))
+        return as_result(samples.finished(found))
     fractions = fractions.reshape(levels.shape + (1,) * (samples.values.ndim - 1))
     if samples.skips_nan:
         fractions = _core.asarray(fractions, x.device._default_float, device=x.device)
-    ranks = fractions * samples.last
-    below, above = ranks // 1, -(-ranks // 1)
     if how == "linear" and whole == 1 and levels.dtype.kind in "biu":
         how = "lower"  # the ends themselves, in their own dtype
+    ranks, how = ranks_by(how, fractions, samples.last)
+    below, above = ranks // 1, -(-ranks // 1)
     if how in ("lower", "higher", "nearest"):
         chosen = below if how == "lower" else above if how == "higher" else ranks.round()
         return samples.finished(samples.at(chosen)[0])
@@ -160,12 +187,14 @@ def quantile(
     q: ArrayLike,
     axis: Axes = None,
     out: Tensor | None = None,
-    *,
-    method: _Method = "linear",
+    overwrite_input: bool = False,
+    method: Method = "linear",
     keepdims: bool = False,
+    *,
+    weights: ArrayLike | None = None,
 ) -> Tensor:
     """The values below which the fractions `q` of the elements lie, with the axes of `q` first."""
-    return written("quantile", _quantile(x, q, 1, axis, method, keepdims, False), out)
+    return written("quantile", _quantile(x, q, 1, axis, method, keepdims, False, weights), out)
 
 
 def percentile(
@@ -174,12 +203,14 @@ def percentile(
     q: ArrayLike,
     axis: Axes = None,
     out: Tensor | None = None,
-    *,
-    method: _Method = "linear",
+    overwrite_input: bool = False,
+    method: Method = "linear",
     keepdims: bool = False,
+    *,
+    weights: ArrayLike | None = None,
 ) -> Tensor:
     """As `quantile`, with `q` from 0 to 100."""
-    return written("percentile", _quantile(x, q, 100, axis, method, keepdims, False), out)
+    return written("percentile", _quantile(x, q, 100, axis, method, keepdims, False, weights), out)
 
 
 def nanquantile(
@@ -188,12 +219,14 @@ def nanquantile(
     q: ArrayLike,
     axis: Axes = None,
     out: Tensor | None = None,
-    *,
-    method: _Method = "linear",
+    overwrite_input: bool = False,
+    method: Method = "linear",
     keepdims: bool = False,
+    *,
+    weights: ArrayLike | None = None,
 ) -> Tensor:
     """The quantiles of the elements that are not NaN."""
-    return written("nanquantile", _quantile(x, q, 1, axis, method, keepdims, True), out)
+    return written("nanquantile", _quantile(x, q, 1, axis, method, keepdims, True, weights), out)
 
 
 def nanpercentile(
@@ -202,9 +235,13 @@ def nanpercentile(
     q: ArrayLike,
     axis: Axes = None,
     out: Tensor | None = None,
-    *,
-    method: _Method = "linear",
+    overwrite_input: bool = False,
+    method: Method = "linear",
     keepdims: bool = False,
+    *,
+    weights: ArrayLike | None = None,
 ) -> Tensor:
     """The percentiles of the elements that are not NaN."""
-    return written("nanpercentile", _quantile(x, q, 100, axis, method, keepdims, True), out)
+    return written(
+        "nanpercentile", _quantile(x, q, 100, axis, method, keepdims, True, weights), out
+    )

@@ -1,7 +1,7 @@
 """Copies that repeat, shift, pad or trim a tensor. They fuse."""
 
-from collections.abc import Callable
-from typing import Literal, SupportsIndex
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, SupportsIndex
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from .._base.operands import (
 )
 from .._base.typing import ArrayLike, Axes, HostArray, Shape, ShapeLike
 from .._core import Tensor
+from . import pad_modes
 from .scans import scan
 from .shapes import broadcast_arrays, with_ndim
 from .sorting import searchsorted
@@ -143,32 +144,72 @@ def _pad_constant(x: Tensor, widths: list[list[int]], constants: Tensor) -> Tens
     return x.copy() if padded is x else padded
 
 
-def pad(
-    x: ArrayLike,
-    /,
-    pad_width: ArrayLike,
-    mode: Literal["constant", "edge", "reflect", "symmetric", "wrap"] = "constant",
-    *,
-    constant_values: ArrayLike | None = None,
-) -> Tensor:
-    """A copy with `pad_width` more elements before and after each axis, filled by `mode`."""
-    require_choice("pad", "mode", mode, ("constant", *_PAD_SOURCES))
-    x, pairs = beside(x, constant_values), _core.host_array(pad_width)
+def _widths(pad_width: ArrayLike | Mapping[int, Any], ndim: int) -> list[list[int]]:
+    """The widths before and after each axis."""
+    if isinstance(pad_width, Mapping):
+        by_axis = {axis_index(axis, ndim): pair for axis, pair in pad_width.items()}
+        return [_widths(by_axis.get(axis, 0), 1)[0] for axis in range(ndim)]
+    pairs = _core.host_array(pad_width)
     if pairs.dtype.kind not in "iu":
         raise TypeError(f"pad: widths must be integers, not {pad_width!r}")
     if (pairs < 0).any():
         raise ValueError(f"pad: widths cannot be negative, but are {pad_width!r}")
-    widths = np.broadcast_to(pairs, (x.ndim, 2)).tolist()
-    if mode == "constant":
-        constants = operand_like(0 if constant_values is None else constant_values, x)
-        return _pad_constant(x, widths, constants)
+    widths: list[list[int]] = np.broadcast_to(pairs, (ndim, 2)).tolist()
+    return widths
+
+
+# Each mode of `pad`, and the option that it takes.
+_PAD_OPTIONS = {
+    "constant": "constant_values",
+    "linear_ramp": "end_values",
+    **dict.fromkeys(("edge", "empty", "wrap")),
+    **dict.fromkeys(("reflect", "symmetric"), "reflect_type"),
+    **dict.fromkeys(pad_modes.STATISTICS, "stat_length"),
+}
+
+
+def pad(
+    x: ArrayLike,
+    /,
+    pad_width: ArrayLike | Mapping[int, Any],
+    mode: str | Callable[..., object] = "constant",
+    *,
+    constant_values: ArrayLike | None = None,
+    **options: Any,
+) -> Tensor:
+    """A copy with `pad_width` more elements before and after each axis, filled by `mode`.
+
+    The other options are `end_values` for "linear_ramp", `reflect_type` for "reflect" and
+    "symmetric", and `stat_length` for "maximum", "mean", "median" and "minimum".
+    """
     if constant_values is not None:
-        raise ValueError(f"pad: mode {mode!r} takes no constant_values")
+        options["constant_values"] = constant_values
+    x = beside(x, *options.values())
+    widths = _widths(pad_width, x.ndim)
+    if callable(mode):
+        padded = _pad_constant(x, widths, operand_like(0, x))
+        pad_modes.fill_by_function(padded, widths, mode, options)
+        return padded
+    require_choice("pad", "mode", mode, _PAD_OPTIONS)
+    option = options.pop(_PAD_OPTIONS[mode] or "", None)
+    if options:
+        raise ValueError(f"pad: mode {mode!r} takes no {', '.join(options)}")
+    if mode in ("constant", "empty"):
+        return _pad_constant(x, widths, operand_like(0 if option is None else option, x))
+    for axis, pair in enumerate(widths):
+        if any(pair) and not x.shape[axis]:
+            raise ValueError(f"pad: mode {mode!r} cannot extend the empty axis {axis}")
+    if mode in _PAD_SOURCES:
+        require_choice("pad", "reflect_type", option or "even", ("even", "odd"))
+        if option != "odd":
+            return _pad_by_copying(x, widths, mode)
+    return pad_modes.padded(x, widths, mode, option)
+
+
+def _pad_by_copying(x: Tensor, widths: list[list[int]], mode: str) -> Tensor:
     positions = {}
     for axis, (length, (before, after)) in enumerate(zip(x.shape, widths, strict=True)):
         if before or after:
-            if not length:
-                raise ValueError(f"pad: mode {mode!r} cannot extend the empty axis {axis}")
             if max(before, after) < length:
                 head, tail = _margins(x, axis, before, after, mode)
                 x = _core.join((head, x, tail), axis)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal, SupportsIndex, overload
+from typing import Any, Literal, SupportsIndex, overload
 
 from .. import _core
 from .._array.indexing import assigned_value, index_array, require_broadcast
@@ -14,6 +14,7 @@ from .._base.operands import (
     beside,
     device_among,
     integers,
+    memory_order,
     operand,
     operands,
     promoted,
@@ -46,13 +47,23 @@ __all__ = [
 ]
 
 
+Mode = Literal["raise", "wrap", "clip"]
+MODES = ("raise", "wrap", "clip")
+
+
+def confined(indices: Tensor, length: int, mode: str) -> Tensor:
+    """`indices` as int64 from 0 up to `length`, by the mode "wrap" or "clip"."""
+    given = indices.astype(_dtypes.int64, copy=False)
+    return given % length if mode == "wrap" else given.clip(0, length - 1)
+
+
 def take(
     x: ArrayLike,
     /,
     indices: ArrayLike,
     axis: SupportsIndex | None = None,
     out: Tensor | None = None,
-    mode: Literal["raise", "wrap", "clip"] = "raise",
+    mode: Mode = "raise",
 ) -> Tensor:
     """The elements at `indices` along `axis`, or of the flattened tensor.
 
@@ -60,12 +71,11 @@ def take(
     """
     x, axis = with_axis(beside(x, indices), axis)
     array, length = index_array(indices), x.shape[axis]
-    require_choice("take", "mode", mode, ("raise", "wrap", "clip"))
+    require_choice("take", "mode", mode, MODES)
     if mode == "raise" or not length:
         positions = checked_positions(x, array, axis)
     else:
-        given = operand(array, x.device).astype(_dtypes.int64, copy=False)
-        positions = given % length if mode == "wrap" else given.clip(0, length - 1)
+        positions = confined(operand(array, x.device), length, mode)
     return written("take", as_result(pick(x, positions, axis)), out)
 
 
@@ -140,28 +150,47 @@ def _unravel(flat: Tensor, shape: Shape) -> tuple[Tensor, ...]:
     return (flat, *reversed(coordinates))[: len(shape)]
 
 
-def unravel_index(indices: ArrayLike, /, shape: ShapeLike) -> tuple[Tensor, ...]:
-    """The coordinates in `shape` of row-major `indices`."""
+def unravel_index(
+    indices: ArrayLike, /, shape: ShapeLike, order: Literal["C", "F"] = "C"
+) -> tuple[Tensor, ...]:
+    """The coordinates in `shape` of flat `indices`, which count in `order`."""
     flat, shape = _core.asarray(indices), integers(shape)
     if flat.dtype.kind not in "iu":
         raise TypeError(f"unravel_index: indices must be integers, not {flat.dtype}")
     if not _core.are_within((flat, 0, min(math.prod(shape), 2**63) - 1)):
         span = f"{int(flat.min())} to {int(flat.max())}"
         raise ValueError(f"unravel_index: indices from {span} do not fit the shape {shape}")
-    return _unravel(flat.astype(_dtypes.int64), shape)
+    step = 1 if memory_order("unravel_index", order, "CF") == "C" else -1
+    return _unravel(flat.astype(_dtypes.int64), shape[::step])[::step]
 
 
-def ravel_multi_index(multi_index: Sequence[ArrayLike], /, dims: ShapeLike) -> Tensor:
-    """The row-major indices in the shape `dims` of coordinates, one array for each axis."""
+def ravel_multi_index(
+    multi_index: Sequence[ArrayLike],
+    /,
+    dims: ShapeLike,
+    mode: Mode | Sequence[Mode] = "raise",
+    order: Literal["C", "F"] = "C",
+) -> Tensor:
+    """The flat indices in the shape `dims` of coordinates, one array for each axis."""
     coordinates, shape = operands(multi_index), integers(dims)
     if any(each.dtype.kind not in "iu" for each in coordinates):
         raise TypeError("ravel_multi_index: coordinates must be integers")
     if not 0 < len(shape) == len(coordinates) or math.prod(shape) >= 2**63:
         raise ValueError(f"ravel_multi_index: cannot index {shape} with {len(coordinates)} arrays")
-    if not _core.are_within(
-        *((each, 0, n - 1) for each, n in zip(coordinates, shape, strict=True))
-    ):
+    modes = [mode] * len(shape) if isinstance(mode, str) else mode
+    if len(modes) != len(shape):
+        raise ValueError(f"ravel_multi_index: {len(modes)} modes do not fit the shape {shape}")
+    checks = []
+    for axis, (length, own) in enumerate(zip(shape, modes, strict=True)):
+        require_choice("ravel_multi_index", "mode", own, MODES)
+        if own == "raise" or not length:
+            checks.append((coordinates[axis], 0, length - 1))
+        else:
+            coordinates[axis] = confined(coordinates[axis], length, own)
+    if checks and not _core.are_within(*checks):
         raise ValueError(f"ravel_multi_index: a coordinate lies outside the shape {shape}")
+    if memory_order("ravel_multi_index", order, "CF") == "F":
+        coordinates, shape = coordinates[::-1], shape[::-1]
     flat = coordinates[0].astype(_dtypes.int64)
     for each, length in zip(coordinates[1:], shape[1:], strict=True):
         flat = flat * length + each.astype(_dtypes.int64)
@@ -227,9 +256,33 @@ def ix_(*vectors: ArrayLike) -> tuple[Tensor, ...]:
     return tuple(arrays)
 
 
-def indices(dimensions: ShapeLike, dtype: DTypeLike = int, *, device: DeviceLike = None) -> Tensor:
-    """The coordinates of every element of a grid, stacked along a new first axis."""
+@overload
+def indices(
+    dimensions: ShapeLike,
+    dtype: DTypeLike = int,
+    sparse: Literal[False] = False,
+    *,
+    device: DeviceLike = None,
+) -> Tensor: ...
+@overload
+def indices(
+    dimensions: ShapeLike,
+    dtype: DTypeLike = int,
+    *,
+    sparse: Literal[True],
+    device: DeviceLike = None,
+) -> tuple[Tensor, ...]: ...
+def indices(
+    dimensions: ShapeLike,
+    dtype: DTypeLike = int,
+    sparse: bool = False,
+    *,
+    device: DeviceLike = None,
+) -> Any:
+    """The coordinates of a grid, stacked along a new first axis, or if `sparse` one by one."""
     shape = integers(dimensions)
+    if sparse:
+        return tuple(x.astype(dtype) for x in ix_(*(_core.iota(n, device) for n in shape)))
     grid = _core.empty((len(shape), *shape), dtype, device)
     for axis, length in enumerate(shape):
         grid[axis] = along(_core.iota(length, grid.device), axis, len(shape))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, SupportsIndex
 from .. import _core
 from .._array.offsets import pick, sorted_with_order
 from .._base import dtypes as _dtypes
-from .._base.operands import is_inexact, operands, promoted
+from .._base.operands import is_inexact, operands, promoted, require_choice
 from .._base.typing import ArrayLike
 from .._core import Tensor
 from .join_split import concat
@@ -17,6 +17,7 @@ __all__ = [
     "intersect1d",
     "isin",
     "setdiff1d",
+    "setxor1d",
     "union1d",
     "unique",
     "unique_all",
@@ -81,11 +82,12 @@ def unique(
     axis: SupportsIndex | None = None,
     *,
     equal_nan: bool = True,
+    sorted: bool = True,
 ) -> Any:
     """The distinct elements in order, or the distinct slices along `axis`.
 
     On request a tuple, which adds where each first occurs, the indices that rebuild `x` from them,
-    and how often each occurs.
+    and how often each occurs. They are in order even if `sorted` does not ask for it.
     """
     x = _core.asarray(x)
     items = x.reshape(-1) if axis is None else moveaxis(x, axis, 0)
@@ -130,9 +132,16 @@ def unique_all(x: ArrayLike, /) -> UniqueAllResult:
 
 
 def isin(
-    x: ArrayLike, candidates: ArrayLike, /, assume_unique: bool = False, invert: bool = False
+    x: ArrayLike,
+    candidates: ArrayLike,
+    /,
+    assume_unique: bool = False,
+    invert: bool = False,
+    *,
+    kind: str | None = None,
 ) -> Tensor:
     """Whether each element of `x` is among `candidates`. Repeats in either do no harm."""
+    require_choice("isin", "kind", kind, (None, "sort", "table"))  # all give one result
     values, table = operands((x, candidates))
     table = table.reshape(-1)
     if table.size <= _FEW_CANDIDATES:
@@ -149,15 +158,30 @@ def union1d(a: ArrayLike, b: ArrayLike, /) -> Tensor:
     return values
 
 
-def intersect1d(a: ArrayLike, b: ArrayLike, /) -> Tensor:
-    """The distinct elements that are in both, in order."""
+def intersect1d(
+    a: ArrayLike, b: ArrayLike, /, assume_unique: bool = False, return_indices: bool = False
+) -> Any:
+    """The distinct elements that are in both, in order; on request with their first indices."""
     a, b = promoted(*operands((a, b)))
-    values = unique_values(a)
-    return values[isin(values, b)]
+    if not return_indices:
+        values = sort(a, None) if assume_unique else unique_values(a)
+        return values[isin(values, b)]
+    (values, in_a), (others, in_b) = (unique(x, True, equal_nan=False) for x in (a, b))
+    shared = _core.true_positions(isin(values, others))
+    values = pick(values, shared)
+    return values, pick(in_a, shared), pick(in_b, searchsorted(others, values))
 
 
-def setdiff1d(a: ArrayLike, b: ArrayLike, /) -> Tensor:
-    """The distinct elements of `a` that are not in `b`, in order."""
+def setdiff1d(a: ArrayLike, b: ArrayLike, /, assume_unique: bool = False) -> Tensor:
+    """The distinct elements of `a` that are not in `b`, sorted unless `assume_unique`."""
     a, b = operands((a, b))
-    values: Tensor = unique(a)
+    values: Tensor = a.reshape(-1) if assume_unique else unique(a)
     return values[isin(values, b, invert=True)]
+
+
+def setxor1d(a: ArrayLike, b: ArrayLike, /, assume_unique: bool = False) -> Tensor:
+    """The distinct elements that are in only one of the two, in order."""
+    both = sort(concat([x if assume_unique else unique(x) for x in operands((a, b))], None))
+    is_alone = _run_starts(both, False)
+    is_alone[:-1] &= both[:-1] != both[1:]
+    return both[is_alone]

@@ -22,6 +22,7 @@ from .._core import Tensor
 
 __all__ = [
     "array",
+    "as_strided",
     "asanyarray",
     "ascontiguousarray",
     "asfortranarray",
@@ -41,6 +42,7 @@ __all__ = [
     "ndim",
     "permute_inv",
     "ravel",
+    "rollaxis",
     "rot90",
     "shape",
     "size",
@@ -80,12 +82,18 @@ def array(
     copy: bool | None = True,
     order: Literal["K", "C", "F"] = "K",
     ndmin: int = 0,
+    ndmax: int | None = None,
     device: DeviceLike = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    """As `asarray`, but a copy by default, and with at least `ndmin` axes."""
-    x = with_ndim(_core.asarray(obj, dtype, order, device=device, copy=copy), ndmin)
-    return _core.asarray(x, requires_grad=requires_grad)
+    """As `asarray`, but a copy by default, and with at least `ndmin` axes.
+
+    Sequences may be nested no deeper than `ndmax`.
+    """
+    x = _core.asarray(obj, dtype, order, device=device, copy=copy)
+    if ndmax is not None and isinstance(obj, Sequence) and x.ndim > ndmax:
+        raise ValueError(f"array: the shape {x.shape} has more axes than ndmax, {ndmax}")
+    return _core.asarray(with_ndim(x, ndmin), requires_grad=requires_grad)
 
 
 def ascontiguousarray(x: object, /, dtype: DTypeLike | None = None) -> Tensor:
@@ -225,6 +233,13 @@ def moveaxis(x: ArrayLike, /, source: ShapeLike, destination: ShapeLike) -> Tens
     return _core.permute_dims(x, order)
 
 
+def rollaxis(a: ArrayLike, axis: SupportsIndex, start: SupportsIndex = 0) -> Tensor:
+    """A view with `axis` moved to just before the axis that is now at `start`."""
+    x, place = _core.asarray(a), operator.index(start)
+    axis, place = axis_index(axis, x.ndim), place if place == x.ndim else axis_index(place, x.ndim)
+    return moveaxis(x, axis, place - (axis < place))
+
+
 def flip(x: ArrayLike, /, axis: Axes = None) -> Tensor:
     """A view that runs backwards along `axis`, or along every axis."""
     x = _core.asarray(x)
@@ -284,3 +299,28 @@ def sliding_window_view(x: ArrayLike, /, window_shape: ShapeLike, axis: Axes = N
         lengths[index] -= width - 1
         strides.append(strides[index])
     return _read_only(_core.restride(x, (*lengths, *window), strides))
+
+
+def as_strided(
+    x: ArrayLike,
+    shape: ShapeLike | None = None,
+    strides: Sequence[SupportsIndex] | None = None,
+    subok: bool = False,
+    writeable: bool = True,
+) -> Tensor:
+    """A view with any `shape`, and `strides` in bytes, that stays within the storage of `x`.
+
+    It is read-only if its elements may repeat. Tensor has no subclass for `subok` to keep.
+    """
+    x = _core.asarray(x)
+    lengths, steps = x.shape if shape is None else integers(shape), _core.strides_of(x)
+    if strides is not None:
+        if any(stride % x.itemsize for stride in integers(strides)):
+            raise ValueError(f"as_strided: strides {strides} are not whole elements of {x.dtype}")
+        steps = tuple(stride // x.itemsize for stride in integers(strides))
+    elif _core.asarray(x, None, "C") is x:
+        steps = tuple(math.prod(lengths[axis + 1 :]) for axis in range(len(lengths)))
+    if len(steps) != len(lengths):
+        raise ValueError(f"as_strided: {len(steps)} strides do not fit the shape {lengths}")
+    view = _core.restride(x, lengths, steps)
+    return view if writeable else _read_only(view)

@@ -110,21 +110,41 @@ def _partitioned(name: str, x: Tensor, kth: ShapeLike, axis: int, result: int) -
     return _sorted(x, axis, False, result)
 
 
-def partition(x: ArrayLike, /, kth: ShapeLike, axis: SupportsIndex | None = -1) -> Tensor:
+def partition(
+    x: ArrayLike,
+    /,
+    kth: ShapeLike,
+    axis: SupportsIndex | None = -1,
+    kind: Literal["introselect"] = "introselect",
+) -> Tensor:
     """A copy with element `kth` in its sorted place, and no larger one before it."""
+    require_choice("partition", "kind", kind, ("introselect",))
     x, axis = with_axis(x, axis)
     if is_tracked(x):
         return _core.gather(x, offsets_along(x, {axis: _partitioned("partition", x, kth, axis, 1)}))
     return _partitioned("partition", x, kth, axis, 0)
 
 
-def _partition_in_place(x: Tensor, /, kth: ShapeLike, axis: SupportsIndex = -1) -> None:
+def _partition_in_place(
+    x: Tensor,
+    /,
+    kth: ShapeLike,
+    axis: SupportsIndex = -1,
+    kind: Literal["introselect"] = "introselect",
+) -> None:
     """Partition in place along `axis`."""
-    x[...] = partition(x, kth, axis_index(axis, x.ndim))
+    x[...] = partition(x, kth, axis_index(axis, x.ndim), kind)
 
 
-def argpartition(x: ArrayLike, /, kth: ShapeLike, axis: SupportsIndex | None = -1) -> Tensor:
+def argpartition(
+    x: ArrayLike,
+    /,
+    kth: ShapeLike,
+    axis: SupportsIndex | None = -1,
+    kind: Literal["introselect"] = "introselect",
+) -> Tensor:
     """The indices that `partition` would take."""
+    require_choice("argpartition", "kind", kind, ("introselect",))
     x, axis = with_axis(x, axis)
     return _partitioned("argpartition", x, kth, axis, 1)
 

@@ -10,6 +10,7 @@ from .._base.operands import (
     conjugated,
     fitted,
     floating,
+    operand,
     operands,
     promote,
     promoted,
@@ -36,16 +37,16 @@ def ptp(
     return written("ptp", x.max(axis, keepdims=keepdims) - x.min(axis, keepdims=keepdims), out)
 
 
-def _aligned(weights: Tensor, x: Tensor, axis: Axes) -> Tensor:
+def aligned(name: str, weights: Tensor, x: Tensor, axis: Axes) -> Tensor:
     """`weights`, which have the shape of `x` or of its axes `axis`, broadcast to that of `x`."""
     if weights.shape == x.shape:
         return weights
     if axis is None:
-        raise TypeError(f"average: weights of shape {weights.shape} for {x.shape} need an axis")
+        raise TypeError(f"{name}: weights of shape {weights.shape} for {x.shape} need an axis")
     axes = axis_tuple(axis, x.ndim)
     if weights.shape != tuple(x.shape[index] for index in axes):
         raise ValueError(
-            f"average: weights of shape {weights.shape} do not fit axis {axis} of {x.shape}"
+            f"{name}: weights of shape {weights.shape} do not fit axis {axis} of {x.shape}"
         )
     placed = moveaxis(with_ndim(weights, x.ndim), range(-len(axes), 0), axes)
     return _core.broadcast_to(placed, x.shape)
@@ -67,11 +68,23 @@ def average(
         total = _core.full(mean.shape, size(x, axis), mean.dtype, x.device)
     else:
         x, weights = operands((x, weights))
-        x, weights = promoted(floating(x), _aligned(weights, x, axis))
+        x, weights = promoted(floating(x), aligned("average", weights, x, axis))
         total = widened(weights).sum(axis, keepdims=keepdims)
         mean = (widened(x) * weights).sum(axis, keepdims=keepdims) / total
         mean, total = mean.astype(x.dtype, copy=False), total.astype(x.dtype, copy=False)
     return (mean, total) if returned else mean
+
+
+def _sample_weights(name: str, weights: ArrayLike, x: Tensor) -> Tensor:
+    """The argument `name` of `cov`, for the samples in the columns of `x`."""
+    weights = operand(weights, x.device).astype(x.device._default_float, copy=False)
+    if weights.shape != x.shape[1:]:
+        raise RuntimeError(f"cov: {name} of shape {weights.shape} do not fit {x.shape[1]} samples")
+    if name == "fweights" and (weights != weights.round()).any():
+        raise TypeError("cov: fweights must be whole numbers")
+    if (weights < 0).any():
+        raise ValueError(f"cov: {name} cannot be negative")
+    return weights
 
 
 def cov(
@@ -81,10 +94,15 @@ def cov(
     rowvar: bool = True,
     bias: bool = False,
     ddof: int | None = None,
+    fweights: ArrayLike | None = None,
+    aweights: ArrayLike | None = None,
     *,
     dtype: DTypeLike | None = None,
 ) -> Tensor:
-    """The covariance matrix of the variables in the rows of `m` and `y`, or in their columns."""
+    """The covariance matrix of the variables in the rows of `m` and `y`, or in their columns.
+
+    `fweights` says how often each sample occurs, and `aweights` how much it counts.
+    """
     parts = operands((m,) if y is None else (m, y))
     for part in parts:
         require_ndim("cov", part, 0, 2)
@@ -92,9 +110,17 @@ def cov(
         dtype = fitted(promote((common_dtype(parts), float64)), parts[0].device)
     rows = [part.T if part.ndim == 2 and not rowvar else with_ndim(part, 2) for part in parts]
     x = (rows[0] if y is None else concat(rows)).astype(dtype, copy=False)
-    freedom = x.shape[1] - (int(not bias) if ddof is None else ddof)
-    centred = x - x.mean(1, keepdims=True)
-    return squeeze(centred @ conjugated(centred).T / max(freedom, 0))
+    ddof = int(not bias) if ddof is None else ddof
+    if fweights is None and aweights is None:
+        centred = x - x.mean(1, keepdims=True)
+        return squeeze(centred @ conjugated(centred).T / max(x.shape[1] - ddof, 0))
+    repeats = 1 if fweights is None else _sample_weights("fweights", fweights, x)
+    shares = 1 if aweights is None else _sample_weights("aweights", aweights, x)
+    weights = _core.multiply(repeats, shares)
+    total = weights.sum()
+    freedom = _core.maximum(total - ddof * (weights * shares).sum() / total, 0)
+    centred = x - ((x * weights).sum(1, keepdims=True) / total).astype(x.dtype, copy=False)
+    return squeeze(centred @ conjugated(centred * weights).T / freedom)
 
 
 def _within_unit(x: Tensor) -> Tensor:

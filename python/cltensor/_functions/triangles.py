@@ -1,13 +1,15 @@
 """Diagonals and triangles of matrices."""
 
 import operator
-from typing import SupportsIndex
+from typing import Literal, SupportsIndex
 
 from .. import _core
-from .._base.operands import require_ndim, require_target
+from .._array.offsets import pick
+from .._base.operands import memory_order, operand_like, require_ndim, require_target
 from .._base.typing import ArrayLike, DeviceLike, DTypeLike
 from .._core import Tensor
 from .creation import arange
+from .insert_delete import Flat
 from .selection import nonzero
 from .shapes import diagonal, diagonal_view
 
@@ -37,11 +39,13 @@ def eye(
     M: SupportsIndex | None = None,
     k: SupportsIndex = 0,
     dtype: DTypeLike | None = None,
+    order: Literal["C", "F"] = "C",
     *,
     device: DeviceLike = None,
 ) -> Tensor:
     """An `N` by `M` matrix of zeros, with ones on the diagonal `k` places above the main one."""
-    return _indicator(_height(N, M, device) == operator.index(k), dtype)
+    mask = _height(N, M, device) == operator.index(k)
+    return mask.astype(float if dtype is None else dtype, memory_order("eye", order, "CF"))
 
 
 def identity(
@@ -60,10 +64,7 @@ def tri(
     device: DeviceLike = None,
 ) -> Tensor:
     """A matrix with ones at and below diagonal `k`, and zeros above."""
-    return _indicator(_height(N, M, device) <= operator.index(k), dtype)
-
-
-def _indicator(mask: Tensor, dtype: DTypeLike | None) -> Tensor:
+    mask = _height(N, M, device) <= operator.index(k)
     return mask.astype(float if dtype is None else dtype, "C")
 
 
@@ -110,11 +111,23 @@ def diag(x: ArrayLike, /, k: int = 0) -> Tensor:
     return matrix
 
 
-def fill_diagonal(x: Tensor, /, val: ArrayLike) -> None:
-    """Write `val`, a number or a whole diagonal, along the main diagonal of a matrix."""
+def fill_diagonal(x: Tensor, /, val: ArrayLike, wrap: bool = False) -> None:
+    """Write `val`, repeated if it is too short, at the elements whose indices are all equal.
+
+    With `wrap`, the diagonal of a tall matrix skips a row and starts again.
+    """
     require_target("fill_diagonal", x)
-    require_ndim("fill_diagonal", x, 2, 2)
-    diagonal_view(x)[...] = val
+    require_ndim("fill_diagonal", x, 2)
+    if x.ndim > 2 and len(set(x.shape)) > 1:
+        raise ValueError(f"fill_diagonal: the axes of {x.shape} must be equally long")
+    if wrap and len(x) > x.shape[1]:
+        Flat(x)[:: x.shape[1] + 1] = val
+        return
+    length, values = min(x.shape), operand_like(val, x).reshape(-1)
+    if values.size > 1 and values.size != length:
+        values = pick(values, _core.iota(length, x.device) % values.size)
+    if values.size:
+        _core.restride(x, (length,), (sum(_core.strides_of(x)),))[...] = values
 
 
 def trace(

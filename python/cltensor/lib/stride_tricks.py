@@ -1,5 +1,5 @@
 """Views whose elements overlap."""
 
-from .._functions.shapes import sliding_window_view
+from .._functions.shapes import as_strided, sliding_window_view
 
-__all__ = ["sliding_window_view"]
+__all__ = ["as_strided", "sliding_window_view"]

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from typing import Any, Literal
 
 import numpy as np
 from numpy.linalg import LinAlgError
@@ -10,6 +11,7 @@ from .. import _core
 from .._base.dtypes import int32, int64
 from .._base.operands import (
     floating,
+    operand,
     operands,
     promote,
     squared_magnitude,
@@ -20,7 +22,8 @@ from .._base.typing import ArrayLike, HostArray
 from .._core import Tensor
 from ._norms import vector_norm
 from ._operation import Operation, Results, adjoint, floats, matrices
-from ._spectral import inverse_where, svd, svdvals
+from ._solvers import inv
+from ._spectral import from_lower_triangle, inverse_where, svd
 
 __all__ = ["polyfit"]  # the rest are in `linalg`
 
@@ -41,7 +44,12 @@ def _exceeds(s: Tensor, tolerance: _Tolerance, unit: Tensor | int) -> Tensor:
 
 
 def matrix_rank(
-    x: ArrayLike, /, tol: ArrayLike | None = None, *, rtol: ArrayLike | None = None
+    x: ArrayLike,
+    /,
+    tol: ArrayLike | None = None,
+    hermitian: bool = False,
+    *,
+    rtol: ArrayLike | None = None,
 ) -> Tensor:
     """How many singular values of each matrix are above `tol`, or `rtol` times the largest."""
     if tol is not None and rtol is not None:
@@ -49,7 +57,7 @@ def matrix_rank(
     x = widened(floating(x).detach())
     if x.ndim < 2:
         return (x != 0).any().astype(int64)
-    s = svdvals(x)
+    s: Tensor = svd(x, compute_uv=False, hermitian=hermitian)
     tolerance = _tolerance("matrix_rank", rtol if tol is None else tol, x)
     return _exceeds(s, tolerance, s[..., :1] if tol is None else 1).sum(-1)
 
@@ -76,7 +84,12 @@ _pinv = Operation("pinv", np.linalg.pinv, _pinv_on_device, _pinv_gradient)
 
 
 def pinv(
-    x: ArrayLike, /, rcond: ArrayLike | None = None, *, rtol: ArrayLike | None = None
+    x: ArrayLike,
+    /,
+    rcond: ArrayLike | None = None,
+    hermitian: bool = False,
+    *,
+    rtol: ArrayLike | None = None,
 ) -> Tensor:
     """The pseudo-inverse of each matrix, with singular values up to `rtol` of the largest as 0.
 
@@ -84,7 +97,7 @@ def pinv(
     """
     if rcond is not None and rtol is not None:
         raise ValueError("linalg.pinv: rcond and rtol are one thing: give only one of them")
-    x = matrices("pinv", x)
+    x = from_lower_triangle("pinv", x) if hermitian else matrices("pinv", x)
     return _pinv(x, rtol=_tolerance("pinv", rtol if rcond is None else rcond, x))[0]
 
 
@@ -139,8 +152,21 @@ def lstsq(a: ArrayLike, b: ArrayLike, /, rcond: float | None = None) -> tuple[Te
     return x[:, 0] if b.ndim == 1 else x, *others
 
 
-def polyfit(x: ArrayLike, y: ArrayLike, /, deg: int) -> Tensor:
-    """The least-squares polynomial of degree `deg` through the points, highest power first."""
+def polyfit(
+    x: ArrayLike,
+    y: ArrayLike,
+    /,
+    deg: int,
+    rcond: float | None = None,
+    full: bool = False,
+    w: ArrayLike | None = None,
+    cov: bool | Literal["unscaled"] = False,
+) -> Any:
+    """The least-squares polynomial of degree `deg` through the points, highest power first.
+
+    `w` weights the misfits. `full` adds the other results of `lstsq` and `rcond`; failing that,
+    `cov` adds the covariance of the coefficients.
+    """
     x, y = (widened(floating(each)) for each in operands((x, y)))
     terms = int(deg) + 1
     if terms < 1:
@@ -149,8 +175,23 @@ def polyfit(x: ArrayLike, y: ArrayLike, /, deg: int) -> Tensor:
         raise TypeError(f"polyfit: shapes {x.shape} and {y.shape} are not those of some points")
     wide = x.astype(promote((x.dtype, x.device._default_float)))
     powers = wide[:, None] ** (terms - 1 - _core.iota(terms, x.device)).astype(wide.dtype)
+    if w is not None:
+        if (w := operand(w, x.device)).shape != x.shape:
+            raise TypeError(f"polyfit: weights of shape {w.shape} do not fit {len(x)} points")
+        powers, y = powers * w[:, None], (y.T * w).T
+    rcond = len(x) * float(np.finfo(x.dtype).eps) if rcond is None else rcond
     lengths = vector_norm(powers, axis=0)
-    scaled, _, rank, _ = lstsq(powers / lengths, y, len(x) * float(np.finfo(x.dtype).eps))
+    powers = powers / lengths
+    scaled, residuals, rank, s = lstsq(powers, y, rcond)
+    coefficients = (scaled.T / lengths).T
+    if full:
+        return coefficients, residuals, rank, s, rcond
     if rank.item() < terms:
         warnings.warn("Polyfit may be poorly conditioned", np.exceptions.RankWarning, stacklevel=2)
-    return (scaled.T / lengths).T
+    if not cov:
+        return coefficients
+    if cov != "unscaled" and len(x) <= terms:
+        raise ValueError(f"polyfit: scaling the covariance needs more than {terms} points")
+    covariance = inv(powers.T @ powers) / (lengths[:, None] * lengths)
+    scale = 1 if cov == "unscaled" else residuals / (len(x) - terms)
+    return coefficients, (covariance if y.ndim == 1 else covariance[..., None]) * scale

@@ -164,8 +164,24 @@ def _svd_gradient(
 _svd = Operation("svd", np.linalg.svd, _svd_on_device, _svd_gradient)
 
 
-def svd(x: ArrayLike, /, full_matrices: bool = True, compute_uv: bool = True) -> Any:
-    """The singular value decomposition `(U, S, Vh)` of each matrix; without `compute_uv`, `S`."""
+def from_lower_triangle(name: str, x: ArrayLike) -> Tensor:
+    """The Hermitian matrices whose lower triangles are those of `x`."""
+    x = matrices(name, x)
+    if x.shape[-2] != x.shape[-1]:
+        raise np.linalg.LinAlgError(f"linalg.{name}: a Hermitian matrix is square, not {x.shape}")
+    index, above = _core.iota(x.shape[-1], x.device), x.mT.conj()
+    mirrored = _core.where(index[:, None] > index, x, above)
+    return _core.where(index[:, None] == index, x.real, mirrored)
+
+
+def svd(
+    x: ArrayLike, /, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
+) -> Any:
+    """The singular value decomposition `(U, S, Vh)` of each matrix; without `compute_uv`, `S`.
+
+    Of a `hermitian` matrix, only the lower triangle is read.
+    """
+    x = from_lower_triangle("svd", x) if hermitian else x
     if not compute_uv:
         return svdvals(x)
     return SVDResult(*_svd(matrices("svd", x), full_matrices=full_matrices, compute_uv=True))
