@@ -301,6 +301,7 @@ def test_as_strided_views_any_part_of_the_storage():
         xp.block([[]]) | ValueError | empty
         xp.resize(x, -1) | ValueError | negative
         xp.rollaxis(x, 0, 3) | ValueError | out of bounds
+        xp.unwrap(x.astype("uint8"), period=4) | TypeError | uint8
         xp.vander(x) | ValueError | axes
         xp.ediff1d([1], 0.5) | TypeError | same_kind
         xp.gradient(x, [1, 2], axis=0) | ValueError | do not fit

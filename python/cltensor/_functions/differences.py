@@ -120,7 +120,8 @@ def unwrap(
     """`p`, with each step along `axis` of at least `discont` shortened by whole periods."""
     p, whole = promoted(_core.asarray(p), period)
     axis = axis_index(axis, p.ndim)
-    require_cast("unwrap", p.dtype, p.device._default_float)
+    if p.dtype.kind in "buc":
+        raise TypeError(f"unwrap needs real numbers that can be negative, not {p.dtype}")
     steps = diff(p.detach(), axis=axis)
     half = whole / 2 if is_inexact(p) else whole // 2
     short = (steps + half) % whole - half

@@ -65,10 +65,14 @@ def weighted_quantiles(values: Tensor, weights: Tensor, fractions: HostArray) ->
         raise ValueError("quantile: weights must be finite, not negative, and not all zero")
     order = argsort(values)
     weights = _core.where(is_number, weights, 0)
-    running = _core.gather(weights, offsets_along(weights, {last: order})).cumsum(-1)
+    weights = _core.gather(weights, offsets_along(weights, {last: order}))
+    running = weights.cumsum(-1)
     shares = running / running[..., -1:]
     levels = _core.asarray(fractions, dtype, device=values.device)
     levels = levels.reshape(levels.shape + (1,) * values.ndim)
-    ranks = ((shares < levels) | (shares == 0)).sum(-1, keepdims=True)
+    # Rounding may move a running sum where there is no weight, and no such place may be chosen.
+    index, counts = _core.iota(values.shape[-1], values.device), weights > 0
+    final = _core.where(counts, index, 0).max(-1, keepdims=True)
+    ranks = _core.where(counts & (shares >= levels), index, final).min(-1, keepdims=True)
     places = _core.gather(order, offsets_along(order, {last: ranks}))
     return _core.gather(values, offsets_along(values, {last: places}))[..., 0]
