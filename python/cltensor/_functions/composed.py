@@ -40,6 +40,7 @@ def _computed_as(formula: _Formula, inputs: tuple[ArrayLike, ...], dtype: DTypeL
 
 def composed(formula: _Formula) -> ufunc:
     """`formula`, which takes one or two operands and then `out`, as an elementwise function."""
+    function: Any
 
     def general(inputs: Any, out: Any, dtype: DTypeLike | None, where: ArrayLike) -> Tensor:
         if where is not True:
@@ -71,7 +72,7 @@ def composed(formula: _Formula) -> ufunc:
         return general((x1, x2), out, dtype, where)
 
     nin = formula.__code__.co_posonlyargcount
-    function: Any = unary if nin == 1 else binary
+    function = unary if nin == 1 else binary
     if nin not in _SIGNATURES:
         _SIGNATURES[nin] = inspect.signature(function)
     functools.update_wrapper(function, formula)
