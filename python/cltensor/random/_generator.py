@@ -6,6 +6,7 @@ and fuses like any other op, and a seed gives the same bits on every device. The
 
 from __future__ import annotations
 
+import builtins
 import functools
 import math
 import operator
@@ -17,21 +18,32 @@ import numpy as np
 
 from .. import _core
 from .._array.offsets import pick
-from .._base.dtypes import float32, float64, int32, int64, uint32, uint64
+from .._base.dtypes import float32, float64, int64, uint64
 from .._base.operands import (
     as_result,
     axis_index,
     delivered,
-    device_among,
     is_several,
     operand,
     require_cast,
     require_target,
+    written,
 )
 from .._base.operands import integers as shape_of
 from .._base.typing import ArrayLike, DType, DTypeLike, Shape, ShapeLike
 from .._core import Device, Tensor
+from .._functions.selection import take_along_axis
 from .._functions.sorting import argsort, searchsorted
+from ._distributions import Distributions
+from ._source import (
+    count_of,
+    device_of,
+    float_request,
+    holds,
+    shape_and_device,
+    to_normal,
+    to_uniform,
+)
 
 _LOW_HALF = 2**32 - 1
 _CERTAINTY = 2.0**62  # probabilities become integers on this scale, whose sums are exact
@@ -40,6 +52,7 @@ _SPARSE = 64  # from a population this many times the sample, repeats are rare e
 _BATCH = 256  # scalar draws that are made at once
 _BITS, _UNIFORM, _NORMAL = range(3)
 _NUMBERS = (int, float)
+_CHILD = 2**32 - 1  # sets a generator's children apart from those that users spawn from a seed
 
 _stream_lock = threading.Lock()
 
@@ -48,19 +61,8 @@ _stream_lock = threading.Lock()
 def _scalars(key: int, batch: int) -> list[list[float]]:
     """The first draw of each kind, from each of a batch of streams."""
     bits = _core.philox64(0, _core.iota(_BATCH).astype(uint64) + batch * _BATCH, key)
-    draws = bits, _to_uniform(bits, float64), _to_normal(bits, float64)
+    draws = bits, to_uniform(bits, float64), to_normal(bits, float64)
     return [each.tolist() for each in draws]
-
-
-def _to_uniform(bits: Tensor, dtype: DType) -> Tensor:
-    word, unused, unit = (uint32, 8, 2.0**-24) if dtype == float32 else (uint64, 11, 2.0**-53)
-    return (bits.astype(word, copy=False) >> unused).astype(dtype) * unit
-
-
-def _to_normal(bits: Tensor, dtype: DType) -> Tensor:
-    # A signed tail probability, which is finest where the tails need it, and is never 0.
-    word, unit = (int32, 2.0**-31) if dtype == float32 else (int64, 2.0**-63)
-    return _core.normal((bits.astype(word) | 1).astype(dtype) * unit)
 
 
 def _batches_scalars() -> bool:
@@ -69,12 +71,14 @@ def _batches_scalars() -> bool:
     return device._uses_host and device._default_float is float64
 
 
-class Generator:
+class Generator(Distributions):
     """A source of random tensors, based on Philox4x32-10. `default_rng` makes one.
 
     A draw goes to the device of its tensor arguments, or else the default one. Without a `size`
     it has the shape of its parameters, and is 0-d where NumPy would give a scalar.
     """
+
+    _spawned = 0  # children so far
 
     def __init__(self, seed: int | Sequence[int] | np.random.SeedSequence | None = None) -> None:
         if not isinstance(seed, np.random.SeedSequence):
@@ -83,6 +87,24 @@ class Generator:
 
     def __repr__(self) -> str:
         return "Generator(Philox4x32)"
+
+    def spawn(self, n_children: int) -> list[Generator]:
+        """New generators, independent of this one, of each other, and of its earlier children."""
+        if (count := operator.index(n_children)) < 0:
+            raise ValueError(f"spawn: n_children must not be negative, but it is {count}")
+        with _stream_lock:
+            first = self._spawned
+            self._spawned = first + count
+        return [
+            Generator(np.random.SeedSequence(self._key, spawn_key=(_CHILD, first + i)))
+            for i in range(count)
+        ]
+
+    def bytes(self, length: int) -> builtins.bytes:
+        """Random bytes."""
+        count = count_of((operator.index(length),))
+        words = self._bits(64, (-(-count // 8),), _core.default_device())
+        return words.numpy().astype("<u8").tobytes()[:count]
 
     def random(
         self,
@@ -93,7 +115,7 @@ class Generator:
         """Floats drawn evenly from [0, 1): float32, float64, or by default the device's float."""
         if size is dtype is out is None and _batches_scalars():
             return _core.positive(self._next_scalar(_UNIFORM))
-        return delivered(self._uniform(*_float_request("random", size, dtype, out)), out)
+        return delivered(self._uniform(*float_request("random", size, dtype, out)), out)
 
     def standard_normal(
         self,
@@ -104,7 +126,7 @@ class Generator:
         """Normal numbers of mean 0 and deviation 1, in the same dtypes as `random`."""
         if size is dtype is out is None and _batches_scalars():
             return _core.positive(self._next_scalar(_NORMAL))
-        request = _float_request("standard_normal", size, dtype, out)
+        request = float_request("standard_normal", size, dtype, out)
         return delivered(self._normal(*request), out)
 
     def uniform(
@@ -113,12 +135,12 @@ class Generator:
         """Floats drawn evenly from `low` up to `high`, which rounding may reach."""
         if isinstance(low, _NUMBERS) and isinstance(high, _NUMBERS) and 0 <= high - low < 1e38:
             return self.random(size) * (float(high) - float(low)) + float(low)
-        shape, device = _shape_and_device(size, low, high)
+        shape, device = shape_and_device(size, low, high)
         start, stop = _real("uniform", low, device), _real("uniform", high, device)
         width, largest = stop - start, float(np.finfo(device._default_float).max)
-        if not _holds((width <= largest) & (width >= -largest)):
+        if not holds((width <= largest) & (width >= -largest)):
             raise OverflowError(f"uniform: the range from {low} to {high} is not finite")
-        if not _holds(stop >= start):
+        if not holds(stop >= start):
             raise ValueError(f"uniform: high must not be below low, but {high} is below {low}")
         return self._uniform(shape, device._default_float, device) * width + start
 
@@ -128,9 +150,9 @@ class Generator:
         """Normal numbers of mean `loc` and standard deviation `scale`."""
         if isinstance(loc, _NUMBERS) and isinstance(scale, _NUMBERS) and scale >= 0:
             return self.standard_normal(size) * float(scale) + float(loc)
-        shape, device = _shape_and_device(size, loc, scale)
+        shape, device = shape_and_device(size, loc, scale)
         mean, deviation = _real("normal", loc, device), _real("normal", scale, device)
-        if not _holds((deviation >= 0) | (deviation != deviation)):
+        if not holds((deviation >= 0) | (deviation != deviation)):
             raise ValueError(f"normal: scale must not be negative, but it is {scale}")
         return self._normal(shape, device._default_float, device) * deviation + mean
 
@@ -152,14 +174,14 @@ class Generator:
                 return _core.positive(low + (int(self._next_scalar(_BITS)) * count >> 64))
         if kind.kind not in "biu":
             raise TypeError(f"integers: dtype must be an integer or bool, not {kind}")
-        shape, device = _shape_and_device(size, low, high)
+        shape, device = shape_and_device(size, low, high)
         if 0 in shape:
             return _core.empty(shape, kind, device)
         first, last = (
             _bound("low", low, 0, kind, device),
             _bound("high", high, not endpoint, kind, device),
         )
-        if not _holds(last >= first):
+        if not holds(last >= first):
             raise ValueError(f"integers: there are no integers from low {low} up to high {high}")
         if isinstance(first, int) and isinstance(last, int):
             return (self._below(last - first + 1, shape, device) + first % 2**64).astype(kind)
@@ -174,6 +196,19 @@ class Generator:
             return self._order(max(count, 0), items.device)
         axis = axis_index(axis, items.ndim)
         return pick(items, self._order(items.shape[axis], items.device), axis)
+
+    def permuted(
+        self, x: ArrayLike, *, axis: SupportsIndex | None = None, out: Tensor | None = None
+    ) -> Tensor:
+        """`x` with each line along `axis` shuffled on its own, or all its elements if None."""
+        items = operand(x, device_of(x, out))
+        if out is not None:
+            require_target("permuted", out)
+        lines, axis = (
+            (items.reshape(-1), 0) if axis is None else (items, axis_index(axis, items.ndim))
+        )
+        order = argsort(self._bits(64, lines.shape, lines.device), axis=axis)
+        return written("permuted", take_along_axis(lines, order, axis).reshape(items.shape), out)
 
     def shuffle(self, x: Tensor, axis: SupportsIndex = 0) -> None:
         """Shuffle `x` in place along `axis`."""
@@ -193,14 +228,14 @@ class Generator:
 
         `shuffle=False` permits any order, and a random one costs no more here.
         """
-        shape, device = () if size is None else shape_of(size), _device_of(a, p)
+        shape, device = () if size is None else shape_of(size), device_of(a, p)
         items = operand(a, device) if is_several(a) else None
         if items is None:
             population = _population(a)
         else:
             axis = axis_index(axis, items.ndim)
             population = items.shape[axis]
-        count = _count(shape)
+        count = count_of(shape)
         if count and population < (1 if replace else count):
             manner = "" if replace else " without replacement"
             raise ValueError(f"choice: cannot take {count} of {population} items{manner}")
@@ -233,15 +268,15 @@ class Generator:
 
     def _bits(self, width: int, shape: Shape, device: Device) -> Tensor:
         """32 or 64 bits in each uint64, from a stream that is fixed now and never used again."""
-        positions = _core.iota(_count(shape), device).reshape(shape)
+        positions = _core.iota(count_of(shape), device).reshape(shape)
         philox = _core.philox32 if width == 32 else _core.philox64
         return philox(positions, self._next_stream(), self._key)
 
     def _uniform(self, shape: Shape, dtype: DType, device: Device) -> Tensor:
-        return _to_uniform(self._bits(8 * dtype.itemsize, shape, device), dtype)
+        return to_uniform(self._bits(8 * dtype.itemsize, shape, device), dtype)
 
     def _normal(self, shape: Shape, dtype: DType, device: Device) -> Tensor:
-        return _to_normal(self._bits(8 * dtype.itemsize, shape, device), dtype)
+        return to_normal(self._bits(8 * dtype.itemsize, shape, device), dtype)
 
     def _below(self, limit: int | Tensor, shape: Shape, device: Device) -> Tensor:
         """uint64s below `limit`, where 0 means 2^64: the whole part of `limit` times a fraction.
@@ -283,52 +318,17 @@ class Generator:
         return argsort(waits / weights.astype(float32))[:count].copy()
 
 
+# Pickles name an inherited method through the public class, so that it is free to move.
+for _name, _method in vars(Distributions).items():
+    if not _name.startswith("_"):
+        _method.__module__, _method.__qualname__ = "cltensor.random", f"Generator.{_name}"
+
+
 def default_rng(
     seed: int | Sequence[int] | np.random.SeedSequence | Generator | None = None,
 ) -> Generator:
     """A generator from non-negative integers, or fresh entropy if None; a generator is kept."""
     return seed if isinstance(seed, Generator) else Generator(seed)
-
-
-def _count(shape: Shape) -> int:
-    if min(shape, default=0) < 0:
-        raise ValueError(f"negative dimensions are not allowed: size is {shape}")
-    return math.prod(shape)
-
-
-def _device_of(*values: object) -> Device:
-    return Device(device_among(*values))
-
-
-def _shape_and_device(size: ShapeLike | None, *parameters: ArrayLike) -> tuple[Shape, Device]:
-    shapes = [x.shape if isinstance(x, Tensor) else _core.host_array(x).shape for x in parameters]
-    shape = np.broadcast_shapes(*shapes) if size is None else shape_of(size)
-    if any(shapes) and np.broadcast_shapes(shape, *shapes) != shape:
-        raise ValueError(f"size {shape} does not hold parameters of shapes {shapes}")
-    return shape, _device_of(*parameters)
-
-
-def _float_request(
-    name: str, size: ShapeLike | None, dtype: DTypeLike | None, out: Tensor | None
-) -> tuple[Shape, DType, Device]:
-    device = _device_of(out)
-    kind = device._default_float if dtype is None else np.dtype(dtype)
-    if kind not in (float32, float64):
-        raise TypeError(f"{name}: dtype must be float32 or float64, not {kind}")
-    shape = None if size is None else shape_of(size)
-    if out is None:
-        return shape or (), kind, device
-    require_target(name, out)
-    if out.dtype != kind:
-        raise TypeError(f"{name}: out holds {out.dtype}, but dtype is {kind}")
-    if shape not in (None, out.shape):
-        raise ValueError(f"{name}: out has shape {out.shape}, but size is {shape}")
-    return out.shape, kind, device
-
-
-def _holds(condition: bool | Tensor) -> bool:
-    """Parameters that are plain numbers stay so, and are checked without waiting for the device."""
-    return condition if isinstance(condition, bool) else bool(condition.all())
 
 
 def _real(name: str, value: ArrayLike, device: Device) -> float | Tensor:

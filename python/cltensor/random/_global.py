@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from types import MethodType
+from typing import Concatenate, ParamSpec, TypeVar
 
 from .._base.typing import ArrayLike, DTypeLike, ShapeLike
 from .._core import Tensor
-from ._generator import Generator
+from ._random_state import RandomState
+
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
 
 
 @functools.cache
-def _generator() -> Generator:
+def _generator() -> RandomState:
     """Made at its first use, since importing `numpy.random` is slow."""
-    return Generator()
+    return RandomState()
 
 
 def seed(seed: int | Sequence[int] | None = None) -> None:
     """Make this module's functions draw what `default_rng(seed)` would."""
-    vars(_generator()).update(vars(Generator(seed)))
+    _generator().seed(seed)
 
 
 def random(size: ShapeLike | None = None) -> Tensor:
@@ -76,3 +81,57 @@ def permutation(x: ArrayLike) -> Tensor:
 def shuffle(x: Tensor) -> None:
     """Shuffle `x` in place along its first axis."""
     _generator().shuffle(x)
+
+
+def _shared(
+    method: Callable[Concatenate[RandomState, _Parameters], _Result],
+) -> Callable[_Parameters, _Result]:
+    """`method`, as a function that calls it on the process's generator."""
+
+    def call(*args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Result:
+        return method(_generator(), *args, **kwargs)
+
+    # `inspect` takes the signature from the wrapped, which lacks `self` if it is bound to anything.
+    functools.update_wrapper(call, MethodType(method, RandomState))
+    call.__module__ = __name__
+    return call
+
+
+beta = _shared(RandomState.beta)
+binomial = _shared(RandomState.binomial)
+bytes = _shared(RandomState.bytes)
+chisquare = _shared(RandomState.chisquare)
+dirichlet = _shared(RandomState.dirichlet)
+exponential = _shared(RandomState.exponential)
+f = _shared(RandomState.f)
+gamma = _shared(RandomState.gamma)
+geometric = _shared(RandomState.geometric)
+get_state = _shared(RandomState.get_state)
+gumbel = _shared(RandomState.gumbel)
+hypergeometric = _shared(RandomState.hypergeometric)
+laplace = _shared(RandomState.laplace)
+logistic = _shared(RandomState.logistic)
+lognormal = _shared(RandomState.lognormal)
+logseries = _shared(RandomState.logseries)
+multinomial = _shared(RandomState.multinomial)
+multivariate_normal = _shared(RandomState.multivariate_normal)
+negative_binomial = _shared(RandomState.negative_binomial)
+noncentral_chisquare = _shared(RandomState.noncentral_chisquare)
+noncentral_f = _shared(RandomState.noncentral_f)
+pareto = _shared(RandomState.pareto)
+poisson = _shared(RandomState.poisson)
+power = _shared(RandomState.power)
+random_integers = _shared(RandomState.random_integers)
+random_sample = _shared(RandomState.random_sample)
+rayleigh = _shared(RandomState.rayleigh)
+set_state = _shared(RandomState.set_state)
+standard_cauchy = _shared(RandomState.standard_cauchy)
+standard_exponential = _shared(RandomState.standard_exponential)
+standard_gamma = _shared(RandomState.standard_gamma)
+standard_t = _shared(RandomState.standard_t)
+triangular = _shared(RandomState.triangular)
+vonmises = _shared(RandomState.vonmises)
+wald = _shared(RandomState.wald)
+weibull = _shared(RandomState.weibull)
+zipf = _shared(RandomState.zipf)
+ranf = sample = random_sample
