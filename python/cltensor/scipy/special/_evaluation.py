@@ -1,0 +1,62 @@
+"""What the special functions share: SciPy's dtypes, polynomials, and derivatives by formula.
+
+A function computes every range's formula and then selects. Differentiating that would be slow and
+would meet the NaNs of the unused formulas, so each function states its derivative instead.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ... import _core
+from ..._base.dtypes import float32
+from ..._base.operands import as_result, delivered, is_inexact
+from ..._base.typing import ArrayLike, DType
+from ..._core import Tensor
+from ..._interop.fallback import forwarding
+from ..._tools.custom_gradient import is_tracked, with_gradient
+
+Formula = Callable[[Tensor], Tensor]
+Table = Sequence[Sequence[float]]
+
+scipy_function = forwarding("scipy.special")
+
+
+def polynomial(x: Tensor, table: Table) -> Tensor:
+    """By Horner's rule, with the terms that `table` has for the dtype of `x`."""
+    first, *middle, last = table[x.dtype != float32]
+    total = x * last
+    for term in reversed(middle):
+        total = (total + term) * x
+    return total + first
+
+
+def working_dtype(x: Tensor) -> DType:
+    """The dtype in which SciPy's ufuncs compute `x`."""
+    if x.itemsize <= 2:
+        return float32
+    return x.dtype if is_inexact(x) else x.device._default_float
+
+
+def evaluate(
+    name: str, value: ArrayLike, out: Tensor | None, formula: Formula, derivative: Formula
+) -> Tensor:
+    """`formula` of `value`. If `derivative` can be differentiated, so can the result again."""
+    x = _core.asarray(value)
+    if x.dtype.kind == "c":
+        return delivered(of_complex(name, x), out)
+    x = x.astype(working_dtype(x), copy=False)
+    result = formula(x.detach())
+    if is_tracked(x):
+        saved = _core.freeze(x)
+        (result,) = with_gradient(name, [result], [saved], lambda g: g * derivative(saved))
+    return delivered(as_result(result), out)
+
+
+def of_complex(name: str, x: Tensor) -> Tensor:
+    """SciPy's own result, for the functions that it defines on complex numbers."""
+    if name not in ("digamma", "erf", "erfc", "gamma", "ndtr"):
+        raise TypeError(f"{name}: the input must be real, not {x.dtype}")
+    if is_tracked(x):
+        raise TypeError(f"{name}: a complex input has no gradient; detach it")
+    result: Any = scipy_function(name)(x.detach())
+    return _core.asarray(result, device=x.device)
