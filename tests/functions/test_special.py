@@ -49,7 +49,7 @@ CASES = {
     "logit": (lambda p: mp.log(p / (1 - p)), 0, 1, 3),
     "gamma": (mp.gamma, -175, 175, 6),
     "gammaln": (lambda x: mp.loggamma(x).real, -30, 30, 6),
-    "digamma": (mp.digamma, -30, 30, 4),
+    "digamma": (mp.digamma, -30, 30, 5),
     "i0": (lambda x: mp.besseli(0, clipped(x, 800)), -30, 30, 6),
     "i1": (lambda x: mp.besseli(1, clipped(x, 800)), -30, 30, 6),
     "j0": (lambda x: mp.besselj(0, x), -30, 30, 4),
@@ -124,9 +124,10 @@ def test_small_factorials_are_exact():
 @pytest.mark.parametrize("dtype", dtypes("biuf"))
 def test_dtypes(dtype):
     x = sample(4, dtype)
-    narrow = x.astype("f4") if dtype.itemsize <= 2 else x
-    assert_close(special.expit(x), scipy_special.expit(narrow))
-    assert special.xlogy(x, x).dtype == special.expit(x).dtype
+    working = x if dtype == "float32" else x.astype("float64")
+    assert_close(special.expit(x), scipy_special.expit(working))
+    assert special.xlogy(x, x).dtype == special.xlogy(2, x).dtype == special.expit(x).dtype
+    assert special.erfinv(x).dtype == ("float32" if x.itemsize <= 2 else special.expit(x).dtype)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

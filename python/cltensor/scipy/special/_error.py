@@ -67,6 +67,9 @@ def erfc(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
 
 def erfinv(y: ArrayLike, /, out: Tensor | None = None) -> Tensor:
     """The inverse of `erf`: infinite at -1 and 1, and NaN beyond."""
+    y = _core.asarray(y)
+    if y.itemsize <= 2:  # SciPy gives float32 for these here, and float64 in the other functions
+        y = y.astype("float32")
     return evaluate("erfinv", y, out, _erfinv, lambda y: exp(_core.square(erfinv(y))) / _SLOPE)
 
 

@@ -32,9 +32,7 @@ def polynomial(x: Tensor, table: Table) -> Tensor:
 
 def working_dtype(x: Tensor) -> DType:
     """The dtype in which SciPy's ufuncs compute `x`."""
-    if x.itemsize <= 2:
-        return float32
-    return x.dtype if is_inexact(x) else x.device._default_float
+    return x.dtype if is_inexact(x) and x.itemsize > 2 else x.device._default_float
 
 
 def evaluate(

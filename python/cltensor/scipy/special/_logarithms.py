@@ -4,12 +4,12 @@ import math
 from typing import Any
 
 from ... import _core
-from ..._base.operands import as_result, delivered, promoted, widened
+from ..._base.operands import WEAK_TYPES, as_result, beside, delivered, promoted, widened
 from ..._base.typing import ArrayLike, Axes
 from ..._core import Tensor, exp, isfinite, log, log1p, where
 from ..._functions.shapes import squeeze
 from ..._tools.custom_gradient import is_tracked
-from ._evaluation import evaluate, scipy_function
+from ._evaluation import evaluate, scipy_function, working_dtype
 
 
 def _expit(x: Tensor) -> Tensor:
@@ -20,6 +20,14 @@ def _expit(x: Tensor) -> Tensor:
 def _logit(p: Tensor) -> Tensor:
     # Near 1/2 the odds round to 1, and their logarithm would lose its digits.
     return where(p < 0.25, log(p / (1 - p)), 2 * _core.atanh(2 * p - 1))
+
+
+def _working(value: ArrayLike, other: ArrayLike) -> ArrayLike:
+    """An operand in its working dtype, unless it is a Python number, which takes the other's."""
+    if type(value) in WEAK_TYPES:
+        return value
+    x = beside(value, other)
+    return x.astype(working_dtype(x), copy=False)
 
 
 def expit(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
@@ -34,10 +42,7 @@ def logit(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
 
 def xlogy(x: ArrayLike, y: ArrayLike, /, out: Tensor | None = None) -> Tensor:
     """`x * log(y)`, but 0 where `x` is 0 and `y` is not NaN."""
-    factor, argument = promoted(x, y)
-    if factor.itemsize <= 2:
-        factor, argument = factor.astype("float32"), argument.astype("float32")
-    factor, argument = promoted(factor, argument, inexact=True)
+    factor, argument = promoted(_working(x, y), _working(y, x), inexact=True)
     is_pole = argument == 0 if argument.dtype.kind == "c" else argument <= 0
     is_masked = (factor == 0) & (is_pole | _core.isinf(argument)) & ~_core.isnan(argument)
     # Adding 0 turns the -0 of a negative logarithm into SciPy's 0.
