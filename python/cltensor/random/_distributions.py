@@ -16,7 +16,6 @@ from .._base.operands import integers as shape_of
 from .._base.typing import ArrayLike, DType, DTypeLike, Shape, ShapeLike
 from .._core import Device, Tensor, copysign, exp, log, log1p, minimum, sqrt, where
 from .._functions.join_split import concat
-from .._interop.fallback import on_host
 from .._tools.custom_gradient import is_tracked
 from . import _samplers, _vectors
 from ._source import Source, count_of, device_of, float_request, holds, shape_and_device
@@ -361,6 +360,8 @@ class Distributions:
 
     def _by_numpy(self, name: str, *arguments: object) -> Tensor:
         """NumPy's draw, from a generator that our next stream seeds."""
+        from .._interop.fallback import on_host  # which `import cltensor` need not pay for
+
         device = device_of(*arguments)
         method = getattr(np.random.default_rng([self._key, self._next_stream()]), name)
 
