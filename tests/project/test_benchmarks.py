@@ -71,6 +71,12 @@ def test_a_shrunken_run_writes_its_report(tmp_path):
     assert rows[0]["name"] in (tmp_path / "results.md").read_text("utf-8")
 
 
+def test_image_functions_are_timed_beside_scipys(tmp_path):
+    pytest.importorskip("scipy")
+    rows = run_shrunken("ndimage --only sobel RegularGrid", tmp_path)
+    assert [set(row["seconds"]) for row in rows] == [{"SciPy", "cltensor"}] * 2
+
+
 @pytest.fixture
 def whole_programs(harness):
     return importlib.import_module("benchmarks.whole_programs")

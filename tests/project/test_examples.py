@@ -104,6 +104,46 @@ def test_quantize_explains_bad_files(quantize, images, run, arguments, message):
         run(quantize, *arguments)
 
 
+# ---- deblur.py
+
+
+@pytest.fixture(scope="module")
+def deblur():
+    return example("deblur", "PIL", "tqdm")
+
+
+def test_deblur_sharpens_a_real_photo_as_scipy_does(deblur):
+    pytest.importorskip("sklearn")
+    scipys = pytest.importorskip("scipy.ndimage")
+    sharp = deblur["read_photo"](None)[150:200, 200:260]
+    blurred = scipys.gaussian_filter(sharp, 1.5, axes=(0, 1))
+    ours = deblur["restore"](ct, deblur["ndimage"], blurred, 1.5, 10)
+    expected = deblur["restore"](np, scipys, blurred, 1.5, 10)
+    assert np.abs(ours.astype(int) - expected).max() <= 1
+    assert deblur["psnr"](ours, sharp) > deblur["psnr"](blurred, sharp) + 0.5
+
+
+@pytest.mark.parametrize(("arguments", "panels"), [([], 2), (["--simulate"], 3)])
+def test_deblur_saves_before_and_after(deblur, images, run, arguments, panels):
+    images.new("L", (6, 5), 90).save("photo.png")
+    assert ct.default_device().name in run(deblur, "photo.png", "--steps", 2, *arguments)
+    np.testing.assert_array_equal(images.open("deblurred.png"), np.full((5, 6 * panels, 3), 90))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["absent.jpg"], "Cannot read absent.jpg"),
+        (["photo.png", "--output", "./photo.png"], "would replace photo.png"),
+        (["photo.png", "--output", "absent/out.png"], "Cannot write absent/out.png"),
+    ],
+)
+def test_deblur_explains_bad_files(deblur, images, run, arguments, message):
+    images.new("L", (6, 5)).save("photo.png")
+    with pytest.raises(SystemExit, match=message):
+        run(deblur, *arguments, "--steps", 1)
+
+
 # ---- digits.py
 
 
