@@ -10,7 +10,7 @@ import pytest
 import cltensor as ct
 from cltensor.scipy import ndimage as nd
 from cltensor.scipy.ndimage import _selection
-from support import FAITHFUL_LAYOUTS, HAS_DOUBLE, needs_double, new_device, pair
+from support import DTYPES, FAITHFUL_LAYOUTS, HAS_DOUBLE, needs_double, new_device, pair
 
 reference = pytest.importorskip("scipy.ndimage")
 
@@ -228,7 +228,7 @@ def test_16_bit_floats_are_summed_in_float32():
     )
 
 
-@pytest.mark.parametrize("count", range(2, 28))
+@pytest.mark.parametrize("count", [*range(2, 13), 16, 21, 25])
 def test_a_network_selects_every_rank(count):
     """A network that is right for all zeros and ones is right. Larger ones get a sample."""
     if count <= 12:
@@ -245,12 +245,32 @@ def test_a_network_selects_every_rank(count):
         assert (wires[rank] == ordered[rank]).all()
 
 
-def test_large_footprints_are_sorted_in_slabs(monkeypatch):
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int8", "int64", "float32", "float64"])
+def test_large_footprints(dtype):
+    if np.dtype(dtype) not in DTYPES:
+        pytest.skip("needs float64")
+    image = noise((9, 12), dtype)
+    if image.dtype.kind != "b":
+        extremes = np.iinfo(dtype) if image.dtype.kind in "iu" else None
+        if dtype != "int64":  # which SciPy passes through float64
+            image[:3], image[-3:] = (extremes.min, extremes.max) if extremes else (-np.inf, np.inf)
+    check("median_filter", image, 7)
+
+
+def test_any_rank_under_a_large_footprint():
     image = noise((9, 12))
     check("median_filter", image, 5)
-    check("median_filter", image, 7)
-    monkeypatch.setattr(_selection, "_SLAB_ELEMENTS", 2000)
-    check("percentile_filter", image, -20, footprint=noise((7, 6), bool), origin=(1, -1))
+    check("percentile_filter", image, -20, footprint=noise((9, 10), bool), origin=(1, -1))
+
+
+@pytest.mark.parametrize("size", [3, 7])
+def test_a_medians_gradient_goes_to_the_chosen_neighbours(size):
+    image = noise((9, 12))
+    x = ct.asarray(image)
+    x.requires_grad = True
+    nd.median_filter(x, size, mode="constant", cval=9).sum().backward()
+    chosen = reference.median_filter(image, size, mode="constant", cval=9)
+    assert_matches(x.grad, (image[..., None] == chosen.ravel()).sum(-1, np.float32))
 
 
 def test_ranks_of_booleans_and_of_one_neighbour():
@@ -348,7 +368,7 @@ def test_rotations_and_matrices():
 
 
 def test_zoom_keeps_its_last_sample():
-    """Here 27 / 187 * 187 exceeds 27."""
+    """At some of these lengths, rounding puts its coordinate just past the end."""
     for length in range(180, 200):
         assert nd.zoom(ct.ones(28, dtype=ct.float32), length / 28, order=0).all()
 

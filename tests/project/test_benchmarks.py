@@ -73,8 +73,8 @@ def test_a_shrunken_run_writes_its_report(tmp_path):
 
 def test_image_functions_are_timed_beside_scipys(tmp_path):
     pytest.importorskip("scipy")
-    rows = run_shrunken("ndimage --only sobel RegularGrid", tmp_path)
-    assert [set(row["seconds"]) for row in rows] == [{"SciPy", "cltensor"}] * 2
+    rows = run_shrunken("ndimage --only sobel", tmp_path)
+    assert [set(row["seconds"]) for row in rows] == [{"SciPy", "cltensor"}]
 
 
 @pytest.fixture

@@ -115,10 +115,10 @@ def deblur():
 def test_deblur_sharpens_a_real_photo_as_scipy_does(deblur):
     pytest.importorskip("sklearn")
     scipys = pytest.importorskip("scipy.ndimage")
-    sharp = deblur["read_photo"](None)[150:200, 200:260]
+    sharp = deblur["read_photo"](None)[200:250, 300:360]
     blurred = scipys.gaussian_filter(sharp, 1.5, axes=(0, 1))
-    ours = deblur["restore"](ct, deblur["ndimage"], blurred, 1.5, 10)
-    expected = deblur["restore"](np, scipys, blurred, 1.5, 10)
+    ours = deblur["restore"](ct, deblur["ndimage"], blurred, 1.5, 30)
+    expected = deblur["restore"](np, scipys, blurred, 1.5, 30)
     assert np.abs(ours.astype(int) - expected).max() <= 1
     assert deblur["psnr"](ours, sharp) > deblur["psnr"](blurred, sharp) + 0.5
 

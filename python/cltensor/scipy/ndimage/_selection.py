@@ -1,25 +1,24 @@
 """The neighbour of a given rank.
 
 Few neighbours go through a network of minima and maxima, which fuses into one kernel and keeps them
-in registers. Many are copied side by side and sorted, one slab of the image at a time.
+in registers. Among many, the result is found one bit at a time, by counting the neighbours below a
+trial value. That needs no copy of the windows, and is faster than sorting each.
 """
 
 import functools
-import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from ... import _core
-from ..._base.operands import sliced
+from ..._base.dtypes import int32, uint8
+from ..._base.operands import is_inexact
 from ..._base.typing import HostArray, Shape
 from ..._core import Tensor
-from ..._functions.shapes import sliding_window_view
-from ..._functions.sorting import sort
 from ._windows import neighbours
 
-_LARGEST_NETWORK = 27  # inputs; a larger one is more than a kernel holds
-_SLAB_ELEMENTS = 2**26
+_LARGEST_NETWORK = 25  # inputs; a larger one is more than a kernel holds
+_COUNTED_AT_ONCE = 56  # neighbours, which is as many as a kernel holds
 
 
 def _comparators(count: int) -> Iterator[tuple[int, int]]:
@@ -54,20 +53,40 @@ def _by_network(wires: list[Tensor], rank: int) -> Tensor:
     return wires[rank]
 
 
-def _by_sorting(padded: Tensor, footprint: HostArray, rank: int, shape: Shape) -> Tensor:
-    windows = sliding_window_view(padded, footprint.shape)
-    axis = shape.index(max(shape))
-    step = max(_SLAB_ELEMENTS // (math.prod(shape) // shape[axis] * footprint.size), 1)
-    slabs = []
-    for start in range(0, shape[axis], step):
-        slab = sliced(windows, axis, start, start + step)
-        rows = slab.reshape(-1, footprint.size)
-        if not footprint.all():
-            rows = rows[:, np.flatnonzero(footprint)]
-        slabs.append(sort(rows)[:, rank].copy().reshape(slab.shape[: len(shape)]))
-        if step < shape[axis]:  # so that only one slab's neighbours are in memory at once
-            _core.realize(slabs[-1])
-    return _core.join(tuple(slabs), axis)
+def _in_order(bits: Tensor) -> Tensor:
+    """The bits of floats as integers that compare as the floats do, or the reverse."""
+    return _core.where(bits < 0, bits ^ np.iinfo(bits.dtype).max, bits)
+
+
+def _bisected(keys: list[Tensor], rank: int) -> Tensor:
+    """The greatest integer that at most `rank` of `keys` lie below."""
+    shape, dtype, device = keys[0].shape, keys[0].dtype, keys[0].device
+    lowest = np.iinfo(dtype).min
+    found = _core.full(shape, lowest, dtype, device)
+    for bit in reversed(range(8 * dtype.itemsize)):
+        _core.realize(found)  # Every step then runs the same kernels.
+        trial = found ^ (lowest if 1 << bit == -lowest else 1 << bit)
+        below = _core.full((), 0, int32, device)
+        for done, key in enumerate(keys):
+            if done and done % _COUNTED_AT_ONCE == 0:
+                _core.realize(below)
+            below = below + (key < trial)
+        found = _core.where(below <= rank, trial, found)
+        del trial, below  # A value that is still named might be stored too.
+    return found
+
+
+def _by_counting(padded: Tensor, footprint: HostArray, rank: int, shape: Shape) -> Tensor:
+    if not is_inexact(padded):
+        keys = padded.astype(uint8) if padded.dtype.kind == "b" else padded
+        return _bisected(neighbours(keys, footprint, shape), rank).astype(padded.dtype, copy=False)
+    keys = _in_order(padded.detach().view(f"i{padded.itemsize}"))
+    result = _in_order(_bisected(neighbours(keys, footprint, shape), rank)).view(padded.dtype)
+    if padded.requires_grad:  # The gradient goes to one of the neighbours that have this value.
+        found = result
+        for view in neighbours(padded, footprint, shape):
+            result = _core.where(view == found, view, result)
+    return result
 
 
 def selected(padded: Tensor, footprint: HostArray, rank: int, shape: Shape) -> Tensor:
@@ -78,4 +97,4 @@ def selected(padded: Tensor, footprint: HostArray, rank: int, shape: Shape) -> T
         return functools.reduce(combine, neighbours(padded, footprint, shape)).copy()
     if count <= _LARGEST_NETWORK:
         return _by_network(neighbours(padded, footprint, shape), rank)
-    return _by_sorting(padded, footprint, rank, shape)
+    return _by_counting(padded, footprint, rank, shape)
