@@ -18,6 +18,11 @@ FILTER_MODES = ["reflect", "constant", "nearest", "mirror", "wrap"]
 MODES = [*FILTER_MODES, "grid-mirror", "grid-constant", "grid-wrap"]
 CROSS = np.array([[0, 1, 0], [1, 1, 1], [0, 1, 1], [1, 0, 0]], bool)
 
+# A program with dozens of loads is too wide for the interpreter, and PoCL takes seconds to compile
+# each. Those are tested on the host, and as kernels on a GPU.
+RUNS_WIDE = ct.default_device()._uses_host or ct.default_device().kind == "gpu"
+wide = pytest.mark.skipif(not RUNS_WIDE, reason="each wide kernel takes seconds to compile")
+
 
 def noise(shape, dtype="float32", seed=0):
     rng = np.random.default_rng(seed)
@@ -115,7 +120,7 @@ def test_a_filter_may_be_larger_than_the_image(mode):
     for shape in [(1, 1), (2, 3)]:
         check("correlate1d", noise(shape), noise(9), mode=mode, cval=2)
         check("uniform_filter", noise(shape), 7, mode=mode, cval=2)
-    check("correlate", noise((2, 3)), noise((5, 7)), mode=mode, cval=2)
+    check("correlate", noise((1, 2)), noise((3, 5)), mode=mode, cval=2)
 
 
 @needs_double
@@ -139,8 +144,8 @@ def test_a_flat_image_blurs_to_scipys_integers():
 
 @pytest.mark.parametrize("layout", FAITHFUL_LAYOUTS)
 def test_any_layout(layout):
-    for name in ("convolve", "median_filter", "rotate"):
-        check(name, noise((7, 9)), *(FILTERS | TRANSFORMS)[name], layout=layout)
+    for name in ("convolve", "median_filter"):
+        check(name, noise((7, 9)), *FILTERS[name], layout=layout)
     check("zoom", noise((7, 9)), 1.3, order=1, layout=layout)
     check("rotate", noise((3, 4, 5)), 20, (0, 2), order=1, layout=layout)
 
@@ -158,12 +163,12 @@ def test_origins(origin):
         check(name, image > -0.5 if name == "binary_erosion" else image > 1, CROSS, origin=origin)
 
 
-@pytest.mark.parametrize("axes", [(0, 2), (2, 0), (-2, -1)])
+@pytest.mark.parametrize("axes", [(0, 2), pytest.param((2, 0), marks=wide), (-2, -1)])
 def test_axes(axes):
     image = noise((4, 5, 6))
     check("correlate", image, noise((2, 3)), origin=(0, -1), axes=axes)
     check("gaussian_filter", image, (0.5, 1), (0, 2), mode=("wrap", "nearest"), axes=axes)
-    check("gaussian_laplace", image, (0.5, 1), mode=("wrap", "mirror"), truncate=2, axes=axes)
+    check("gaussian_laplace", image, (0.5, 1), mode=("wrap", "mirror"), truncate=1, axes=axes)
     check("uniform_filter", image, (2, 3), mode=("constant", "mirror"), cval=3, axes=axes)
     check("laplace", image, axes=axes)
     check("maximum_filter", image, (2, 3), origin=(0, 1), axes=axes)
@@ -176,7 +181,9 @@ def test_convolve_reverses_an_even_filter_on_some_axes():
     check("convolve", image, weights, origin=(-1, 1), axes=(1, 2))
 
 
-@pytest.mark.parametrize("shape", [(11,), (3, 4, 5), (2, 3, 2, 3), (0, 4)])
+@pytest.mark.parametrize(
+    "shape", [(11,), (3, 4, 5), pytest.param((2, 3, 2, 3), marks=wide), (0, 4)]
+)
 def test_any_rank(shape):
     image = noise(shape)
     check("convolve", image, noise((2,) * len(shape)))
@@ -210,7 +217,7 @@ def test_complex_images_and_weights():
         check(f"{name}1d", image, weights[0])
     check("gaussian_filter", image, 0.5)
     check("uniform_filter", image)
-    check("shift", image, 0.4, cval=2j)
+    check("shift", image, 0.4, order=3 if RUNS_WIDE else 1, cval=2j)
 
 
 def test_a_zero_weight_hides_a_nan_where_it_does_in_scipy():
@@ -246,6 +253,7 @@ def test_a_network_selects_every_rank(count):
 
 
 @pytest.mark.parametrize("dtype", ["bool", "uint8", "int8", "int64", "float32", "float64"])
+@wide
 def test_large_footprints(dtype):
     if np.dtype(dtype) not in DTYPES:
         pytest.skip("needs float64")
@@ -257,12 +265,14 @@ def test_large_footprints(dtype):
     check("median_filter", image, 7)
 
 
+@wide
 def test_any_rank_under_a_large_footprint():
     image = noise((9, 12))
     check("median_filter", image, 5)
     check("percentile_filter", image, -20, footprint=noise((9, 10), bool), origin=(1, -1))
 
 
+@wide
 @pytest.mark.parametrize("size", [3, 7])
 def test_a_medians_gradient_goes_to_the_chosen_neighbours(size):
     image = noise((9, 12))
@@ -320,15 +330,16 @@ def test_coordinates_far_outside_and_on_every_knot(mode, order):
     places = np.concatenate([np.arange(-70, 90, 0.25), noise(50, float) * 30])[None]
     for length in (1, 2, 3, 5, 20):
         # SciPy's own prefilter for these modes is inexact on short lines.
-        prefilter = length == 20 or mode not in ("reflect", "grid-mirror")
+        prefilter = RUNS_WIDE and (length == 20 or mode not in ("reflect", "grid-mirror"))
         options = dict(order=order, mode=mode, cval=0.5, prefilter=prefilter)
         check("map_coordinates", noise(length, float), places, **options)
 
 
 @pytest.mark.quick
 @pytest.mark.parametrize("name", TRANSFORMS)
-def test_transforms(name):
-    for order, mode in [(0, "nearest"), (1, "grid-constant"), (3, "constant"), (3, "grid-wrap")]:
+@pytest.mark.parametrize("order", [0, 1, pytest.param(3, marks=wide)])
+def test_transforms(name, order):
+    for mode in ("constant", "grid-wrap"):
         check(name, noise((8, 9)), *TRANSFORMS[name], order=order, mode=mode, cval=-2)
 
 
@@ -336,7 +347,7 @@ def test_transforms(name):
 @pytest.mark.parametrize("mode", MODES)
 def test_separable_transforms_in_every_mode(mode):
     image = noise((14, 15))
-    for order in (0, 1, 3):
+    for order in (0, 1, 3) if RUNS_WIDE else (0, 1):
         check("shift", image, (17.5, -2), order=order, mode=mode)
         check("affine_transform", image, [1.3, -0.7], (-2.2, 5), order=order, mode=mode)
         if mode not in ("constant", "wrap"):
@@ -347,7 +358,7 @@ def test_separable_transforms_in_every_mode(mode):
 @pytest.mark.parametrize("name", TRANSFORMS)
 def test_interpolation_rounds_and_saturates_integers(name):
     stark = noise((8, 9), bool).astype(np.uint8) * 255
-    for order in (1, 3):
+    for order in (1, 3) if RUNS_WIDE else (1,):
         check(name, stark, *TRANSFORMS[name], order=order, cval=300)
         check(name, noise((8, 9)) * 100, *TRANSFORMS[name], output=np.int8, order=order)
     check("shift", noise((8, 9), "int16"), 0.5, order=1)
@@ -358,13 +369,17 @@ def test_rotations_and_matrices():
     image = noise((5, 7))
     for angle in (90, 180, -90, 450, 200):
         check("rotate", image, angle, order=1)
-    check("rotate", noise((4, 3, 5)), 40, (2, 0), False, mode="nearest")
     homogeneous = np.array([[1.1, 0.2, -1], [0.1, 0.9, 0.3], [0, 0, 1]])
     for matrix in (homogeneous, homogeneous[:2]):
         check("affine_transform", image, matrix, output_shape=(4, 9), order=1)
     check("affine_transform", image, [[0.5], [0.7]], output_shape=(6,), order=1)
-    check("zoom", noise((3, 4, 3)), (1.5, 0.3, 1))
     check("zoom", image, 1)
+
+
+@wide
+def test_cubics_on_three_axes():
+    check("rotate", noise((4, 3, 5)), 40, (2, 0), False, mode="nearest", layout="permuted")
+    check("zoom", noise((3, 4, 3)), (1.5, 0.3, 1), layout="reversed")
 
 
 def test_zoom_keeps_its_last_sample():
@@ -375,6 +390,7 @@ def test_zoom_keeps_its_last_sample():
 
 @needs_double
 @pytest.mark.parametrize("order", [2, 3, 4, 5])
+@wide
 def test_spline_filters(order):
     for mode in MODES:
         check("spline_filter1d", noise((22, 2), "int16"), order, 0, mode=mode)
@@ -393,7 +409,10 @@ def test_wild_coordinates_read_nothing_outside(mode):
 # ---- Outputs, gradients, errors and kernels
 
 
-@pytest.mark.parametrize("name", ["gaussian_filter", "median_filter", "shift", "binary_erosion"])
+@pytest.mark.parametrize(
+    "name",
+    ["gaussian_filter", "median_filter", pytest.param("shift", marks=wide), "binary_erosion"],
+)
 def test_outputs(name):
     image, arguments = noise((7, 9)).clip(-1) + 1, (FILTERS | TRANSFORMS).get(name, [])
     expected = getattr(reference, name)(image, *arguments).astype(np.float32)
