@@ -128,7 +128,8 @@ def test_a_filter_may_be_larger_than_the_image(mode):
 def test_filters_round_integers_as_scipy_does(name):
     for dtype in ("uint8", "int16", "int64"):
         check(name, noise((7, 9), dtype), *FILTERS[name])
-    check(name, noise((7, 9), "uint8"), *FILTERS[name], mode="constant", cval=2.5)
+    for cval in (2.5, -3, 300):
+        check(name, noise((7, 9), "uint8"), *FILTERS[name], mode="constant", cval=cval)
     for given, output in [("uint8", "float32"), ("float32", np.int16), ("float32", float)]:
         check(name, noise((7, 9), given) * 2, *FILTERS[name], output=output)
 
@@ -360,6 +361,7 @@ def test_interpolation_rounds_and_saturates_integers(name):
     stark = noise((8, 9), bool).astype(np.uint8) * 255
     for order in (1, 3) if RUNS_WIDE else (1,):
         check(name, stark, *TRANSFORMS[name], order=order, cval=300)
+        check(name, stark, *TRANSFORMS[name], order=order, mode="grid-constant", cval=-3.5)
         check(name, noise((8, 9)) * 100, *TRANSFORMS[name], output=np.int8, order=order)
     check("shift", noise((8, 9), "int16"), 0.5, order=1)
 

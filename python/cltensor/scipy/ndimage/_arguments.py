@@ -99,6 +99,14 @@ def truncated(x: Tensor, dtype: DType) -> Tensor:
     return _core.where(x < 0, whole, x.astype(dtype)) if dtype == uint64 else whole
 
 
+def as_element(cval: Any, dtype: DType) -> Any:
+    """`cval` as an image of `dtype` would store it, which is how some functions take it."""
+    if kind_of(dtype) in "fc":
+        return cval
+    with np.errstate(invalid="ignore"):
+        return np.asarray(cval).astype(int64).astype(dtype).item()
+
+
 class Output:
     """Where a result goes, its `dtype`, and the `working` dtype in which sums are formed."""
 

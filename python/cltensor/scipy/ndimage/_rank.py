@@ -16,6 +16,7 @@ from ._arguments import (
     Modes,
     Output,
     OutputLike,
+    as_element,
     on_the_host,
     per_axis,
     placed,
@@ -73,7 +74,7 @@ def _ranked(
         ]
         return out.filled(in_passes(x, passes, cval, out.dtype))
     window, reaches = placed(name, window, origin, axes, x.ndim)
-    padded = extended(x, reaches, filter_mode(name, mode), cval)
+    padded = extended(x, reaches, filter_mode(name, mode), as_element(cval, x.dtype))
     return out.filled(selected(padded, window, rank, x.shape))
 
 

@@ -17,7 +17,7 @@ from ..._base.dtypes import int32, int64
 from ..._base.operands import kind_of
 from ..._base.typing import DType
 from ..._core import Tensor
-from ._arguments import Output
+from ._arguments import Output, as_element
 from ._splines import basis, coefficients
 from ._windows import extended
 
@@ -94,9 +94,9 @@ def sampled(
     The coordinates broadcast against one another, and against the axes that have none.
     """
 
-    def with_margin(x: Tensor, width: int) -> Tensor:
+    def with_margin(x: Tensor, width: int, value: Any) -> Tensor:
         reaches = [(width, width) if axis in coordinates else (0, 0) for axis in range(x.ndim)]
-        return extended(x, reaches, _MODES_WITH_MARGIN[mode], cval)
+        return extended(x, reaches, _MODES_WITH_MARGIN[mode], value)
 
     if not x.size:  # Every point lies outside.
         shape = [max(n, 1) if axis in coordinates else n for axis, n in enumerate(x.shape)]
@@ -104,10 +104,10 @@ def sampled(
     margin = 0
     if prefilter and order > 1:
         if mode in _MODES_WITH_MARGIN:
-            x, margin = with_margin(x, _MARGIN), _MARGIN
+            x, margin = with_margin(x, _MARGIN, as_element(cval, x.dtype)), _MARGIN
         x = coefficients(x, order, coordinates, mode, out.working)
     if mode == "grid-constant":
-        x, margin = with_margin(x, 1), margin + 1
+        x, margin = with_margin(x, 1, cval), margin + 1
 
     strides, real = _core.strides_of(x), np.finfo(out.working).dtype
     offsets, weights, inside = [], [], []

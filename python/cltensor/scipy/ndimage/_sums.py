@@ -51,7 +51,7 @@ def sum_along(
     if size % 2 and not isinstance(weights, Tensor):
         for sign, pair in ((1, _core.add), (-1, _core.subtract)):
             if all(taps[i] == sign * taps[-1 - i] for i in range(middle)):
-                total = view(middle) * taps[middle]
+                total: Tensor = view(middle) * taps[middle]
                 for i in range(middle):
                     total = total + _times(pair(view(i), view(size - 1 - i)), taps[i])
                 return total
