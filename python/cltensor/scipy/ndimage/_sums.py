@@ -51,11 +51,11 @@ def sum_along(
     if size % 2 and not isinstance(weights, Tensor):
         for sign, pair in ((1, _core.add), (-1, _core.subtract)):
             if all(taps[i] == sign * taps[-1 - i] for i in range(middle)):
-                total: Tensor = view(middle) * taps[middle]
+                total = _core.multiply(view(middle), taps[middle])
                 for i in range(middle):
                     total = total + _times(pair(view(i), view(size - 1 - i)), taps[i])
                 return total
-    total = view(size - 1) * taps[-1]
+    total = _core.multiply(view(size - 1), taps[-1])
     for i in range(size - 1):
         total = total + _times(view(i), taps[i])
     return total
