@@ -230,8 +230,7 @@ def __array_ufunc__(
         return NotImplemented
     ours, name = _counterpart(ufunc, "numpy"), ufunc.__name__
     if method != "__call__":
-        known = name in ("add", "multiply", "maximum", "minimum") or method == "outer"
-        ours, name = getattr(ours, method, None) if known else None, f"{name}.{method}"
+        ours, name = getattr(ours, method, None), f"{name}.{method}"
     on_host = _writes_to_host(kwargs) or (method == "at" and not isinstance(inputs[0], Tensor))
     on_host = on_host or any(map(_is_masked, kinds))
     if ours and not on_host and (not kwargs or _accepts(ours, inputs, kwargs)):
