@@ -28,8 +28,7 @@ bool ct_compile_is_cached(const ct_compile *job);
 ct_status ct_compile_run(const ct_compile *job, cl_program *out, bool *compiled);
 
 /* Launch `kernel` once, on a queue of its own and over no elements. */
-void ct_compile_warm_up(const ct_compile *job, cl_program program,
-                        const ct_idle_launch *launch);
+void ct_compile_warm_up(const ct_compile *job, cl_program program, const ct_idle_launch *launch);
 
 /* Put the program's binary in the disk cache. */
 void ct_compile_store_binary(const ct_compile *job, cl_program program);

@@ -2,7 +2,8 @@
  *
  * With its parts side by side, a complex matrix is a real one of twice the width. So are A and the
  * result here. Each row of B becomes two: itself, for the real parts of a column of A, and i times
- * itself, for the imaginary parts. Those are the very multiply-adds of a complex product, in the same order. */
+ * itself, for the imaginary parts. Those are the very multiply-adds of a complex product, in the
+ * same order. */
 #include "ops/matmul/route.h"
 
 enum { BLOCK_ROWS = 8, CPU_BLOCK_COLUMNS = 64 }; /* that one item expands */
@@ -17,8 +18,12 @@ static ct_status expand(const ct_matmul *matmul, ct_buffer **out) {
 
     int32_t signs[] = {matmul->conjugates_a ? -1 : 1, matmul->conjugates_b ? -1 : 1};
     int32_t block[] = {BLOCK_ROWS, matmul->device->info.cpu_kernels ? CPU_BLOCK_COLUMNS : 1};
-    ct_argument arguments[] = {CT_ARGUMENT(matrices), CT_ARGUMENT(*g), CT_ARGUMENT(signs), CT_ARGUMENT(block),
-                               CT_ARGUMENT_BUFFER(matmul->b), CT_ARGUMENT_BUFFER(*out)};
+    ct_argument arguments[] = {CT_ARGUMENT(matrices),
+                               CT_ARGUMENT(*g),
+                               CT_ARGUMENT(signs),
+                               CT_ARGUMENT(block),
+                               CT_ARGUMENT_BUFFER(matmul->b),
+                               CT_ARGUMENT_BUFFER(*out)};
     ct_launch launch = {arguments, CT_COUNT(arguments), .label = "matmul: copy",
                         .bytes = bytes + bytes / 2};
     int64_t items = matrices * ct_divide_up(g->k, block[0]) * ct_divide_up(n, block[1]);

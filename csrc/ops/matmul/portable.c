@@ -140,11 +140,11 @@ static int cpu_rows(const ct_matmul *matmul) {
 }
 
 static ct_status get_cpu_kernel(const ct_matmul *matmul, const char *name, ct_kernel **out) {
-    return ct_kernel_get(
-        matmul->device, out, name, ct_cl_matmul_cpu,
-        "#define FORMAT_%s\n#define WIDTH %d\n#define PARTS %d\n#define ROWS %d\n"
-"#define SWEEP_LINES %d\n",
-        ct_matmul_format(matmul->dtype), cpu_lanes(matmul), 2 * cpu_lanes(matmul), cpu_rows(matmul), SWEEP_LINES);
+    return ct_kernel_get(matmul->device, out, name, ct_cl_matmul_cpu,
+                         "#define FORMAT_%s\n#define WIDTH %d\n#define PARTS %d\n#define ROWS %d\n"
+                         "#define SWEEP_LINES %d\n",
+                         ct_matmul_format(matmul->dtype), cpu_lanes(matmul), 2 * cpu_lanes(matmul),
+                         cpu_rows(matmul), SWEEP_LINES);
 }
 
 static int64_t count_useful_cores(const ct_matmul *matmul) {

@@ -27,7 +27,8 @@ typedef struct {
     ct_buffer *a, *b, *out;
     const char *label;
     bool conjugates_a, conjugates_b; /* only in an update */
-    bool has_pairs; /* of steps of k, which are those of complex numbers, and must stay in one run */
+    bool
+        has_pairs; /* of steps of k, which are those of complex numbers, and must stay in one run */
 } ct_matmul;
 
 /* An update is one of many products of different shapes, so compiles count for more than the fit of
