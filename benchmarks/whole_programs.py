@@ -12,9 +12,9 @@ A time spans a whole call of `run`, until its results are on the host. It leaves
 not the search for devices. cltensor is timed in a new process with empty caches; in a second one,
 with the caches that the first left; and there again, steady, once it has stopped compiling.
 
-Beside a GPU, every three cores prepare one program at a time: NumPy's runs, cltensor's first and
-second processes and CuPy's warm-up then overlap with those of other programs. cltensor's and CuPy's
-steady runs always have the machine to themselves. On a CPU device nothing overlaps.
+Beside a GPU, every three cores prepare one program at a time: cltensor's first and second processes
+and CuPy's warm-up then overlap with those of other programs. NumPy's runs, and the steady ones of
+cltensor and CuPy, always have the machine to themselves. On a CPU device nothing overlaps.
 """
 
 import importlib
@@ -136,15 +136,20 @@ class Trial:
         self.waiting: dict[str, ProcessPoolExecutor] = {}
         self.first_compiles = 0
 
-    def prepare(self) -> None:
-        """Everything but the steady runs of cltensor and CuPy."""
+    def time_numpy(self) -> None:
         with self.row.attempt():
             self.program = Program(self.name, self.options)
             with new_process() as process:
                 timing = ask(process, self.program.steady, "NumPy")
             self.row.seconds["NumPy"], self.expected = timing
+
+    def prepare(self) -> None:
+        """The runs before the steady ones of cltensor and CuPy."""
+        if "NumPy" not in self.row.seconds:
+            return
+        with self.row.attempt():
             self.prepare_ours()
-        if "NumPy" in self.row.seconds and self.options.libraries("CuPy")[1:]:
+        if self.options.libraries("CuPy")[1:]:
             with self.row.attempt("CuPy"):
                 process = self.resources.enter_context(new_process())
                 ask(process, self.program.warm_up, "CuPy")
@@ -210,6 +215,8 @@ def run(bench: Bench) -> None:
     width = max((os.cpu_count() or 1) // 3, 1) if options.gpu else 1
     # Where nothing overlaps, each row is printed as soon as it is known.
     for group in [trials] if width > 1 else [[trial] for trial in trials]:
+        for trial in group:
+            trial.time_numpy()
         with ThreadPoolExecutor(width) as threads:
             list(threads.map(Trial.prepare, group))
         for trial in group:

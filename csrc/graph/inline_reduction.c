@@ -11,7 +11,7 @@ enum {
     /* A GPU runs a reduction to few results on as few of its units. Past this much work for each,
      * in additions, its operand is better computed first, by all of them. */
     FEW_RESULTS = 8,
-    MOST_UNIT_WORK = 1 << 17,
+    MOST_UNIT_WORK = 1 << 19,
 };
 
 static int64_t points_along(const ct_program *program, ct_axes axes) {

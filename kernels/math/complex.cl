@@ -120,7 +120,7 @@ OUTLINE T FN(sqrt)(T a) {
     R smaller = larger == 0 ? larger : fabs(a.im) / (2 * larger);
     T root = FN(choose)(a.re < 0, (T){smaller, larger}, (T){larger, smaller});
     root = FN(choose)(IS_INFINITE(a.im), (T){(R)INFINITY, (R)INFINITY}, root);
-    return (T){root.re, copysign(root.im, a.im)};
+    return (T){root.re, FN(with_sign)(root.im, a.im)};
 }
 
 OUTLINE R FN(exp_part)(R x) { return PART(exp)(x); }
@@ -139,7 +139,7 @@ INLINE T FN(exp_of_turn)(T a, T turn) {
     T power = FN(scale)(turn, factor);
     power = FN(scale)(power, is_large ? factor : (R)1);
     MASK is_real = a.im == 0 | (a.re == -INFINITY & !IS_FINITE(a.im));
-    return (T){power.re, is_real ? copysign((R)0, a.im) : power.im};
+    return (T){power.re, is_real ? FN(with_sign)((R)0, a.im) : power.im};
 }
 
 OUTLINE T FN(exp)(T a) { return FN(exp_of_turn)(a, FN(turn)(a.im, IS_INFINITE(a.re))); }
@@ -217,7 +217,7 @@ OUTLINE T FN(tanh)(T a) {
     MASK is_infinite = IS_INFINITE(a.re);
     value = FN(choose)(fabs(a.re) > BITS / 3 & (IS_FINITE(a.im) | is_infinite), saturated, value);
     MASK is_real = a.im == 0 | (is_infinite & !IS_FINITE(a.im));
-    return (T){a.re == 0 ? a.re : value.re, is_real ? copysign((R)0, a.im) : value.im};
+    return (T){a.re == 0 ? a.re : value.re, is_real ? FN(with_sign)((R)0, a.im) : value.im};
 }
 
 /* Swapping the parts is multiplying the conjugate by i, which turns each odd function into its
@@ -235,10 +235,10 @@ OUTLINE T FN(arc)(T a, int is_acos) {
     if (is_acos) {
         T side = FN(choose)(is_large, (T){a.re, fabs(a.im)}, (T){above.re, below.re});
         R angle = PART(atan2)(side.im, side.re) * (is_large ? (R)1 : (R)2);
-        return (T){a.re == 0 ? (R)CONSTANT(PI_2) : angle, copysign(height, -a.im)};
+        return (T){a.re == 0 ? (R)CONSTANT(PI_2) : angle, FN(with_sign)(height, -a.im)};
     }
     R side = is_large ? fabs(a.im) : below.re * above.re - below.im * above.im;
-    return (T){a.re == 0 ? a.re : PART(atan2)(a.re, side), copysign(height, a.im)};
+    return (T){a.re == 0 ? a.re : PART(atan2)(a.re, side), FN(with_sign)(height, a.im)};
 }
 
 INLINE T FN(asin)(T a) { return FN(arc)(a, 0); }
@@ -247,7 +247,7 @@ INLINE T FN(asinh)(T a) { return FN(swap)(FN(asin)(FN(swap)(a))); }
 
 INLINE T FN(acosh)(T a) {
     T angle = FN(acos)(a);
-    return (T){fabs(angle.im), copysign(angle.re, a.im)};
+    return (T){fabs(angle.im), FN(with_sign)(angle.re, a.im)};
 }
 
 OUTLINE T FN(atanh)(T a) {
@@ -260,7 +260,7 @@ OUTLINE T FN(atanh)(T a) {
     R size = FN(abs)(FN(scale)(a, (R)0.5f));
     re = x == 0 | FN(has_infinity)(a) ? (R)0 : is_large ? x / size * 0.25f / size : re;
     im = y == INFINITY | (is_large & !FN(has_nan)(a)) ? (R)CONSTANT(PI_2) : im;
-    return (T){copysign(re, a.re), copysign(im, a.im)};
+    return (T){FN(with_sign)(re, a.re), FN(with_sign)(im, a.im)};
 }
 
 INLINE T FN(atan)(T a) { return FN(swap)(FN(atanh)(FN(swap)(a))); }

@@ -137,8 +137,8 @@ def test_results_stay_on_their_device():
 
 @pytest.mark.parametrize("n", [8, 200])
 def test_the_host_takes_small_problems_and_all_on_a_cpu(n):
-    x = ct.asarray(sample((n, n)))
-    with counting() as change:
+    with support.shared_device(host="auto"), counting() as change:
+        x = ct.asarray(sample((n, n)))
         ct.realize(ct.linalg.inv(x))
     assert (change.launches == 0) == (n == 8 or x.device.kind == "cpu")
 

@@ -48,8 +48,13 @@ def test_every_op_has_the_devices_bits(dtype):
         on_device = every_op(values)
     assert change.host_runs == 0
     assert len(on_host) > 20
+    different = []
     for name, expected in on_device.items():
-        assert_same_bits(on_host[name], expected, name)
+        try:
+            assert_same_bits(on_host[name], expected)
+        except AssertionError:
+            different.append(name)
+    assert different == []
 
 
 @pytest.mark.quick

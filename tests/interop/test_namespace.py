@@ -184,7 +184,7 @@ def test_refusals(row):
         xp.isclose(x, y)
         xp.nansum(x, 0)
         xp.vecdot(x, y)
-        xp.linalg.norm(x - y)
+        xp.linalg.norm(x - y, axis=1)
         xp.searchsorted(x[0], y)
     """),
 )

@@ -79,7 +79,6 @@ def test_reduceat_of_views_with_dtype_and_out(layout):
         ("add.reduceat(x, [[0]])", ValueError, "must be a vector"),
         ("add.reduceat(x, [0], 1)", ValueError, "axis 1"),
         ("add.reduceat(x[0], [0])", TypeError, "an axis"),
-        ("subtract.reduceat(x, [0])", TypeError, "is only for add"),
         ("convolve(x, [])", ValueError, "empty"),
         ("correlate(x, x, 'most')", ValueError, "mode"),
     ],

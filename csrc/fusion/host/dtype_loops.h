@@ -162,7 +162,7 @@ INLINE void OWN(accumulate_with)(T (*op)(T, T), STORED *restrict sums, const STO
     int64_t first = 0;
     for (; first + CHUNK <= width; first += CHUNK)
         for (int64_t step = 0; step < steps; step++) {
-#pragma GCC unroll 0
+#pragma GCC unroll 1
             for (int64_t i = 0; i < CHUNK; i++)
                 sums[first + i] =
                     ROUNDED(op(GET(sums, first + i), GET(x, step * width + first + i)));
@@ -189,7 +189,7 @@ INLINE int64_t OWN(locate_with)(bool highest, const STORED *x, int64_t count) {
     for (int64_t first = 0; first < count; first += BLOCK) {
         __typeof__(_Generic(best, f32 : 0, f64 : 0L, default : best)) found = first + BLOCK > count;
         if (!found)
-#pragma GCC unroll 0
+#pragma GCC unroll 1
             for (int i = 0; i < BLOCK; i++)
                 found |= -IS_BETTER(first + i);
         for (int64_t i = first; found && i < min(first + BLOCK, count); i++)
