@@ -28,13 +28,16 @@ def _matmul_routes(device: ct.Device) -> str:
     return "\n".join(f"{route}: {', '.join(names)}" for route, names in routes.items())
 
 
+def _without_host(device: ct.Device) -> ct.Device:
+    """A new handle on which all work is done by generated kernels."""
+    with mock.patch.dict(os.environ, CLTENSOR_JIT="always"):
+        return device.new_queue()
+
+
 def _check(device: ct.Device) -> None:
     """Raise unless an elementwise chain, a reduction and a product agree with NumPy's."""
-    # Otherwise the host would take such small work.
-    with mock.patch.dict(os.environ, CLTENSOR_JIT="always"):
-        device = device.new_queue()
     host = np.linspace(-1, 1, 48 * 32, dtype=np.float32).reshape(48, 32)
-    x = ct.asarray(host, device=device)
+    x = ct.asarray(host, device=_without_host(device))
     for ours, numpys in [
         (ct.tanh(x) * 2 + 1, np.tanh(host) * 2 + 1),
         ((x * x).sum(axis=0), (host * host).sum(axis=0)),
@@ -54,19 +57,14 @@ def _common_work(x: ct.Tensor) -> Iterator[ct.Tensor]:
 
 
 def _warm(device: ct.Device) -> None:
-    with device:
+    with _without_host(device):
         for dtype in (dtype for dtype in (ct.float32, ct.float64) if dtype in device.dtypes):
             print(f"Compiling for {dtype} on {device.name}", flush=True)
             x = ct.random.default_rng(0).random((_MATMUL_SIZE, _MATMUL_SIZE), dtype)
             ct.realize(x)
-            # The host stands in for a missing kernel, so the next is asked for in a later round.
-            compiles = -1
-            while compiles != ct.stats()["compiles"]:
-                compiles = ct.stats()["compiles"]
-                for _ in range(3):
-                    for result in _common_work(x):
-                        ct.realize(result)
-                    ct.synchronize()
+            for result in _common_work(x):
+                ct.realize(result)
+            ct.synchronize()
 
 
 def _show(key: str, value: object) -> None:
