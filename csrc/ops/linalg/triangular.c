@@ -15,6 +15,7 @@ static void solve_leaf(ct_linalg *job, ct_stack t, ct_stack b, ct_stack x) {
         x = ct_reverse_rows(x);
     }
     int64_t n = t.rows, room = ct_linalg_local_room(job, t.dtype) - ct_tile_size(n, n);
+    assert(n > 0);
     int64_t widest = ct_min(room / n - 1, job->group);
     /* Narrower strips load sooner, while there are compute units to take them. */
     int64_t share = ct_divide_up(job->count * b.columns, 2 * job->device->info.compute_units);
