@@ -107,7 +107,6 @@ static int overlapping_axis(const ct_layout *layout) {
 static ct_status add_part(const ct_tensor *window, const ct_tensor *gradient, int64_t launches);
 
 /* Sliding windows overlap, but those at one offset within them do not. */
-// NOLINTNEXTLINE(misc-no-recursion)
 static ct_status add_each_offset(const ct_tensor *window, const ct_tensor *gradient, int axis,
                                  int64_t launches) {
     ct_tensor part = *window, share = *gradient; /* borrowed */
@@ -120,7 +119,6 @@ static ct_status add_each_offset(const ct_tensor *window, const ct_tensor *gradi
     return CT_OK;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion)
 static ct_status add_part(const ct_tensor *window, const ct_tensor *gradient, int64_t launches) {
     if (!ct_layout_may_repeat(&window->layout)) {
         ct_input terms[] = {ct_input_tensor(window), ct_input_tensor(gradient)};

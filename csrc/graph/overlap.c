@@ -18,7 +18,6 @@ static void byte_extent(const ct_program *program, const ct_instruction *instruc
 /* Whether two places of `layout` may lie `distance` apart, by steps along the axes in `order`,
  * which lists the largest stride first. Only the two nearest counts of steps along each can lead
  * there, as the axes after it reach less far than one of its steps. */
-// NOLINTNEXTLINE(misc-no-recursion)
 static bool has_distance(const ct_layout *layout, const int *order, int count, int64_t distance,
                          int64_t reach) {
     distance = ct_abs(distance);

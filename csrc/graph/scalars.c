@@ -14,7 +14,6 @@ bool ct_value_peek(const ct_value *value, ct_dtype dtype, int64_t offset, ct_ele
     return true;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion)
 static bool is_at_hand(const ct_value *value, int *steps) {
     enum { SHORT = 2048 };
     if (value->buffer)

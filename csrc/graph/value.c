@@ -202,7 +202,6 @@ bool ct_edge_is_slice(const ct_edge *operand) {
     return seen < operand->value->size;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion)
 static bool comes_from_at_most(const ct_value *value, int64_t size, int steps) {
     if (!value || value->size <= size)
         return true;

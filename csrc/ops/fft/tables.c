@@ -95,7 +95,6 @@ static number tap(const ct_fft_table *table, int64_t k) {
 
 /* The transform of the `n` taps from `first` on that lie `step` apart: of each half, while `n` is
  * even. `roots` are those of all the taps. The depth is the logarithm of `n`. */
-// NOLINTNEXTLINE(misc-no-recursion)
 static void transform(const number *first, int64_t step, int64_t n, const number *roots,
                       number *out) {
     if (n % 2) {

@@ -105,7 +105,6 @@ static ct_status allocate(const job *job, int64_t bytes, ct_buffer **out) {
 }
 
 /* Each level is at least SHORTEST_CHUNK times shorter than the last, which bounds the recursion. */
-// NOLINTNEXTLINE(misc-no-recursion)
 static ct_status run_level(ct_device *device, const ct_scan *scan, bool are_heads, ct_buffer *out) {
     job job = {
         .device = device,

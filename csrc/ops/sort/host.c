@@ -26,7 +26,6 @@ static void insertion_sort(item *items, int64_t count) {
 
 /* Sort `items` but for runs of FEW. Each level takes at least 4 bits, which bounds the recursion.
  */
-// NOLINTNEXTLINE(misc-no-recursion)
 static void distribute(item *items, item *scratch, int64_t count) {
     uint64_t lowest = UINT64_MAX, highest = 0;
     for (int64_t i = 0; i < count; i++) {
