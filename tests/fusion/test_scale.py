@@ -24,7 +24,8 @@ def run_chain(steps):
 def test_a_million_step_chain_needs_no_more_memory_than_a_short_one():
     short, long = run_chain(1000), run_chain(1_000_000)
     assert long.launches <= 1000 * short.launches <= 1_000_000 // 20
-    assert long.peak_bytes <= short.peak_bytes + 1024  # The last kernels' arguments may differ.
+    # The last kernel's arguments depend on how many steps are left after the last cut.
+    assert long.peak_bytes in {run_chain(steps).peak_bytes for steps in range(1000, 1200)}
 
 
 def test_a_convolution_with_more_products_than_a_buffer_holds():
