@@ -242,8 +242,8 @@ def new_device(**settings):
         pytest.skip("a GPU's compiler takes minutes over the CPU's wide vectors")
     if settings.get("kernels") == "cpu":
         require_long_loops()
-    if "disable" in settings and not HAS_DOUBLE:
-        variables["CLTENSOR_DISABLE"] += ",fp64"
+    if "disable" in settings:
+        variables["CLTENSOR_DISABLE"] += "," + os.environ.get("CLTENSOR_DISABLE", "")
     with mock.patch.dict(os.environ, variables):
         return device.new_queue()
 

@@ -141,10 +141,10 @@ ct_status ct_compile_prepare(ct_device *device, const char *text, bool from_user
     const ct_device_info *info = &device->info;
     *out = (ct_compile){device->queue->context, *info, .folder = -1, .from_user = from_user};
     /* Some drivers print warnings on the process's own stderr. */
-    snprintf(out->options, sizeof out->options, "-cl-std=CL1.2 -w%s%s%s",
+    snprintf(out->options, sizeof out->options, "-cl-std=CL1.2 -w%s%s%s%s",
              info->divides_exactly ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
              info->has_double ? "" : " -cl-single-precision-constant",
-             from_user ? " -cl-kernel-arg-info" : "");
+             info->flushes ? " -cl-denorms-are-zero" : "", from_user ? " -cl-kernel-arg-info" : "");
 
     ct_text key = {0};
     ct_text_printf(&key, "%s\n%s\n%s\n%s\n", info->platform, info->name, info->driver,

@@ -32,6 +32,7 @@ typedef struct {
     bool has_long_atomics;  /* additions of 64 bits; disabled with doubles, as devices lack both */
     bool divides_exactly;   /* in float32 */
     bool rounds_exactly;    /* and keeps subnormals, so that float32 gets the host's bits */
+    bool flushes;           /* kernels are asked to take subnormals for 0: CLTENSOR_DISABLE */
     bool shares_host_memory;
     bool is_coherent; /* and the host uses that memory in place, with no map */
     bool cpu_kernels; /* the kernel shape: CLTENSOR_KERNELS, or else by kind */

@@ -1,6 +1,7 @@
 /* A device's properties are read from its driver, then narrowed by the CLTENSOR_ variables. */
 #include "runtime/info.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -105,18 +106,20 @@ static ct_status read_driver(cl_device_id id, ct_device_info *info) {
     return ct_opencl_check(device.error, "read properties", *info->name ? info->name : "a device");
 }
 
-/* Two or three words; the last may be NULL. */
-typedef const char *const choices[3];
+/* Two words or more, and then NULL. */
+typedef const char *const choices[5];
 
 /* Find the `length` characters at `word`, which come from the variable `name`, among `allowed`. */
 static ct_status choose(const char *name, const char *word, size_t length, choices allowed,
                         int *choice) {
-    for (*choice = 0; *choice < 3 && allowed[*choice]; ++*choice)
+    for (*choice = 0; allowed[*choice]; ++*choice)
         if (strlen(allowed[*choice]) == length && !strncasecmp(word, allowed[*choice], length))
             return CT_OK;
-    return CT_FAIL(CT_ERR_VALUE, "%s: '%.*s' is not one of %s%s%s and %s", name, (int)length, word,
-                   allowed[0], allowed[2] ? ", " : "", allowed[2] ? allowed[1] : "",
-                   allowed[allowed[2] ? 2 : 1]);
+    char list[64] = "";
+    for (int i = 0, used = 0; i < *choice - 1; i++)
+        used += snprintf(list + used, sizeof list - (size_t)used, i ? ", %s" : "%s", allowed[i]);
+    return CT_FAIL(CT_ERR_VALUE, "%s: '%.*s' is not one of %s and %s", name, (int)length, word,
+                   list, allowed[*choice - 1]);
 }
 
 /* The first choice is the default. */
@@ -127,16 +130,19 @@ static ct_status read_choice(const char *name, choices allowed, int *choice) {
 }
 
 static ct_status read_disabled(ct_device_info *info) {
-    enum { FP64, PTX, FUSION };
+    enum { FP64, PTX, FUSION, SUBNORMALS };
     const char *name = "CLTENSOR_DISABLE", *list = getenv(name);
     info->fuses = true;
     while (list && *(list += strspn(list, ", "))) {
         size_t length = strcspn(list, ", ");
         int feature = 0;
-        CT_TRY(choose(name, list, length, (choices){"fp64", "ptx", "fusion"}, &feature));
+        CT_TRY(
+            choose(name, list, length, (choices){"fp64", "ptx", "fusion", "subnormals"}, &feature));
         info->has_double &= feature != FP64;
         info->has_long_atomics &= feature != FP64;
         info->fuses &= feature != FUSION;
+        info->flushes |= feature == SUBNORMALS;
+        info->rounds_exactly &= feature != SUBNORMALS;
         if (feature == PTX)
             info->compute_capability = 0;
         list += length;
