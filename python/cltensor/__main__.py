@@ -1,11 +1,9 @@
 """`python -m cltensor`: list the devices and what each can do, and check that each works."""
 
 import argparse
-import os
 import sys
 import textwrap
 from collections.abc import Iterator
-from unittest import mock
 
 import numpy as np
 
@@ -13,6 +11,7 @@ import cltensor as ct
 
 from . import _core
 from ._array.printing import describe
+from ._tools.families import without_host
 
 _MATMUL_SIZE = 2048
 
@@ -28,16 +27,10 @@ def _matmul_routes(device: ct.Device) -> str:
     return "\n".join(f"{route}: {', '.join(names)}" for route, names in routes.items())
 
 
-def _without_host(device: ct.Device) -> ct.Device:
-    """A new handle on which all work is done by generated kernels."""
-    with mock.patch.dict(os.environ, CLTENSOR_JIT="always"):
-        return device.new_queue()
-
-
 def _check(device: ct.Device) -> None:
     """Raise unless an elementwise chain, a reduction and a product agree with NumPy's."""
     host = np.linspace(-1, 1, 48 * 32, dtype=np.float32).reshape(48, 32)
-    x = ct.asarray(host, device=_without_host(device))
+    x = ct.asarray(host, device=without_host(device))
     for ours, numpys in [
         (ct.tanh(x) * 2 + 1, np.tanh(host) * 2 + 1),
         ((x * x).sum(axis=0), (host * host).sum(axis=0)),
@@ -57,7 +50,7 @@ def _common_work(x: ct.Tensor) -> Iterator[ct.Tensor]:
 
 
 def _warm(device: ct.Device) -> None:
-    with _without_host(device):
+    with without_host(device):
         for dtype in (dtype for dtype in (ct.float32, ct.float64) if dtype in device.dtypes):
             print(f"Compiling for {dtype} on {device.name}", flush=True)
             x = ct.random.default_rng(0).random((_MATMUL_SIZE, _MATMUL_SIZE), dtype)

@@ -1,0 +1,244 @@
+"""The kernel families, each with a workload that reaches its kernels and a reference on the host.
+
+    for family in FAMILIES:
+        for dtype in family.dtypes(device):
+            operands = family.operands(dtype, size)
+            results = family.run(*(ct.asarray(x, device=handle) for x in operands))
+
+`handle` comes from `without_host(device)`. `size` is about the number of elements in the largest
+operand; kernels are chosen by size, and a GPU takes those for large work from about 2^22.
+"""
+
+import math
+import os
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+from unittest import mock
+
+import numpy as np
+
+import cltensor as ct
+
+from .. import _core
+
+Array = np.ndarray[Any, np.dtype[Any]]
+DType = np.dtype[Any]
+Operands = Callable[[DType, int], Sequence[Array]]
+
+_BINS = 1000
+
+
+def without_host(device: ct.Device) -> ct.Device:
+    """A new handle on which all work is done by generated kernels."""
+    with mock.patch.dict(os.environ, CLTENSOR_JIT="always"):
+        return device.new_queue()
+
+
+def _kind(dtype: DType) -> str:
+    return "f" if dtype == ct.bfloat16 else dtype.kind
+
+
+def _widened(array: Array) -> Array:
+    wide = {"f": np.float64, "c": np.complex128}.get(_kind(array.dtype))
+    return array.astype(wide) if wide else array
+
+
+class Family(NamedTuple):
+    """`work(xp, *operands)` gives one result or several, with `xp` as cltensor or as NumPy."""
+
+    name: str
+    kinds: str  # NumPy's letters for the dtypes that it takes, and "h" for 16-bit floats
+    operands: Operands
+    work: Callable[..., Any]
+    epsilons: float = 16  # the error allowed, relative to a result's largest element
+    reference: Callable[..., Any] | None = None  # for NumPy in place of `work`, without `xp`
+
+    def dtypes(self, device: ct.Device) -> list[DType]:
+        """Those of `device` that the family has kernels for."""
+        halves = (ct.float16, ct.bfloat16)
+        return [x for x in device.dtypes if ("h" if x in halves else x.kind) in self.kinds]
+
+    def run(self, *operands: ct.Tensor) -> list[ct.Tensor]:
+        """Queue the work, and return its results."""
+        results = _listed(self.work(ct, *operands))
+        ct.realize(*results)
+        return results
+
+    def error(self, operands: Sequence[Array], results: Sequence[ct.Tensor]) -> float:
+        """How far `results` are from NumPy's, in epsilons. Integers are exact or infinitely far."""
+        wide = [_widened(x) for x in operands]
+        expected = self.reference(*wide) if self.reference else self.work(np, *wide)
+        pairs = zip(results, _listed(expected), strict=True)
+        return max(_distance(ours.numpy(), np.asarray(numpys)) for ours, numpys in pairs)
+
+
+def _listed(results: Any) -> list[Any]:
+    return list(results) if isinstance(results, tuple) else [results]
+
+
+def _distance(actual: Array, expected: Array) -> float:
+    if actual.shape != expected.shape:
+        return math.inf
+    if _kind(actual.dtype) not in "fc":
+        return 0 if np.array_equal(actual, expected) else math.inf
+    scale = float(ct.finfo(actual.dtype).eps) * (np.abs(expected).max() or 1)
+    distance = float(np.abs(_widened(actual) - expected).max() / scale)
+    return math.inf if math.isnan(distance) else distance
+
+
+# ---- Operands
+
+
+def _numbers(dtype: DType, *shape: int, seed: int = 0) -> Array:
+    """Floats between -1 and 1, or integers below 100."""
+    rng = np.random.default_rng(seed)
+    if _kind(dtype) not in "fc":
+        return rng.integers(2 if dtype.kind == "b" else 100, size=shape).astype(dtype)
+    real = rng.uniform(-1, 1, shape)
+    return (real + 1j * rng.uniform(-1, 1, shape) if dtype.kind == "c" else real).astype(dtype)
+
+
+def _vector(dtype: DType, size: int) -> list[Array]:
+    return [_numbers(dtype, size)]
+
+
+def _vectors(dtype: DType, size: int) -> list[Array]:
+    return [_numbers(dtype, size, seed=seed) for seed in range(2)]
+
+
+def _square(dtype: DType, size: int) -> list[Array]:
+    return [_numbers(dtype, math.isqrt(size), math.isqrt(size))]
+
+
+def _squares(dtype: DType, size: int) -> list[Array]:
+    return [_numbers(dtype, math.isqrt(size), math.isqrt(size), seed=seed) for seed in range(2)]
+
+
+def _keyed(bins: Callable[[int], int]) -> Operands:
+    """Values, and for each an index below `bins(size)`."""
+    return lambda dtype, size: [
+        _numbers(dtype, size),
+        np.random.default_rng(1).integers(bins(size), size=size, dtype=np.int32),
+    ]
+
+
+def _table_and_values(dtype: DType, size: int) -> list[Array]:
+    table = np.sort(_widened(_numbers(dtype, _BINS, seed=1))).astype(dtype)
+    return [table, _numbers(dtype, size)]
+
+
+def _segments(dtype: DType, size: int) -> list[Array]:
+    starts = np.random.default_rng(1).integers(size, size=size // 64 + 1)
+    return [_numbers(dtype, size), np.unique(starts)]
+
+
+def _definite(dtype: DType, order: int, *stack: int) -> list[Array]:
+    """Hermitian matrices whose eigenvalues are all within a few times of one another."""
+    a = _widened(_numbers(dtype, *stack, order, order))
+    return [(a + a.conj().mT + 5 * math.sqrt(order) * np.eye(order)).astype(dtype)]
+
+
+def _large_definite(dtype: DType, size: int) -> list[Array]:
+    return _definite(dtype, max(math.isqrt(size) // 8, 40))
+
+
+# ---- Work that takes more than an expression
+
+
+def _softmax(x: Array) -> Array:
+    powers = np.exp(x - x.max(-1, keepdims=True))
+    return np.asarray(powers / powers.sum(-1, keepdims=True))
+
+
+def _scattered(xp: Any, values: Any, keys: Any) -> Any:
+    sums, lasts = (xp.zeros(_BINS, values.dtype, device=values.device) for _ in range(2))
+    xp.add.at(sums, keys, values)
+    lasts[keys] = values
+    return sums, lasts
+
+
+def _singular_vectors(xp: Any, a: Any) -> Any:
+    """Their signs are free, so they are judged by the product that they give."""
+    u, values, vh = xp.linalg.svd(a)
+    return values, (u * values[..., None, :]) @ vh
+
+
+def _eigenvectors(xp: Any, a: Any) -> Any:
+    values, vectors = xp.linalg.eigh(a)
+    return values, (vectors * values[..., None, :]) @ vectors.conj().mT
+
+
+def _small_factorisations(xp: Any, a: Any) -> Any:
+    linalg = xp.linalg
+    factors = linalg.cholesky(a), linalg.inv(a), *linalg.qr(a)
+    return *factors, linalg.eigvalsh(a), linalg.svdvals(a)
+
+
+def _philox(positions: Array) -> Array:
+    """Philox4x32-10 with a zero key and stream, as pairs of words."""
+    mask, zeros = np.uint64(2**32 - 1), np.zeros_like(positions)
+    x, y, z, w = zeros, zeros, positions >> 1, zeros
+    for turn in range(10):
+        first, second = x * np.uint64(0xD2511F53), z * np.uint64(0xCD9E8D57)
+        x, y = (second >> 32) ^ y ^ (turn * 0x9E3779B9 % 2**32), second & mask
+        z, w = (first >> 32) ^ w ^ (turn * 0xBB67AE85 % 2**32), first & mask
+    return np.where(positions & 1, w << 32 | z, y << 32 | x)
+
+
+_ALL, _ORDERED = "biuhfc", "biuhf"
+
+FAMILIES = (
+    Family("map", _ALL, _vectors, lambda xp, a, b: a * b + a),
+    Family(
+        "functions",
+        "hfc",
+        _vector,
+        lambda xp, x: xp.exp(x) * xp.sin(x) + xp.log(x + 2) / xp.cos(x) + xp.tanh(x),
+    ),
+    Family("transposed map", _ALL, _squares, lambda xp, a, b: a + b.T),
+    Family("stencil", "hf", _square, lambda xp, u: u[:-2, 1:] + u[2:, 1:] - 2 * u[1:-1, :-1]),
+    Family("total", _ALL, _vector, lambda xp, x: abs(x).mean()),
+    Family("row sums", _ALL, _square, lambda xp, x: x.sum(1)),
+    Family("column sums", _ALL, _square, lambda xp, x: x.sum(0)),
+    Family("argmax", _ORDERED, _square, lambda xp, x: x.argmax(1)),
+    Family("softmax", "hf", _square, lambda xp, x: ct.nn.softmax(x), reference=_softmax),
+    Family("gather", _ALL, _keyed(lambda size: size), lambda xp, x, keys: x[keys]),
+    Family("scatter", _ALL, _keyed(lambda size: _BINS), _scattered, 64),
+    Family("bincount", "f", _keyed(lambda size: _BINS), lambda xp, _, keys: xp.bincount(keys)),
+    Family("scan", _ALL, _vector, lambda xp, x: x.cumsum(), 256),
+    Family("sort", _ALL, _vector, lambda xp, x: xp.sort(x)),
+    Family("row argsort", _ALL, _square, lambda xp, x: xp.argsort(x, kind="stable")),
+    Family("select", _ORDERED, _vector, lambda xp, x: xp.partition(x, len(x) // 3)[len(x) // 3]),
+    Family("search", _ORDERED, _table_and_values, lambda xp, t, x: xp.searchsorted(t, x)),
+    Family("compress", _ALL, _vector, lambda xp, x: x[x.real > 0]),
+    Family("segments", _ALL, _segments, lambda xp, x, starts: xp.add.reduceat(x, starts)),
+    Family(
+        "correlate",
+        _ALL,
+        lambda dtype, size: [_numbers(dtype, size), _numbers(dtype, 33, seed=1)],
+        lambda xp, x, taps: xp.correlate(x, taps),
+    ),
+    Family("matmul", _ALL, lambda dtype, size: _squares(dtype, size // 4), lambda xp, a, b: a @ b),
+    Family("matvec", _ALL, _square, lambda xp, a: (a @ a[0], a[0] @ a)),
+    Family("fft", "c", _vector, lambda xp, x: xp.fft.fft(x)),
+    Family("real fft", "f", _square, lambda xp, x: xp.fft.rfft2(x)),
+    Family("cholesky", "fc", _large_definite, lambda xp, a: xp.linalg.cholesky(a)),
+    Family("lu", "fc", _large_definite, lambda xp, a: xp.linalg.inv(a), 64),
+    Family("qr", "fc", _large_definite, lambda xp, a: tuple(xp.linalg.qr(a)), 64),
+    Family("eigh", "fc", _large_definite, _eigenvectors, 256),
+    Family("svd", "fc", _large_definite, _singular_vectors, 256),
+    Family(
+        "small matrices",
+        "fc",
+        lambda dtype, size: _definite(dtype, 4, size // 256 + 1),
+        _small_factorisations,
+        64,
+    ),
+    Family(
+        "random",
+        "f",
+        lambda dtype, size: [np.arange(size, dtype=np.uint64)],
+        lambda xp, positions: _core.philox64(positions, 0, 0),
+        reference=_philox,
+    ),
+)
