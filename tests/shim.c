@@ -37,6 +37,36 @@ static bool fails(const char *name) {
     return true;
 }
 
+static bool is_make(const char *make) {
+    return getenv("SHIM_MAKE") && !strcmp(getenv("SHIM_MAKE"), make);
+}
+
+/* With SHIM_MAKE, a device gives the answers of Intel's driver for Tiger Lake ("Intel"), or those
+ * of ROCm for a data-centre GPU ("AMD"). Returns whether the query has been answered. */
+static bool before_clGetDeviceInfo(cl_uint what, void *value) {
+    static const struct {
+        const char *make;
+        cl_uint what, value;
+    } answers[] = {
+        {"Intel", CL_DEVICE_VENDOR_ID, 0x8086},
+        {"Intel", CL_DEVICE_MAX_COMPUTE_UNITS, 96},
+        {"Intel", 0x4254, 16}, /* execution units in a subslice */
+        {"AMD", CL_DEVICE_VENDOR_ID, 0x1002},
+        {"AMD", CL_DEVICE_MAX_COMPUTE_UNITS, 6},
+        {"AMD", 0x4043, 64}, /* the width of a wavefront */
+    };
+    for (size_t i = 0; value && i < sizeof answers / sizeof *answers; i++)
+        if (is_make(answers[i].make) && what == answers[i].what) {
+            *(cl_uint *)value = answers[i].value;
+            return true;
+        }
+    if (!value || !getenv("SHIM_MAKE") || what != CL_DEVICE_EXTENSIONS)
+        return false;
+    strcpy(value,
+           is_make("AMD") ? "cl_amd_device_attribute_query" : "cl_intel_device_attribute_query");
+    return true;
+}
+
 /* With SHIM_DISGUISE set, any device passes for a discrete GPU of an unknown make. With SHIM_MESA,
  * its driver passes for that release of Mesa. With SHIM_NO_FP64, it lists no float64 but still has
  * a vector width for it, as Intel's GPU drivers before 22.53 do. SHIM_LOCAL_BYTES sets its local
@@ -63,12 +93,19 @@ static void after_clGetKernelWorkGroupInfo(cl_uint what, void *value) {
         *(size_t *)value = strtoul(getenv("SHIM_KERNEL_GROUP"), NULL, 10);
 }
 
+static bool too_wide(const size_t *local) {
+    const char *most = getenv("SHIM_KERNEL_GROUP");
+    return most && local && *local > strtoul(most, NULL, 10);
+}
+
 /* Mesa keeps its name, or it would be given the interpreter, which it cannot compile. */
 static void after_clGetPlatformInfo(cl_uint what, void *value) {
     if (value && getenv("SHIM_MESA") && what == CL_PLATFORM_NAME)
         strcpy(value, "rusticl");
     if (value && getenv("SHIM_DISGUISE") && what == CL_PLATFORM_NAME && !strstr(value, "rusticl"))
         memset(value, 'x', strlen(value));
+    if (value && getenv("SHIM_MAKE") && what == CL_PLATFORM_NAME)
+        strcpy(value, getenv("SHIM_MAKE"));
 }
 
 /* With SHIM_FULL_DISK set, the kernel cache's writes find no space. */

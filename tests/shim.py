@@ -30,6 +30,7 @@ def _wrapper(result, name, parameters):
     # Nothing could be done about a failure to give something back.
     return f"""{result} {name}({parameters}) {{
         if ({0 if gives_back else 1} && fails("{name}")) {{ {fail} }}
+        {_SHORTCUTS.get(name, "")}
         {result} result = ((__typeof__(&{name}))dlsym(RTLD_NEXT, "{name}"))({", ".join(names)});
         if ({"!" * returns_code}result) shim_objects += {objects};
         {f"after_{name}(param_name, param_value);" * (name in _DISGUISED)}
@@ -37,6 +38,10 @@ def _wrapper(result, name, parameters):
     }}"""
 
 
+_SHORTCUTS = {
+    "clGetDeviceInfo": "if (before_clGetDeviceInfo(param_name, param_value)) return CL_SUCCESS;",
+    "clEnqueueNDRangeKernel": "if (too_wide(local_work_size)) return CL_INVALID_WORK_GROUP_SIZE;",
+}
 _DISGUISED = ("clGetDeviceInfo", "clGetKernelWorkGroupInfo", "clGetPlatformInfo")
 
 

@@ -84,6 +84,7 @@ _Static_assert(sizeof(ct_variant) == 16 + CT_MAX_ACCESSES, "a variant must have 
 
 typedef struct {
     ct_variant variant;
+    int group_size;
     int64_t groups[2];
     int64_t bytes; /* moved through memory */
     int word_count;

@@ -1,5 +1,6 @@
 /* How a dispatch shares its work among work-items and groups. Nothing chosen here changes the order
- * in which a reduction combines its elements: that is the program's strategy. */
+ * in which a reduction combines its elements: that is the program's strategy. The one exception is
+ * a kernel whose groups must be smaller than the strategy's team. */
 #include "fusion/dispatch_builder.h"
 
 /* Further reads of one buffer, as a stencil makes, mostly come from the cache. A program that is
@@ -78,13 +79,14 @@ void ct_builder_choose_grid(ct_builder *d, bool generated) {
     int64_t group = ct_kernel_group(d->device), steps = 1, units = 0, work = 0;
     words[CT_WORD_ROWS] = (variant->along ? &d->rows : &d->lanes)->size;
     words[CT_WORD_LENGTH] = (variant->along ? &d->lanes : &d->rows)->size;
+    d->out->group_size = (int)group;
     d->out->groups[1] = 1;
     if (variant->form == CT_FORM_ROWS) {
         words[CT_WORD_CHUNK] = strategy->chunk;
-        words[CT_WORD_TEAM_SHIFT] = strategy->team_shift;
-        variant->team_shift = (uint8_t)strategy->team_shift;
+        variant->team_shift = (uint8_t)ct_min(strategy->team_shift, ct_log2_up(group));
+        words[CT_WORD_TEAM_SHIFT] = variant->team_shift;
         variant->whole = group > 1 && variant->along && d->rows.rank && d->lanes.size % lanes == 0;
-        steps = ct_divide_up(strategy->chunk, (variant->along ? lanes : 1) << strategy->team_shift);
+        steps = ct_divide_up(strategy->chunk, (variant->along ? lanes : 1) << variant->team_shift);
         d->out->groups[1] = strategy->splits;
     }
     variant->unroll = variant->tile = 1;
@@ -99,7 +101,7 @@ void ct_builder_choose_grid(ct_builder *d, bool generated) {
                 ct_divide_up(lengths[1], tile.height);
     } else {
         int64_t width =
-            variant->form == CT_FORM_MAP ? group * variant->unroll : group >> strategy->team_shift;
+            variant->form == CT_FORM_MAP ? group * variant->unroll : group >> variant->team_shift;
         width *= variant->along ? 1 : lanes * variant->tile;
         work = width * words[CT_WORD_LENGTH] / d->out->groups[1];
         units = ct_divide_up(words[CT_WORD_ROWS], width);

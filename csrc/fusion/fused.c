@@ -10,6 +10,7 @@
 #include "runtime/transfer.h"
 
 typedef struct {
+    int64_t group_size;
     ct_variant variant;
     ct_instruction instructions[CT_MAX_INSTRUCTIONS];
 } program_key;
@@ -21,11 +22,12 @@ enum {
 };
 
 /* The entry of the kernel that would be generated for the program; this plans its dispatch. */
-static ct_kernel_entry *find_entry(ct_device *device, const ct_program *program,
-                                   ct_dispatch *dispatch) {
+static ct_kernel_entry *find_entry(ct_device *device, const ct_device_info *info,
+                                   const ct_program *program, ct_dispatch *dispatch) {
     program_key key;
     size_t size = (size_t)program->size.instructions * sizeof(ct_instruction);
-    ct_dispatch_plan(&device->info, program, true, dispatch);
+    ct_dispatch_plan(info, program, true, dispatch);
+    key.group_size = dispatch->group_size;
     key.variant = dispatch->variant;
     memcpy(key.instructions, program->instructions, size);
     return ct_kernel_find(device, &key, offsetof(program_key, instructions) + size);
@@ -114,9 +116,9 @@ static ct_idle_launch idle_launch(const ct_device_info *device, const ct_program
 }
 
 /* Leaves `out->kernel` NULL if it had to ask for the kernel, which may unlock. */
-static ct_status find_kernel(ct_device *device, const ct_program *program, ct_fused *out) {
-    const ct_device_info *info = &device->info;
-    ct_kernel_entry *entry = find_entry(device, program, &out->dispatch);
+static ct_status find_kernel(ct_device *device, const ct_device_info *info,
+                             const ct_program *program, ct_fused *out) {
+    ct_kernel_entry *entry = find_entry(device, info, program, &out->dispatch);
     ct_kernel_recipe recipe = {"fused", write_generated,
                                .subject = &(subject){info, program, &out->dispatch}};
     out->tier = CT_TIER_GENERATED;
@@ -124,7 +126,8 @@ static ct_status find_kernel(ct_device *device, const ct_program *program, ct_fu
         entry->lost += time_lost_interpreting(info, program);
         out->tier = CT_TIER_INTERPRETER;
         recipe.write = write_interpreter;
-        entry = ct_kernel_find(device, &(uint8_t){ct_interpreter_edition(program)}, 1);
+        int key[] = {ct_interpreter_edition(program), out->dispatch.group_size};
+        entry = ct_kernel_find(device, key, sizeof key);
     }
     if (!entry)
         return CT_FAIL_HOST_MEMORY();
@@ -137,11 +140,25 @@ static ct_status find_kernel(ct_device *device, const ct_program *program, ct_fu
     return status;
 }
 
+/* A kernel that allows fewer work-items than it was written for is written again, as if the device
+ * allowed no more. */
+static ct_status find_fitting_kernel(ct_device *device, const ct_program *program, ct_fused *out) {
+    CT_TRY(find_kernel(device, &device->info, program, out));
+    while (out->kernel && ct_kernel_max_group_size(out->kernel) < out->dispatch.group_size) {
+        ct_device_info narrowed = device->info;
+        narrowed.max_group_size = ct_kernel_max_group_size(out->kernel);
+        if (narrowed.max_group_size < ct_kernel_lanes(&narrowed))
+            break; /* and the launch says why */
+        CT_TRY(find_kernel(device, &narrowed, program, out));
+    }
+    return CT_OK;
+}
+
 ct_status ct_fused_prepare(ct_device *device, const ct_program *program, int64_t read_bytes,
                            ct_fused *out, bool *ready) {
     decide(device, program, read_bytes, out);
     if (!out->decision.on_host) {
-        ct_status status = find_kernel(device, program, out);
+        ct_status status = find_fitting_kernel(device, program, out);
         *ready = status == CT_OK && out->kernel;
         if (status != CT_DEFERRED)
             return status;
@@ -156,7 +173,7 @@ ct_tier ct_fused_predict(ct_device *device, const ct_program *program) {
     decide(device, program, 0, &fused);
     if (fused.decision.on_host)
         return CT_TIER_HOST;
-    const ct_kernel_entry *entry = find_entry(device, program, &fused.dispatch);
+    const ct_kernel_entry *entry = find_entry(device, &device->info, program, &fused.dispatch);
     return entry && takes_interpreter(&device->info, program, entry, &fused.dispatch)
                ? CT_TIER_INTERPRETER
                : CT_TIER_GENERATED;
@@ -191,7 +208,7 @@ void ct_fused_describe(const ct_device *device, const ct_program *program, ct_ti
 static ct_status launch_with(ct_device *device, const ct_program *program, const ct_fused *fused,
                              const ct_argument *arguments, int count) {
     const ct_dispatch *dispatch = &fused->dispatch;
-    size_t group = (size_t)ct_kernel_group(&device->info);
+    size_t group = (size_t)dispatch->group_size;
     ct_text label = {0};
     if (ct_profile_is_active(device))
         ct_fused_describe(device, program, fused->tier, &label);

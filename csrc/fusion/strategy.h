@@ -24,7 +24,7 @@ static inline int ct_kernel_lanes(const ct_device_info *device) {
 }
 int ct_kernel_group(const ct_device_info *device);
 static inline int ct_kernel_warp(const ct_device_info *device) {
-    return (int)ct_min(ct_kernel_group(device), 32);
+    return (int)ct_min(ct_kernel_group(device), device->subgroup_width);
 }
 
 /* Vectors that a CPU's work-item takes at each step across many long columns. */

@@ -2,6 +2,8 @@
  * elementwise. Otherwise the work gets its own kernel, with the same result. */
 #include "graph/attach.h"
 
+#include "graph/call.h"
+
 /* The caller waits for each compile of a primitive, which too few elements would not repay. It
  * takes more where the host can stand in for the separate kernel while that compiles. */
 enum { FEWEST_ELEMENTS = 1 << 16, FEWEST_BESIDE_HOST = 1 << 20 };
@@ -151,7 +153,7 @@ ct_status ct_graph_run_attached(ct_value *value, const ct_attached *prologue,
                           : ct_buffer_allocate(call.device, ct_value_bytes(value),
                                                &call.results->buffer);
     if (status == CT_OK)
-        status = call.primitive->run(&call);
+        status = ct_graph_launch_call(&call);
 
     if (status == CT_OK && !epilogue && !value->buffer)
         ct_value_resolve(value, ct_buffer_retain(call.results->buffer));

@@ -119,6 +119,15 @@ static ct_decision decide(const ct_call *call, ct_job *job) {
 
 bool ct_graph_call_prefers_host(const ct_call *call) { return decide(call, &(ct_job){0}).on_host; }
 
+static ct_status launch_kernels(const void *subject) {
+    const ct_call *call = subject;
+    return call->primitive->run(call);
+}
+
+ct_status ct_graph_launch_call(const ct_call *call) {
+    return ct_kernel_fit_groups(launch_kernels, call);
+}
+
 static ct_status run(running *r) {
     const ct_call *call = &r->call;
     ct_decision decision = decide(call, &r->job);
@@ -126,7 +135,7 @@ static ct_status run(running *r) {
     if (!decision.on_host) {
         CT_TRY(allocate_results(r, false));
         ct_kernel_fallback_loss = decision.fallback_loss;
-        status = call->primitive->run(call);
+        status = ct_graph_launch_call(call);
         ct_kernel_fallback_loss = 0;
     }
     bool on_host = status == CT_DEFERRED;

@@ -12,3 +12,6 @@ ct_status ct_graph_run_call(ct_value *value);
 
 /* Whether the call would run on the host, were its inputs on both sides and its kernels ready. */
 bool ct_graph_call_prefers_host(const ct_call *call);
+
+/* Queue the kernels of a call that has its buffers, in groups that those kernels allow. Unlocks. */
+ct_status ct_graph_launch_call(const ct_call *call);

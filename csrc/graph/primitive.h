@@ -41,7 +41,8 @@ struct ct_primitive {
 
     /* Check the inputs and the attributes, and add each result with `ct_call_add_result`. */
     ct_status (*infer)(ct_call *call);
-    /* Queue the kernels that fill the results, of which at least one is not empty. May unlock. */
+    /* Queue the kernels that fill the results, of which at least one is not empty. May unlock.
+     * It is called again if a kernel needs smaller groups: see `ct_kernel_group_limit`. */
     ct_status (*run)(const ct_call *call);
     /* Its way on the host, or NULL for both. The first sets a job's `host_time`, `launches` and
      * `rounds_alike`, without the buffers. In the second they all have `data`; it never unlocks. */

@@ -8,7 +8,7 @@
 enum { CT_GROUP = 256 };
 
 static inline bool ct_takes_cpu_shape(const ct_device *device) {
-    return device->info.cpu_kernels || device->info.max_group_size < CT_GROUP;
+    return device->info.cpu_kernels || ct_kernel_group_limit(&device->info) < CT_GROUP;
 }
 
 static inline int ct_group_size(const ct_device *device) {

@@ -191,9 +191,10 @@ static PyObject *get_uses_host(PyObject *self, void *Py_UNUSED(closure)) {
 
 static PyObject *get_info(PyObject *self, void *Py_UNUSED(closure)) {
     const ct_device_info *info = &unwrap(self)->info;
-    return Py_BuildValue("{si ss ss si sL}", "index", info->index, "platform", info->platform,
+    return Py_BuildValue("{si ss ss si si sL}", "index", info->index, "platform", info->platform,
                          "driver", info->driver, "compute_units", info->compute_units,
-                         "memory_limit", (long long)info->memory_limit);
+                         "subgroup_width", info->subgroup_width, "memory_limit",
+                         (long long)info->memory_limit);
 }
 
 static PyObject *devices(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing)) {

@@ -6,7 +6,6 @@
 
 #include "base/clock.h"
 #include "base/hooks.h"
-#include "runtime/info.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -98,7 +97,7 @@ static void *work(void *unused) {
 /* One core is left to the caller. PoCL compiles one program at a time anyway. */
 static int useful_threads(const ct_device_info *info) {
     int64_t cores = sysconf(_SC_NPROCESSORS_ONLN);
-    return ct_info_is_pocl(info) ? 1 : (int)ct_max(ct_min(cores - 1, MOST_THREADS), 1);
+    return info->quirks.makes_code_at_launch ? 1 : (int)ct_max(ct_min(cores - 1, MOST_THREADS), 1);
 }
 
 static void add_thread(void) {

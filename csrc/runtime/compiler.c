@@ -11,7 +11,6 @@
 #include "base/hooks.h"
 #include "base/text.h"
 #include "runtime/disk_cache.h"
-#include "runtime/info.h"
 #include "runtime/queue.h"
 
 #include <stdio.h>
@@ -95,7 +94,7 @@ static ct_status compile(const ct_compile *job, cl_program *out) {
     int folder = job->folder;
     bool hopper = job->info.compute_capability == 90 && strstr(job->text, CT_HOPPER_MARKER) &&
                   !job->from_user;
-    bool keeps_binary = folder >= 0 && !ct_info_is_pocl(&job->info);
+    bool keeps_binary = folder >= 0 && !job->info.quirks.makes_code_at_launch;
     CT_TRY(from_source(job, out));
     size_t size = 0;
     unsigned char *binary = hopper || keeps_binary ? fetch_binary(*out, &size) : NULL;
@@ -123,14 +122,9 @@ static bool load(const ct_compile *job, cl_program *out) {
     return loaded;
 }
 
-/* These releases drop a store that only a copy of its struct reads, in any unrolled loop. 25.0 is
- * known to, and 22.3 and 26.1 are known not to. No way of writing the kernels avoids it. */
 void ct_compile_warn_if_unsound(const ct_device_info *info) {
     static bool warned;
-    char *end = NULL;
-    long release = 10 * strtol(info->driver, &end, 10);
-    release += *end ? strtol(end + 1, NULL, 10) : 0;
-    if (warned || !strstr(info->platform, "rusticl") || release < 230 || release >= 261)
+    if (warned || !info->quirks.miscompiles)
         return;
     warned = true;
     ct_hooks.warn("this release of Mesa can miscompile kernels, which then give wrong values or "

@@ -17,6 +17,13 @@ static inline const char *ct_device_kind_name(ct_device_kind kind) {
 typedef enum { CT_JIT_AUTO, CT_JIT_ALWAYS, CT_JIT_NEVER } ct_jit_setting;
 typedef enum { CT_MATMUL_AUTO, CT_MATMUL_CLBLAST, CT_MATMUL_PORTABLE } ct_matmul_setting;
 
+/* Where a driver departs from the others. Only runtime/info.c tells drivers apart. */
+typedef struct {
+    bool makes_code_at_launch; /* PoCL, which also compiles one program at a time */
+    bool understates_groups;   /* NVIDIA's gives 256 as the limit of every kernel */
+    bool miscompiles;          /* some releases of Mesa */
+} ct_quirks;
+
 /* Read when a handle is made, from the driver and from the CLTENSOR_ variables. */
 typedef struct {
     char name[256], platform[256], driver[256];
@@ -25,7 +32,10 @@ typedef struct {
     int64_t memory, max_buffer_bytes;
     int64_t memory_limit; /* CLTENSOR_MEMORY_LIMIT, or else `memory` */
     int64_t local_bytes, argument_bytes;
-    int compute_units, max_group_size;
+    int compute_units;      /* the cores that each run whole groups; on Intel, its subslices */
+    int max_group_size;     /* a kernel may have a lower limit: see runtime/kernel.h */
+    int subgroup_width;     /* the most work-items that run in lockstep: 32, or 64 */
+    int item_registers;     /* the 32-bit values that a work-item keeps unspilled: 128, or 256 */
     int float_lanes;        /* the native vector width, in floats */
     int compute_capability; /* NVIDIA's, as 90 for 9.0, where inline PTX may be used; else 0 */
     bool has_double;        /* and not disabled */
@@ -40,6 +50,7 @@ typedef struct {
     bool uses_host; /* small work may run on the host: CLTENSOR_HOST and CLTENSOR_JIT are auto */
     ct_jit_setting jit;
     ct_matmul_setting matmul;
+    ct_quirks quirks;
 } ct_device_info;
 
 /* `live_bytes` counts bytes asked for; a live buffer's unused capacity counts as pooled. */

@@ -6,8 +6,16 @@
 #include <string.h>
 #include <strings.h>
 
-/* From cl_nv_device_attribute_query, which not every set of headers has. */
-enum { NVIDIA_CAPABILITY_MAJOR = 0x4000, NVIDIA_CAPABILITY_MINOR = 0x4001 };
+/* From the vendors' extensions, which not every set of headers has. */
+enum {
+    NVIDIA_CAPABILITY_MAJOR = 0x4000,
+    NVIDIA_CAPABILITY_MINOR = 0x4001,
+    AMD_WAVEFRONT_WIDTH = 0x4043,
+    INTEL_UNITS_PER_SUBSLICE = 0x4254,
+};
+
+/* The makers of the hardware, whatever the driver, by their PCI numbers. */
+enum { VENDOR_AMD = 0x1002, VENDOR_NVIDIA = 0x10de };
 
 /* Remembers the first error, so a run of queries is checked once. */
 typedef struct {
@@ -49,9 +57,13 @@ static bool has_extension(query *device, const char *name) {
     return found;
 }
 
-bool ct_info_is_pocl(const ct_device_info *info) {
+static bool is_pocl(const ct_device_info *info) {
     return strstr(info->platform, "Portable Computing Language");
 }
+
+static bool is_mesa(const ct_device_info *info) { return strstr(info->platform, "rusticl"); }
+static bool is_intel(const ct_device_info *info) { return strstr(info->platform, "Intel"); }
+static bool is_nvidia(const ct_device_info *info) { return strstr(info->platform, "NVIDIA"); }
 
 bool ct_info_is_usable(cl_device_id id) {
     query device = {.id = id};
@@ -67,6 +79,41 @@ static void trim(char *text) {
         end--;
     text[end] = '\0';
     memmove(text, text + start, end - start + 1);
+}
+
+/* Intel's driver counts execution units, of which a subslice runs a group on 8 or 16. Its threads
+ * have 128 registers for each work-item, and the GPUs of phones and Macs have no more. */
+static void read_cores(query *device, ct_device_info *info) {
+    int vendor = ask_uint(device, CL_DEVICE_VENDOR_ID);
+    bool is_gpu = info->kind == CT_DEVICE_GPU;
+    info->compute_units = ask_uint(device, CL_DEVICE_MAX_COMPUTE_UNITS);
+    if (is_gpu && is_intel(info)) {
+        bool tells = has_extension(device, "cl_intel_device_attribute_query");
+        int each = tells ? ask_uint(device, INTEL_UNITS_PER_SUBSLICE) : 8;
+        info->compute_units = (int)ct_divide_up(info->compute_units, ct_max(each, 1));
+    }
+    bool is_wide = is_gpu && has_extension(device, "cl_amd_device_attribute_query") &&
+                   ask_uint(device, AMD_WAVEFRONT_WIDTH) == 64;
+    info->subgroup_width = is_wide ? 64 : 32;
+    info->item_registers = !is_gpu || vendor == VENDOR_AMD || vendor == VENDOR_NVIDIA ? 256 : 128;
+}
+
+/* Some releases of Mesa drop a store that only a copy of its struct reads, in any unrolled loop.
+ * 25.0 is known to, and 22.3 and 26.1 are known not to. No way of writing the kernels avoids it. */
+static ct_quirks quirks_of(const ct_device_info *info) {
+    char *end = NULL;
+    int64_t release = 10 * strtoll(info->driver, &end, 10);
+    release += *end ? strtoll(end + 1, NULL, 10) : 0;
+    return (ct_quirks){.makes_code_at_launch = is_pocl(info),
+                       .understates_groups = is_nvidia(info),
+                       .miscompiles = is_mesa(info) && release >= 230 && release < 261};
+}
+
+/* Mesa inlines every call, and so would take many minutes to compile the interpreter. Intel's GPU
+ * driver takes as long as for twenty generated kernels, and so needs to be asked. */
+static ct_jit_setting jit_setting(const ct_device_info *info, ct_jit_setting asked) {
+    bool is_slow = is_intel(info) && info->kind == CT_DEVICE_GPU;
+    return is_mesa(info) || (is_slow && asked == CT_JIT_AUTO) ? CT_JIT_ALWAYS : asked;
 }
 
 static ct_status read_driver(cl_device_id id, ct_device_info *info) {
@@ -89,7 +136,7 @@ static ct_status read_driver(cl_device_id id, ct_device_info *info) {
     info->max_buffer_bytes = ask_ulong(&device, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
     info->local_bytes = ask_ulong(&device, CL_DEVICE_LOCAL_MEM_SIZE);
     info->argument_bytes = ask_ulong(&device, CL_DEVICE_MAX_PARAMETER_SIZE);
-    info->compute_units = ask_uint(&device, CL_DEVICE_MAX_COMPUTE_UNITS);
+    read_cores(&device, info);
     info->max_group_size = (int)ask_ulong(&device, CL_DEVICE_MAX_WORK_GROUP_SIZE);
     info->float_lanes = ask_uint(&device, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT);
     info->shares_host_memory = ask_uint(&device, CL_DEVICE_HOST_UNIFIED_MEMORY);
@@ -100,7 +147,8 @@ static ct_status read_driver(cl_device_id id, ct_device_info *info) {
     /* Intel's older drivers give a vector width for doubles that they do not have. */
     info->has_double = has_extension(&device, "cl_khr_fp64");
     info->has_long_atomics = has_extension(&device, "cl_khr_int64_base_atomics");
-    if (strstr(info->platform, "NVIDIA"))
+    info->quirks = quirks_of(info);
+    if (is_nvidia(info))
         info->compute_capability = 10 * ask_uint(&device, NVIDIA_CAPABILITY_MAJOR) +
                                    ask_uint(&device, NVIDIA_CAPABILITY_MINOR);
     return ct_opencl_check(device.error, "read properties", *info->name ? info->name : "a device");
@@ -175,8 +223,7 @@ ct_status ct_info_read(cl_device_id id, ct_device_info *info) {
     info->uses_host = host == AUTO && jit == CT_JIT_AUTO;
     CT_TRY(read_choice("CLTENSOR_MATMUL", (choices){"auto", "clblast", "portable"}, &matmul));
     CT_TRY(read_choice("CLTENSOR_KERNELS", (choices){"auto", "gpu", "cpu"}, &kernels));
-    /* Mesa inlines every call, and so would take many minutes to compile the interpreter. */
-    info->jit = strstr(info->platform, "rusticl") ? CT_JIT_ALWAYS : (ct_jit_setting)jit;
+    info->jit = jit_setting(info, (ct_jit_setting)jit);
     info->matmul = (ct_matmul_setting)matmul;
     /* Mesa's llvmpipe emulates a GPU, and silently ends a work-item's loops after 65535 turns. */
     bool loops_well = info->kind == CT_DEVICE_CPU && !strstr(info->name, "llvmpipe");
@@ -186,7 +233,7 @@ ct_status ct_info_read(cl_device_id id, ct_device_info *info) {
     /* OpenCL promises this of no driver. A CPU that is asked for the GPU's kernels keeps two
      * copies, as a GPU does, to test that. */
     info->is_coherent = info->uses_host && info->kind == CT_DEVICE_CPU && info->cpu_kernels &&
-                        (ct_info_is_pocl(info) || strstr(info->platform, "Intel"));
+                        (is_pocl(info) || is_intel(info));
     CT_TRY(read_disabled(info));
     return read_memory_limit(info);
 }

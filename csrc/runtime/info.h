@@ -9,5 +9,3 @@ bool ct_info_is_usable(cl_device_id id);
 
 /* Fill in all but the index. CT_ERR_VALUE names a variable whose value is not allowed. */
 ct_status ct_info_read(cl_device_id id, ct_device_info *info);
-
-bool ct_info_is_pocl(const ct_device_info *info);

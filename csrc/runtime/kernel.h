@@ -63,8 +63,17 @@ extern _Thread_local int64_t ct_kernel_fallback_loss;
 ct_status ct_kernel_get(ct_device *device, ct_kernel **out, const char *name, const char *source,
                         const char *format, ...) __attribute__((format(printf, 5, 6)));
 
-/* The most work-items that a group of this kernel may have. */
+/* The most work-items that a group of this kernel may have. A compiler may allow fewer than the
+ * device does, which is known only once the kernel has been built. */
 int ct_kernel_max_group_size(const ct_kernel *kernel);
+
+/* The most work-items in a group that a primitive should plan for: the device's limit, or less
+ * inside `ct_kernel_fit_groups`. */
+int ct_kernel_group_limit(const ct_device_info *info);
+
+/* Do `work`, which must be safe to repeat. If it fails because it launched a kernel with too large
+ * a group, do it again with that kernel's limit as `ct_kernel_group_limit`. */
+ct_status ct_kernel_fit_groups(ct_status (*work)(const void *subject), const void *subject);
 
 /* `size` bytes at `data`, passed by value; or `size` bytes of local memory, if `data` is NULL; or,
  * if `size` is 0, `buffer`, which may be NULL. */

@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "base/hooks.h"
 #include "runtime/background.h"
-#include "runtime/info.h"
 #include "runtime/queue.h"
 
 #include <stdarg.h>
@@ -69,7 +68,8 @@ static ct_status create_kernel(ct_device *device, const module *built, const cha
         return ct_opencl_check(error, "create a kernel", device->info.name);
     }
     kernel->handle = handle;
-    kernel->max_group_size = (int)group_size;
+    kernel->max_group_size =
+        device->info.quirks.understates_groups ? device->info.max_group_size : (int)group_size;
     kernel->argument_count = (int)count;
     return CT_OK;
 }
@@ -143,7 +143,7 @@ static ct_status start_recipe(ct_device *device, ct_kernel_entry *entry,
                    info->has_double ? "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n" : "",
                    info->has_double, info->compute_capability);
     recipe->write(recipe->subject, &text);
-    bool warms_up = recipe->warm_up.name && info->uses_host && ct_info_is_pocl(info);
+    bool warms_up = recipe->warm_up.name && info->uses_host && info->quirks.makes_code_at_launch;
     ct_status status = ct_text_status(&text);
     if (status == CT_OK)
         status = start(device, text.data, false, warms_up ? &recipe->warm_up : NULL, compiles,
@@ -267,5 +267,3 @@ ct_status ct_kernel_cache_get_users(ct_device *device, const char *name, const c
 ct_status ct_device_finish_compiles(ct_device *device) {
     return ct_opencl_forked ? CT_OK : ct_build_wait_for_all(device->queue->context);
 }
-
-int ct_kernel_max_group_size(const ct_kernel *kernel) { return kernel->max_group_size; }

@@ -25,5 +25,9 @@ struct ct_kernel {
 ct_status ct_kernel_cache_get_users(ct_device *device, const char *name, const char *source,
                                     ct_kernel **out);
 
+/* CT_ERR_DEVICE if the launch's groups are too large for a kernel of ours. */
+ct_status ct_kernel_check_group(const ct_device *device, const ct_kernel *kernel,
+                                const ct_launch *launch);
+
 /* Destroy a record of a context's map of modules. */
 void ct_kernel_cache_destroy(void *record);

@@ -58,6 +58,7 @@ ct_status ct_kernel_launch(ct_device *device, ct_kernel *kernel, const ct_launch
                        launch->argument_count);
     if (!launch->global[0])
         return CT_OK;
+    CT_TRY(ct_kernel_check_group(device, kernel, launch));
     const ct_argument *end = launch->arguments + launch->argument_count;
     for (const ct_argument *argument = launch->arguments; argument < end; argument++)
         if (argument->buffer && !argument->buffer->on_device)

@@ -16,7 +16,7 @@ static int64_t length_of(const ct_call *call) { return ct_layout_size(&call->inp
 static ct_status launch(const ct_call *call, const char *name, const ct_argument *arguments,
                         int count, int64_t bytes) {
     const ct_device_info *info = &call->device->info;
-    bool is_cpu = info->cpu_kernels || info->max_group_size < GROUP;
+    bool is_cpu = info->cpu_kernels || ct_kernel_group_limit(info) < GROUP;
     ct_kernel *kernel;
     CT_TRY(ct_kernel_get(call->device, &kernel, name, ct_cl_compress_compress, "#define CPU %d\n",
                          is_cpu));

@@ -97,11 +97,10 @@ static int list_side(const ct_array *array, const ct_attachment *attachment, ct_
     return 1;
 }
 
-/* A compiler may allow a kernel fewer items than the device does. NVIDIA's driver reports 256 for
- * every kernel, and fits the registers to the size that the kernel requires. */
+/* A compiler may allow a kernel fewer items than the device does. */
 static ct_status get_fitting_kernel(ct_device *device, ct_fft_job *job, ct_kernel **out) {
     CT_TRY(get_kernel(device, job, out));
-    while (!device->info.compute_capability && ct_kernel_max_group_size(*out) < job->pass.group) {
+    while (ct_kernel_max_group_size(*out) < job->pass.group) {
         job->pass.group = ct_kernel_max_group_size(*out);
         CT_TRY(get_kernel(device, job, out));
     }

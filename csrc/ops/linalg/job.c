@@ -121,9 +121,7 @@ ct_linalg_kernel ct_linalg_compile(ct_linalg *job, ct_linalg_kernel kernel) {
             "#define HEIGHT %d\n#define WIDTH %d\n#define IS_CPU %d\n",
             ct_dtypes[kernel.dtype].kind, ct_dtype_is_double(kernel.dtype) ? 64 : 32, kernel.group,
             kernel.height, kernel.width, job->device->info.kind == CT_DEVICE_CPU);
-        /* NVIDIA's driver says 256 of every kernel, and compiles for the size that one requires. */
-        if (job->status == CT_OK && !job->device->info.compute_capability &&
-            kernel.group > ct_kernel_max_group_size(kernel.compiled)) {
+        if (job->status == CT_OK && kernel.group > ct_kernel_max_group_size(kernel.compiled)) {
             kernel.group /= 2;
             kernel.compiled = NULL;
         }

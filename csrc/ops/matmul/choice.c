@@ -84,7 +84,7 @@ static bool suits_cpu_vector(const ct_matmul *p) {
 }
 
 static bool has_groups(const ct_matmul *p) {
-    return p->device->info.max_group_size >= CT_MATMUL_GROUP;
+    return ct_kernel_group_limit(&p->device->info) >= CT_MATMUL_GROUP;
 }
 
 static bool suits_vector(const ct_matmul *p) {

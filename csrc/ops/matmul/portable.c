@@ -5,6 +5,7 @@
 
 enum {
     TILED_LOCAL_BYTES = 20 << 10,
+    LARGE_TILE_REGISTERS = 256, /* for 64 sums, their factors, and the next slice */
     CHUNK_BYTES = 16,
     FLIGHT = 8,
     LOADS_PER_ITEM = 32,         /* enough to outweigh what a group does before and after */
@@ -27,8 +28,10 @@ static int unrolling(const ct_matmul *matmul) {
 static void divide_tiled(ct_matmul *matmul) {
     const ct_geometry *g = &matmul->geometry;
     int64_t units = matmul->device->info.compute_units;
-    if (ct_matmul_number_size(matmul->dtype) <= 4 && ct_min(g->a.count, g->b.count) >= 128 &&
-        g->k >= 64 && ct_matmul_count_tiles(matmul, 128, 128) >= units)
+    bool has_registers = matmul->device->info.item_registers >= LARGE_TILE_REGISTERS;
+    if (has_registers && ct_matmul_number_size(matmul->dtype) <= 4 &&
+        ct_min(g->a.count, g->b.count) >= 128 && g->k >= 64 &&
+        ct_matmul_count_tiles(matmul, 128, 128) >= units)
         ct_matmul_divide(matmul, 128, 128, units, 256);
     else if (ct_matmul_is_update(matmul))
         ct_matmul_divide(matmul, 64, 64, 4 * units, 256);

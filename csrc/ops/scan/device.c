@@ -35,7 +35,7 @@ static void prepare(job *job) {
     cut(plan, scan->length);
     if (scan->on_host && ct_op_is_exact(scan->op, scan->dtype))
         return;
-    job->is_cpu = info->cpu_kernels || info->max_group_size < GROUP;
+    job->is_cpu = info->cpu_kernels || ct_kernel_group_limit(info) < GROUP;
     job->is_tiled =
         !job->is_cpu && scan->inner == 1 && !scan->segments && scan->length > per_item / 2;
 

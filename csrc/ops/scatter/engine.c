@@ -35,6 +35,7 @@ void ct_scatter_start(ct_scatter *scatter, ct_device *device, int op, ct_dtype d
                                                         : SCATTER_EXTREME,
                             .format = format,
                             .edge_dtype = CT_INT64,
+                            .is_cpu = ct_takes_cpu_shape(device),
                             .plan = {.keys = ct_strided(keys),
                                      .places = places,
                                      .pitch = pitch,
@@ -45,7 +46,7 @@ void ct_scatter_start(ct_scatter *scatter, ct_device *device, int op, ct_dtype d
 
 void ct_scatter_estimate(const ct_scatter *scatter, ct_job *job) {
     const scatter_plan *plan = &scatter->plan;
-    bool is_cpu = ct_takes_cpu_shape(scatter->device);
+    bool is_cpu = scatter->is_cpu;
     int64_t each = plan->places > 16 * CPU_CACHED_PLACES ? 8 : 1;
     each *= !is_cpu && sums_floats(scatter) ? 8 : 1;
     each += scatter->edge_dtype != CT_INT64 ? 4 : 0;
@@ -55,9 +56,9 @@ void ct_scatter_estimate(const ct_scatter *scatter, ct_job *job) {
                         ct_device_rounds_like_host(scatter->device, scatter->edge_dtype);
 }
 
-ct_status ct_scatter_prepare(ct_scatter *scatter) {
+static ct_status get_kernels(ct_scatter *scatter) {
     const ct_device_info *info = &scatter->device->info;
-    bool is_cpu = ct_takes_cpu_shape(scatter->device);
+    bool is_cpu = scatter->is_cpu;
     const char *names[CT_SCATTER_KERNELS] = {"scatter"};
     if (!is_cpu)
         ct_scatter_list_gpu_kernels(scatter, names);
@@ -78,6 +79,17 @@ ct_status ct_scatter_prepare(ct_scatter *scatter) {
     return CT_OK;
 }
 
+/* A scatter works in place and cannot be repeated, so its groups must be known to fit at once. */
+ct_status ct_scatter_prepare(ct_scatter *scatter) {
+    CT_TRY(get_kernels(scatter));
+    for (int i = 0; i < CT_SCATTER_KERNELS && !scatter->is_cpu; i++)
+        if (scatter->kernels[i] && ct_kernel_max_group_size(scatter->kernels[i]) < CT_GROUP) {
+            scatter->is_cpu = true;
+            return get_kernels(scatter);
+        }
+    return CT_OK;
+}
+
 int64_t ct_scatter_input_bytes(const ct_scatter *scatter) {
     const scatter_plan *plan = &scatter->plan;
     return plan->keys.count *
@@ -93,11 +105,14 @@ ct_status ct_scatter_launch(const ct_scatter *scatter, int index, const char *st
         CT_ARGUMENT_BUFFER(scatter->keys),   CT_ARGUMENT_BUFFER(scatter->edges),
         CT_ARGUMENT_BUFFER(scatter->values), CT_ARGUMENT(scatter->plan),
     };
-    return ct_launch_groups(scatter->device, scatter->kernels[index], groups,
-                            (ct_launch){.arguments = arguments,
-                                        .argument_count = CT_COUNT(arguments),
-                                        .label = label,
-                                        .bytes = bytes});
+    size_t group = scatter->is_cpu ? 1 : CT_GROUP;
+    return ct_kernel_launch(scatter->device, scatter->kernels[index],
+                            &(ct_launch){.arguments = arguments,
+                                         .argument_count = CT_COUNT(arguments),
+                                         .global = {groups * group},
+                                         .local = {group},
+                                         .label = label,
+                                         .bytes = bytes});
 }
 
 static ct_status cpu_step(ct_scatter *scatter, int step, int64_t workers, ct_buffer *rows,
@@ -158,7 +173,7 @@ ct_status ct_scatter_run_on_cpu(ct_scatter scatter, bool on_host) {
 
 /* Only sums of floats depend on the shape, so the host takes the CPU's way with the rest. */
 static ct_status run_piece(const ct_scatter *scatter, bool on_host) {
-    if (ct_takes_cpu_shape(scatter->device) || (on_host && !sums_floats(scatter)))
+    if (scatter->is_cpu || (on_host && !sums_floats(scatter)))
         return ct_scatter_run_on_cpu(*scatter, on_host);
     if (!on_host)
         return ct_scatter_run_on_gpu(*scatter);
@@ -172,8 +187,7 @@ static ct_status run_piece(const ct_scatter *scatter, bool on_host) {
 ct_status ct_scatter_run(const ct_scatter *scatter, bool on_host) {
     const scatter_plan *whole = &scatter->plan;
     int64_t count = whole->keys.count;
-    int64_t most =
-        ct_takes_cpu_shape(scatter->device) ? count : ct_scatter_gpu_limit(scatter->device);
+    int64_t most = scatter->is_cpu ? count : ct_scatter_gpu_limit(scatter->device);
     ct_scatter piece = *scatter;
     for (int64_t first = 0; first < count; first += most) {
         piece.plan.keys.offset = whole->keys.offset + first * whole->keys.stride;

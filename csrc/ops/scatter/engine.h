@@ -20,6 +20,7 @@ typedef struct {
     ct_dtype edge_dtype; /* or int64, if there are no edges */
     ct_buffer *target, *keys, *edges, *values;
     bool clears; /* the target first, which is then of words of at least 4 bytes */
+    bool is_cpu; /* the kernels' shape */
     scatter_plan plan;
     ct_kernel *kernels[CT_SCATTER_KERNELS];
 } ct_scatter;

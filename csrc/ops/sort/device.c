@@ -163,7 +163,7 @@ ct_status ct_sort_run(ct_device *device, const ct_sort *sort, ct_buffer *values,
         .device = device,
         .sort = sort,
         .plan = plan_keys(sort),
-        .is_cpu = info->cpu_kernels || info->max_group_size < DIGITS || slots < DIGITS,
+        .is_cpu = info->cpu_kernels || ct_kernel_group_limit(info) < DIGITS || slots < DIGITS,
         .per_item = (int)(ct_min(slots / DIGITS, MOST_PER_ITEM) - 1) | 1,
         .sides = {{values ? ct_buffer_retain(values) : NULL, indices}},
     };
