@@ -29,3 +29,15 @@ ct_status ct_autograd_grad(const ct_tensor *output, const ct_tensor *seed,
 /* Whether `output` depends on a step older than `serial` other than through `inputs`. */
 ct_status ct_autograd_find_other_source(const ct_tensor *output, const ct_tensor *const *inputs,
                                         int count, uint64_t serial, bool *found);
+
+/* The sources of `output` are where the tape, followed back from it, first reaches a leaf or a step
+ * older than `serial`. This gives a vector of zeros for each, with that step as its history. The
+ * caller clears them, and frees the array even on failure. */
+ct_status ct_autograd_find_sources(const ct_tensor *output, uint64_t serial, ct_tensor **sources,
+                                   int *count);
+
+/* As `ct_autograd_grad` for an output of one element, but nothing flows on from a source, even to
+ * another. The gradients are not rounded, and unless the tape is recording they are computed now.
+ */
+ct_status ct_autograd_grad_of_sources(const ct_tensor *output, const ct_tensor *const *sources,
+                                      int count, ct_tensor *gradients);

@@ -9,12 +9,25 @@
 #include "base/hooks.h"
 #include "tensor/storage.h"
 
-typedef struct {
+/* The steps for which a finished gradient is left pending, so that the planner knows what else will
+ * read the values beneath it. Any longer, and it would only keep those alive. */
+enum { PATIENCE = 6 };
+
+typedef struct node {
     ct_step *step;
-    ct_storage **adjoints; /* one for each of its results */
-    bool wanted;           /* its gradient is asked for */
-    bool needed;           /* it is wanted, or leads to one that is */
+    ct_storage **adjoints;          /* one for each of its results */
+    bool wanted;                    /* its gradient is asked for */
+    bool needed;                    /* it is wanted, or leads to one that is */
+    bool is_end;                    /* nothing flows on from it */
+    const struct node *last_reader; /* of an end: after that one, its adjoint is finished */
 } node;
+
+/* The finished gradient of a wanted node. */
+typedef struct {
+    node *node;
+    uint64_t serial; /* of its adjoint's value */
+    ct_tensor sum;
+} total;
 
 typedef struct {
     ct_step *output; /* retained, which keeps all the others */
@@ -24,6 +37,11 @@ typedef struct {
     size_t adjoint_count;
     ct_tensor *g; /* this and the next have room for any one of the steps */
     ct_gradient *gradients;
+
+    bool stops_at_inputs;
+    bool computes; /* whether to make totals, and compute them as the pass goes */
+    total *totals; /* in the order in which they were finished */
+    size_t total_count, computed;
 } pass;
 
 static ct_status append(pass *p, ct_step *step, uint64_t stamp) {
@@ -37,7 +55,7 @@ static ct_status append(pass *p, ct_step *step, uint64_t stamp) {
         p->capacity = 2 * p->capacity + 64;
     }
     step->stamp = stamp;
-    p->nodes[p->count++] = (node){.step = step};
+    p->nodes[p->count++] = (node){.step = step, .is_end = ct_step_is_leaf(step)};
     return CT_OK;
 }
 
@@ -52,16 +70,18 @@ static node *find(const pass *p, ct_step *step) {
 }
 
 static ct_status make_room(pass *p) {
-    size_t adjoints = 0, results = 1, inputs = 1;
+    size_t adjoints = 0, results = 1, inputs = 1, wanted = 0;
     for (const node *n = p->nodes; n < p->nodes + p->count; n++) {
         adjoints += (size_t)n->step->result_count;
+        wanted += n->wanted;
         results = (size_t)ct_max((int64_t)results, n->step->result_count);
         inputs = (size_t)ct_max((int64_t)inputs, n->step->count);
     }
     p->adjoints = calloc(adjoints + 1, sizeof(ct_storage *));
     p->g = malloc(results * sizeof *p->g);
     p->gradients = malloc(inputs * sizeof *p->gradients);
-    if (!p->adjoints || !p->g || !p->gradients)
+    p->totals = malloc((wanted + 1) * sizeof *p->totals);
+    if (!p->adjoints || !p->g || !p->gradients || !p->totals)
         return CT_FAIL_HOST_MEMORY();
     for (node *n = p->nodes; n < p->nodes + p->count; n++) {
         n->adjoints = p->adjoints + p->adjoint_count;
@@ -72,9 +92,13 @@ static ct_status make_room(pass *p) {
 
 static ct_status collect(pass *p, const ct_tensor *const *inputs, int count) {
     uint64_t stamp = ct_value_new_stamp();
+    for (int i = 0; p->stops_at_inputs && i < count; i++)
+        CT_TRY(append(p, inputs[i]->storage->history, stamp));
+    for (size_t n = 0; n < p->count; n++)
+        p->nodes[n].is_end = true;
     CT_TRY(append(p, p->output, stamp));
     for (size_t n = 0; n < p->count; n++)
-        for (int i = 0; i < p->nodes[n].step->count; i++)
+        for (int i = 0; !p->nodes[n].is_end && i < p->nodes[n].step->count; i++)
             CT_TRY(append(p, p->nodes[n].step->links[i].history, stamp));
     assert(p->nodes);
     qsort(p->nodes, p->count, sizeof(node), compare_nodes);
@@ -86,8 +110,12 @@ static ct_status collect(pass *p, const ct_tensor *const *inputs, int count) {
     for (node *n = p->nodes; n < p->nodes + p->count; n++) {
         n->wanted |= !inputs && ct_step_is_leaf(n->step);
         n->needed = n->wanted;
-        for (int i = 0; i < n->step->count; i++)
-            n->needed |= n->step->links[i].history && find(p, n->step->links[i].history)->needed;
+        for (int i = 0; !n->is_end && i < n->step->count; i++) {
+            node *source = find(p, n->step->links[i].history);
+            n->needed |= source && source->needed;
+            if (source && source->is_end && source->wanted && !source->last_reader)
+                source->last_reader = n;
+        }
     }
     return make_room(p);
 }
@@ -183,22 +211,86 @@ static ct_status propagate(const pass *p, node *n) {
     return status;
 }
 
-/* On success, each wanted node has its adjoint. */
+/* ---- Totals. Left pending, they would keep the whole pass's intermediates alive. ---- */
+
+/* Move a node's adjoint to a new total. It is rounded now, unless more will be added to it. */
+static ct_status add_total(pass *p, node *n) {
+    total *t = &p->totals[p->total_count++];
+    t->node = n;
+    t->serial = *n->adjoints ? (*n->adjoints)->value->serial : 0;
+    t->sum.storage = NULL;
+    n->wanted = false;
+    if (!n->step->gradient && !p->stops_at_inputs)
+        return ct_adjoint_round(n->adjoints, n->step, &t->sum);
+    ct_status status = ct_adjoint_window(n->adjoints, n->step->results, n->step->device, &t->sum);
+    ct_adjoint_clear(n->adjoints);
+    return status;
+}
+
+static int compare_totals(const void *a, const void *b) {
+    uint64_t first = ((const total *)a)->serial, second = ((const total *)b)->serial;
+    return (first > second) - (first < second);
+}
+
+/* As the weight and the bias of a normalisation do, which sum over the same rows. */
+static bool may_share_kernels(const total *a, const total *b) {
+    const ct_value *first = a->sum.storage->value, *second = b->sum.storage->value;
+    return first->device == second->device && first->size == second->size &&
+           first->kind != CT_VALUE_CALL && second->kind != CT_VALUE_CALL;
+}
+
+/* They go in the order in which they were recorded, which frees each intermediate soonest. */
+static ct_status compute(total *totals, size_t count) {
+    qsort(totals, count, sizeof *totals, compare_totals);
+    for (const total *t = totals; t < totals + count; t++) {
+        const ct_tensor *sums[2] = {&t->sum};
+        if (t + 1 < totals + count && may_share_kernels(t, t + 1))
+            sums[1] = &(++t)->sum;
+        CT_TRY(ct_tensor_realize(sums, sums[1] ? 2 : 1));
+    }
+    return CT_OK;
+}
+
+/* Make the totals that `n` has just finished, and compute those that have waited long enough. */
+static ct_status advance_totals(pass *p, const node *n) {
+    for (int i = 0; i < n->step->count; i++) {
+        node *source = find(p, n->step->links[i].history);
+        if (source && source->wanted && source->last_reader == n)
+            CT_TRY(add_total(p, source));
+    }
+    size_t first = p->computed;
+    while (p->computed < p->total_count && p->totals[p->computed].node->last_reader - n >= PATIENCE)
+        p->computed++;
+    return compute(p->totals + first, p->computed - first);
+}
+
+/* ---- Whole passes. ---- */
+
+/* On success, each wanted node has its adjoint, or a total if the pass `computes`. */
 static ct_status run(pass *p, const ct_tensor *output, const ct_tensor *seed,
                      const ct_tensor *const *inputs, int count) {
     CT_TRY(check(output, seed, inputs, count));
     p->output = ct_step_retain(output->storage->history);
     CT_TRY(collect(p, inputs, count));
     CT_TRY(plant_seed(p, output, seed));
-    for (size_t n = p->count; n-- > 0;)
-        if (p->nodes[n].needed)
-            CT_TRY(propagate(p, &p->nodes[n]));
+    for (size_t i = p->count; i-- > 0;) {
+        node *n = &p->nodes[i];
+        if (n->needed && !n->is_end) {
+            CT_TRY(propagate(p, n));
+            CT_TRY(p->computes ? advance_totals(p, n) : CT_OK);
+        }
+    }
+    for (node *n = p->nodes; p->computes && n < p->nodes + p->count; n++)
+        CT_TRY(n->wanted ? add_total(p, n) : CT_OK);
     return CT_OK;
 }
 
 static void finish(pass *p) {
     for (size_t i = 0; i < p->adjoint_count; i++)
         ct_adjoint_clear(&p->adjoints[i]);
+    for (size_t i = 0; i < p->total_count; i++)
+        ct_tensor_clear(&p->totals[i].sum);
+    free(p->totals);
     free(p->adjoints);
     free(p->g);
     free(p->gradients);
@@ -206,73 +298,45 @@ static void finish(pass *p) {
     ct_step_release(p->output);
 }
 
-/* What becomes of a wanted node's `.grad`. */
-typedef struct {
-    node *node;
-    uint64_t serial; /* of its adjoint's value */
-    ct_tensor sum;
-} total;
-
-static int compare_totals(const void *a, const void *b) {
-    uint64_t first = ((const total *)a)->serial, second = ((const total *)b)->serial;
-    return (first > second) - (first < second);
-}
-
-/* The sum is computed now: left pending, it would keep the whole pass's intermediates alive. */
+/* Add what `.grad` holds to a total, and round it. */
 static ct_status add_accumulated(const pass *p, total *t) {
     ct_step *step = t->node->step;
-    if (step->gradient) {
-        ct_link link = *step->results;
-        link.history = step;
-        ct_tensor_alias(step->gradient, &p->gradients->values);
+    if (!step->gradient && t->sum.dtype == step->results->dtype)
+        return CT_OK;
+    ct_link link = *step->results;
+    link.history = step;
+    const ct_tensor *terms[] = {&t->sum, step->gradient};
+    for (int i = 0; i < 2 && terms[i]; i++) {
+        ct_tensor_alias(terms[i], &p->gradients->values);
         p->gradients->offsets.storage = NULL;
         ct_status status = ct_adjoint_add(t->node->adjoints, &link, p->gradients);
         ct_tensor_clear(&p->gradients->values);
         CT_TRY(status);
     }
-    CT_TRY(ct_adjoint_round(t->node->adjoints, step, &t->sum));
-    return ct_tensor_realize(&(const ct_tensor *){&t->sum}, 1);
+    ct_tensor_clear(&t->sum);
+    return ct_adjoint_round(t->node->adjoints, step, &t->sum);
 }
 
-/* Every sum is computed before any is kept, so that a failure changes no `.grad`. They go in the
- * order in which they were recorded, which frees each intermediate soonest. */
+/* Every sum is computed before any is kept, so that a failure changes no `.grad`. */
 static ct_status accumulate(const pass *p) {
-    size_t count = 0;
-    for (const node *n = p->nodes; n < p->nodes + p->count; n++)
-        count += n->wanted;
-    total *totals = calloc(count + 1, sizeof *totals), *next = totals;
-    if (!totals)
-        return CT_FAIL_HOST_MEMORY();
-    for (node *n = p->nodes; n < p->nodes + p->count; n++)
-        if (n->wanted) {
-            next->node = n;
-            next++->serial = *n->adjoints ? (*n->adjoints)->value->serial : 0;
-        }
-    qsort(totals, count, sizeof *totals, compare_totals);
-
-    ct_status status = CT_OK;
-    for (size_t i = 0; i < count && status == CT_OK; i++)
-        status = add_accumulated(p, &totals[i]);
-    for (size_t i = 0; i < count; i++) {
-        if (status == CT_OK)
-            status = ct_step_set_gradient(totals[i].node->step, &totals[i].sum);
-        ct_tensor_clear(&totals[i].sum);
-    }
-    free(totals);
-    return status;
+    for (size_t i = 0; i < p->total_count; i++)
+        CT_TRY(add_accumulated(p, &p->totals[i]));
+    CT_TRY(compute(p->totals, p->total_count));
+    for (total *t = p->totals; t < p->totals + p->total_count; t++)
+        CT_TRY(ct_step_set_gradient(t->node->step, &t->sum));
+    return CT_OK;
 }
 
 static bool is_taken_by_another(const pass *p, const void *thread) {
-    for (const node *n = p->nodes; n < p->nodes + p->count; n++)
-        if (n->wanted && n->step->accumulator && n->step->accumulator != thread)
+    for (const total *t = p->totals; t < p->totals + p->total_count; t++)
+        if (t->node->step->accumulator && t->node->step->accumulator != thread)
             return true;
     return false;
 }
 
 static void set_accumulator(const pass *p, const void *thread) {
-    for (const node *n = p->nodes; n < p->nodes + p->count; n++)
-        if (n->wanted)
-            n->step->accumulator = thread;
+    for (const total *t = p->totals; t < p->totals + p->total_count; t++)
+        t->node->step->accumulator = thread;
 }
 
 /* Computing a sum may unlock, and whatever another thread added meanwhile would be overwritten.
@@ -294,7 +358,7 @@ static ct_status accumulate_in_turn(const pass *p) {
 
 ct_status ct_autograd_backward(const ct_tensor *output, const ct_tensor *seed,
                                const ct_tensor *const *inputs, int count) {
-    pass p = {0};
+    pass p = {.computes = true};
 
     ct_status status = run(&p, output, seed, inputs, count);
     if (status == CT_OK)
@@ -330,6 +394,50 @@ ct_status ct_autograd_grad(const ct_tensor *output, const ct_tensor *seed,
     return status;
 }
 
+/* Each source shows the whole of its storage, in the order of memory, and so does its gradient. */
+static ct_status gradients_of_sources(pass *p, const ct_tensor *const *sources, int count,
+                                      ct_tensor *gradients) {
+    CT_TRY(compute(p->totals, p->total_count));
+    for (total *t = p->totals; t < p->totals + p->total_count; t++) {
+        *t->node->adjoints = t->sum.storage;
+        t->sum.storage = NULL;
+    }
+    for (int i = 0; i < count; i++) {
+        ct_link whole = ct_link_to(sources[i]);
+        CT_TRY(ct_adjoint_window(find(p, whole.history)->adjoints, &whole, whole.history->device,
+                                 &gradients[i]));
+    }
+    return CT_OK;
+}
+
+ct_status ct_autograd_grad_of_sources(const ct_tensor *output, const ct_tensor *const *sources,
+                                      int count, ct_tensor *gradients) {
+    pass p = {.stops_at_inputs = true, .computes = !ct_hooks.is_recording()};
+
+    for (int i = 0; i < count; i++)
+        gradients[i].storage = NULL;
+    ct_status status = run(&p, output, NULL, sources, count);
+    if (status == CT_OK)
+        status = gradients_of_sources(&p, sources, count, gradients);
+    for (int i = 0; i < count && status != CT_OK; i++)
+        ct_tensor_clear(&gradients[i]);
+    finish(&p);
+
+    return status;
+}
+
+/* Gather the steps that `output` came from, up to the ends: leaves, and those older than `serial`.
+ * Steps that already have `stamp` are left out. */
+static ct_status collect_since(pass *p, const ct_tensor *output, uint64_t serial, uint64_t stamp) {
+    CT_TRY(ct_tensor_has_history(output) ? append(p, output->storage->history, stamp) : CT_OK);
+    for (size_t n = 0; n < p->count; n++) {
+        p->nodes[n].is_end |= p->nodes[n].step->serial < serial;
+        for (int i = 0; !p->nodes[n].is_end && i < p->nodes[n].step->count; i++)
+            CT_TRY(append(p, p->nodes[n].step->links[i].history, stamp));
+    }
+    return CT_OK;
+}
+
 ct_status ct_autograd_find_other_source(const ct_tensor *output, const ct_tensor *const *inputs,
                                         int count, uint64_t serial, bool *found) {
     pass p = {0};
@@ -337,14 +445,41 @@ ct_status ct_autograd_find_other_source(const ct_tensor *output, const ct_tensor
     for (int i = 0; i < count; i++)
         if (inputs[i]->storage->history)
             inputs[i]->storage->history->stamp = stamp;
-    ct_status status =
-        ct_tensor_has_history(output) ? append(&p, output->storage->history, stamp) : CT_OK;
+    ct_status status = collect_since(&p, output, serial, stamp);
     *found = false;
-    for (size_t n = 0; n < p.count && !*found; n++) {
-        *found = p.nodes[n].step->serial < serial;
-        for (int i = 0; i < p.nodes[n].step->count && status == CT_OK; i++)
-            status = append(&p, p.nodes[n].step->links[i].history, stamp);
-    }
+    for (size_t n = 0; n < p.count; n++)
+        *found |= p.nodes[n].step->serial < serial;
+    finish(&p);
+    return status;
+}
+
+static ct_status stand_in_for(ct_step *step, ct_tensor *out) {
+    ct_layout whole;
+    if (step->result_count != 1)
+        return CT_FAIL(CT_ERR_RUNTIME,
+                       "checkpoint: the function must not differentiate %s, which "
+                       "was computed before it",
+                       step->name);
+    ct_layout_vector(&whole, ct_link_size(step->results));
+    CT_TRY(
+        ct_tensor_constant(step->device, step->results->dtype, &whole, ct_number_integer(0), out));
+    out->storage->history = ct_step_retain(step);
+    return CT_OK;
+}
+
+ct_status ct_autograd_find_sources(const ct_tensor *output, uint64_t serial, ct_tensor **sources,
+                                   int *count) {
+    pass p = {0};
+    ct_status status = collect_since(&p, output, serial, ct_value_new_stamp());
+    *count = 0;
+    *sources = calloc(p.count + 1, sizeof **sources);
+    if (!*sources)
+        status = CT_FAIL_HOST_MEMORY();
+    for (size_t n = 0; n < p.count && status == CT_OK; n++)
+        if (p.nodes[n].is_end)
+            status = stand_in_for(p.nodes[n].step, *sources + (*count)++);
+    while (status != CT_OK && *count)
+        ct_tensor_clear(*sources + --*count);
     finish(&p);
     return status;
 }

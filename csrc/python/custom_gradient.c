@@ -1,4 +1,4 @@
-/* Gradient rules that are Python functions. `custom_gradient` has the policy. */
+/* Gradient rules that are Python functions. `custom_gradient` and `checkpoint` have the policy. */
 #include "python/binding.h"
 
 #include "autograd/autograd.h"
@@ -224,6 +224,43 @@ static PyObject *has_other_source(PyObject *Py_UNUSED(module), PyObject *args) {
     return ct_py_return(status, found ? Py_True : Py_False);
 }
 
+static PyObject *find_sources(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *output;
+    unsigned long long serial;
+    if (!PyArg_ParseTuple(args, "O!K", ct_py.tensor_type, &output, &serial))
+        return NULL;
+    ct_tensor *sources;
+    int count;
+    ct_status status = ct_autograd_find_sources(ct_py_unwrap(output), serial, &sources, &count);
+    PyObject *tuple = ct_py_return_code(status) == 0 ? ct_py_wrap_all(sources, count) : NULL;
+    free(sources);
+    return tuple;
+}
+
+static PyObject *grad_of_sources(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *output, *given;
+    if (!PyArg_ParseTuple(args, "O!O!", ct_py.tensor_type, &output, &PyTuple_Type, &given))
+        return NULL;
+    const ct_tensor **sources;
+    int count = (int)PyTuple_GET_SIZE(given);
+    CT_PY_TRY(ct_py_expect_tensors(PySequence_Fast_ITEMS(given), count, &sources));
+    ct_tensor *gradients = PyMem_New(ct_tensor, count);
+    ct_status status =
+        gradients ? ct_autograd_grad_of_sources(ct_py_unwrap(output), sources, count, gradients)
+                  : CT_FAIL_HOST_MEMORY();
+    PyObject *tuple = ct_py_return_code(status) == 0 ? ct_py_wrap_all(gradients, count) : NULL;
+    PyMem_Free(gradients);
+    PyMem_Free((void *)sources);
+    return tuple;
+}
+
+static PyObject *serial_of(PyObject *Py_UNUSED(module), PyObject *x) {
+    const ct_tensor *tensor;
+    CT_PY_TRY(ct_py_expect_tensor(x, &tensor));
+    const ct_step *step = tensor->storage->history;
+    return PyLong_FromUnsignedLongLong(step ? step->serial : 0);
+}
+
 static int initialize(PyObject *Py_UNUSED(module)) { return (retired = PyList_New(0)) ? 0 : -1; }
 
 static PyMethodDef internal[] = {
@@ -244,6 +281,14 @@ static PyMethodDef internal[] = {
     {"has_other_source", has_other_source, METH_VARARGS,
      "has_other_source($module, output, inputs, serial, /)\n--\n\n"
      "Whether `output` depends on a step older than `serial` other than through `inputs`."},
+    {"find_sources", find_sources, METH_VARARGS,
+     "find_sources($module, output, serial, /)\n--\n\n"
+     "Stand-ins for the leaves, and the steps older than `serial`, that `output` reaches first."},
+    {"grad_of_sources", grad_of_sources, METH_VARARGS,
+     "grad_of_sources($module, output, sources, /)\n--\n\n"
+     "The gradients of what `find_sources` gave, with none flowing on from one to another."},
+    {"serial_of", serial_of, METH_O,
+     "serial_of($module, x, /)\n--\n\nThat of the step that made the storage of `x`, or 0."},
     {0},
 };
 

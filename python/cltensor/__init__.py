@@ -45,6 +45,7 @@ from ._interop.dlpack import *
 from ._interop.files import *
 from ._interop.numpy_dispatch import *
 from ._interop.opencl import *
+from ._tools.checkpoint import *
 from ._tools.custom_gradient import *
 from ._tools.custom_kernels import *
 from ._tools.profile import *

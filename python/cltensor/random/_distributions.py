@@ -61,14 +61,12 @@ def _constant(name: str, shape: Tensor) -> Tensor:
 class Distributions:
     """The part of `Generator` that draws from named distributions."""
 
-    _key: int
-
-    def _next_stream(self) -> int:
+    def _next_stream(self) -> tuple[int, int]:
         raise NotImplementedError
 
     def _source(self, shape: Shape, dtype: DType, device: Device) -> Source:
         positions = _core.iota(count_of(shape), device).reshape(shape)
-        return Source(self._key, self._next_stream(), positions, dtype)
+        return Source(*self._next_stream(), positions, dtype)
 
     def _start(
         self, name: str, size: Size, **parameters: tuple[ArrayLike, _Rule]
@@ -363,7 +361,7 @@ class Distributions:
         from .._interop.fallback import on_host  # which `import cltensor` need not pay for
 
         device = device_of(*arguments)
-        method = getattr(np.random.default_rng([self._key, self._next_stream()]), name)
+        method = getattr(np.random.default_rng(self._next_stream()), name)
 
         def draw(*given: object) -> Tensor:
             values = np.asarray(method(*given))

@@ -11,7 +11,8 @@ import functools
 import math
 import operator
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 from typing import SupportsIndex
 
 import numpy as np
@@ -53,6 +54,7 @@ _BATCH = 256  # scalar draws that are made at once
 _BITS, _UNIFORM, _NORMAL = range(3)
 _NUMBERS = (int, float)
 _CHILD = 2**32 - 1  # sets a generator's children apart from those that users spawn from a seed
+_STATE_KEY = "random_state"
 
 _stream_lock = threading.Lock()
 
@@ -99,6 +101,17 @@ class Generator(Distributions):
             Generator(np.random.SeedSequence(self._key, spawn_key=(_CHILD, first + i)))
             for i in range(count)
         ]
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """The generator's place, as a dict that `save` takes."""
+        return {_STATE_KEY: _core.asarray([self._key, self._stream, self._spawned], uint64)}
+
+    def load_state_dict(self, state_dict: Mapping[str, Tensor]) -> None:
+        """Go back to the place that `state_dict` gave. Other keys are ignored."""
+        state = state_dict.get(_STATE_KEY)
+        if state is None or (state.shape, state.dtype) != ((3,), uint64):
+            raise ValueError(f"load_state_dict: {_STATE_KEY!r} must be there, as three uint64s")
+        self._key, self._stream, self._spawned = state.tolist()
 
     def bytes(self, length: int) -> builtins.bytes:
         """Random bytes."""
@@ -256,21 +269,26 @@ class Generator(Distributions):
         chosen = chosen.reshape(shape)
         return chosen if items is None else as_result(pick(items, chosen, operator.index(axis)))
 
-    def _next_stream(self) -> int:
+    def _advance(self) -> tuple[int, int]:
         with _stream_lock:
             stream = self._stream
             self._stream = (stream + 1) % 2**64
-        return stream
+        return self._key, stream
+
+    def _next_stream(self) -> tuple[int, int]:
+        """The key and the stream of a new draw."""
+        return take_stream.get()(self)
 
     def _next_scalar(self, kind: int) -> float:
-        stream = self._next_stream()
-        return _scalars(self._key, stream // _BATCH)[kind][stream % _BATCH]
+        key, stream = self._next_stream()
+        return _scalars(key, stream // _BATCH)[kind][stream % _BATCH]
 
     def _bits(self, width: int, shape: Shape, device: Device) -> Tensor:
         """32 or 64 bits in each uint64, from a stream that is fixed now and never used again."""
         positions = _core.iota(count_of(shape), device).reshape(shape)
         philox = _core.philox32 if width == 32 else _core.philox64
-        return philox(positions, self._next_stream(), self._key)
+        key, stream = self._next_stream()
+        return philox(positions, stream, key)
 
     def _uniform(self, shape: Shape, dtype: DType, device: Device) -> Tensor:
         return to_uniform(self._bits(8 * dtype.itemsize, shape, device), dtype)
@@ -317,6 +335,11 @@ class Generator(Distributions):
         waits = -_core.log1p(bits * (2.0**-88 - 2.0**-64))
         return argsort(waits / weights.astype(float32))[:count].copy()
 
+
+# How every draw gets its key and stream. `checkpoint` replaces it, to record draws and replay them.
+take_stream: ContextVar[Callable[[Generator], tuple[int, int]]] = ContextVar(
+    "cltensor.take_stream", default=Generator._advance
+)
 
 # Pickles name an inherited method through the public class, so that it is free to move.
 for _name, _method in vars(Distributions).items():
