@@ -1,7 +1,8 @@
 """Sorting, and searching what is sorted. The order is NumPy's, with NaN last, and always stable."""
 
+import operator
 from collections.abc import Iterable
-from typing import Literal, SupportsIndex
+from typing import Literal, NamedTuple, SupportsIndex
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from .._base.operands import (
     require_cast,
     require_choice,
     require_ndim,
+    sliced,
     with_axis,
 )
 from .._base.typing import ArrayLike, DType, ShapeLike
@@ -28,7 +30,16 @@ from .._tools.custom_gradient import is_tracked
 from .scans import ARITHMETIC
 from .selection import take
 
-__all__ = ["argpartition", "argsort", "digitize", "lexsort", "partition", "searchsorted", "sort"]
+__all__ = [
+    "argpartition",
+    "argsort",
+    "digitize",
+    "lexsort",
+    "partition",
+    "searchsorted",
+    "sort",
+    "topk",
+]
 
 # One stable sort meets the promise of each.
 _KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
@@ -147,6 +158,54 @@ def argpartition(
     require_choice("argpartition", "kind", kind, ("introselect",))
     x, axis = with_axis(x, axis)
     return _partitioned("argpartition", x, kth, axis, 1)
+
+
+class TopKResult(NamedTuple):
+    """Elements, and their indices along the axis that they were taken from."""
+
+    values: Tensor
+    indices: Tensor
+
+
+def _top_indices(x: Tensor, k: int, axis: int, largest: bool) -> Tensor:
+    length = x.shape[axis]
+    if not k or 2 * k > length or not selection_pays(x, length, 1):
+        return sliced(_sorted(x, axis, largest, 1), axis, 0, k).copy()
+    # A partition keeps equal elements in order, and the first of them must be among those taken.
+    backwards = (slice(None),) * axis + (slice(None, None, -1),)
+    if largest:
+        order = _by_rows("partition", x[backwards], axis, 1, length - k)
+        chosen = length - 1 - sliced(order[backwards], axis, 0, k)
+    else:
+        chosen = sliced(_by_rows("partition", x, axis, 1, k - 1), axis, 0, k)
+    ranking = _sorted(_core.gather(x, offsets_along(x, {axis: chosen})), axis, largest, 1)
+    return _core.gather(chosen, offsets_along(chosen, {axis: ranking}))
+
+
+def topk(
+    x: ArrayLike,
+    /,
+    k: SupportsIndex,
+    dim: SupportsIndex = -1,
+    largest: bool = True,
+    sorted: bool = True,
+    *,
+    axis: SupportsIndex | None = None,
+) -> TopKResult:
+    """The `k` largest or smallest elements along `dim`, or its alias `axis`, and their indices.
+
+    They come in order, whatever `sorted` says. NaN is the largest, and the first of equals leads.
+    """
+    if axis is not None and dim != -1:
+        raise TypeError("topk: dim and axis mean the same, so give only one")
+    x = _core.asarray(x)
+    if x.dtype.kind == "c":
+        raise TypeError(f"topk: the input must be real, not {x.dtype}")
+    k, axis = operator.index(k), axis_index(dim if axis is None else axis, x.ndim)
+    if not 0 <= k <= x.shape[axis]:
+        raise ValueError(f"topk: cannot take {k} elements along axis {axis} of {x.shape}")
+    indices = _top_indices(x.detach(), k, axis, bool(largest))
+    return TopKResult(_core.gather(x, offsets_along(x, {axis: indices})), indices)
 
 
 def lexsort(keys: Iterable[ArrayLike], /, axis: SupportsIndex = -1) -> Tensor:
