@@ -42,7 +42,7 @@ _HOMES = {
     "_modes": "_base.settings",
     "_namespace": "_interop.array_api",
     "_nan": "_functions.nan_reductions",
-    "_nn": "nn._functions",
+    "_nn": "nn._functions nn._losses nn._normalization",
     "_offsets": "_array.offsets",
     "_opencl": "_interop.opencl",
     "_operands": "_base.operands",

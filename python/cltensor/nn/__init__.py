@@ -1,26 +1,27 @@
-"""Activations, normalisations and losses. They fuse, and have gradients."""
+"""The layers and losses of neural networks, as functions. They fuse, and have gradients."""
 
-from ._functions import (
-    cross_entropy,
-    gelu,
-    layer_norm,
-    log_softmax,
-    logsumexp,
-    mse_loss,
-    relu,
-    sigmoid,
-    silu,
-    softmax,
-)
+from ._dropout import dropout
+from ._functions import gelu, log_softmax, logsumexp, relu, sigmoid, silu, softmax
+from ._lookup import embedding
+from ._losses import cross_entropy, mse_loss
+from ._normalization import batch_norm, group_norm, layer_norm, rms_norm
+from ._pooling import avg_pool2d, max_pool2d
 
 __all__ = [
+    "avg_pool2d",
+    "batch_norm",
     "cross_entropy",
+    "dropout",
+    "embedding",
     "gelu",
+    "group_norm",
     "layer_norm",
     "log_softmax",
     "logsumexp",
+    "max_pool2d",
     "mse_loss",
     "relu",
+    "rms_norm",
     "sigmoid",
     "silu",
     "softmax",

@@ -1,4 +1,4 @@
-"""The functions of neural networks, composed from primitives so that they fuse and differentiate.
+"""Activations and the softmax family, composed from primitives so that they fuse and differentiate.
 
 Each gives a floating-point result. The 16-bit floats are computed in float32 and rounded once.
 """
@@ -8,10 +8,9 @@ from __future__ import annotations
 import math
 from typing import Literal
 
-from .. import _core
-from .._base.operands import beside, floating, operand, require_choice, widened
+from .._base.operands import floating, require_choice, widened
 from .._base.typing import ArrayLike, Axes, DType
-from .._core import Tensor, erf, exp, isfinite, log, sqrt, tanh, where
+from .._core import Tensor, erf, exp, isfinite, log, tanh, where
 from .._functions.shapes import squeeze
 
 
@@ -105,64 +104,3 @@ def logsumexp(x: ArrayLike, /, axis: Axes = None, *, keepdims: bool = False) -> 
         total = where(total == 0, 0, total)  # so that a row of -inf gets the gradient 0
     result = (log(total) + peak).astype(dtype, copy=False)
     return result if keepdims else squeeze(result, axis)
-
-
-def layer_norm(
-    x: ArrayLike,
-    /,
-    weight: ArrayLike | None = None,
-    bias: ArrayLike | None = None,
-    *,
-    axis: Axes = -1,
-    eps: float = 1e-5,
-) -> Tensor:
-    """`x` with mean 0 and variance 1 along `axis`, times `weight`, plus `bias`, in `x`'s dtype."""
-    x, dtype = _widen("layer_norm", beside(x, weight, bias))
-    centred = x - x.mean(axis, keepdims=True)
-    result = centred / sqrt((centred * centred).mean(axis, keepdims=True) + eps)
-    if weight is not None:
-        result = result * weight
-    if bias is not None:
-        result = result + bias
-    return result.astype(dtype, copy=False)
-
-
-def mse_loss(prediction: ArrayLike, target: ArrayLike, /) -> Tensor:
-    """The mean squared difference, in `prediction`'s dtype. The shapes must be equal."""
-    prediction, dtype = _widen("mse_loss", beside(prediction, target))
-    target = operand(target, prediction.device)
-    if prediction.shape != target.shape:
-        raise ValueError(f"mse_loss: shapes {prediction.shape} and {target.shape} differ")
-    error = prediction - _real("mse_loss", target).astype(prediction.dtype, copy=False)
-    return (error * error).mean().astype(dtype, copy=False)
-
-
-def cross_entropy(logits: ArrayLike, labels: ArrayLike, /) -> Tensor:
-    """The mean of `-log_softmax(logits)` at the integer `labels`. Classes lie along the last axis.
-
-    A label that is no class raises IndexError. Checking a new tensor of labels waits for the
-    device, and checking a NumPy array does not.
-    """
-    logits, dtype = _widen("cross_entropy", beside(logits, labels))
-    given = labels if isinstance(labels, Tensor) else _core.host_array(labels)
-    if given.dtype.kind not in "iu":
-        raise TypeError(f"cross_entropy: labels must be integers, not {given.dtype}")
-    if logits.ndim == 0 or given.shape != logits.shape[:-1]:
-        raise ValueError(
-            f"cross_entropy: logits of shape {logits.shape} need a label for each row, "
-            f"not labels of shape {given.shape}"
-        )
-    classes = logits.shape[-1]
-    if isinstance(given, Tensor):
-        within = _core.are_within((given, 0, classes - 1))
-    else:
-        within = not given.size or 0 <= int(given.min()) <= int(given.max()) < classes
-    if not within:
-        raise IndexError(
-            f"cross_entropy: labels run from {int(given.min())} to {int(given.max())}, "
-            f"but the classes from 0 to {classes - 1}"
-        )
-    # Selecting by comparison, unlike indexing, fuses in both directions.
-    chosen = _core.iota(classes, logits.device) == given[..., None]
-    losses = where(chosen, -_log_softmax(logits, -1), 0).sum(-1)
-    return losses.mean().astype(dtype, copy=False)

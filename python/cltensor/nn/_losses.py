@@ -1,0 +1,83 @@
+"""Losses. The 16-bit floats are computed in float32 and rounded once."""
+
+from __future__ import annotations
+
+import operator
+from typing import Literal
+
+from .. import _core
+from .._array.offsets import pick
+from .._base.dtypes import int64
+from .._base.operands import as_result, beside, operand, require_choice
+from .._base.typing import ArrayLike
+from .._core import Tensor, where
+from ._functions import _log_softmax, _real, _widen
+from ._lookup import checked_indices, integer_array
+
+
+def mse_loss(prediction: ArrayLike, target: ArrayLike, /) -> Tensor:
+    """The mean squared difference, in `prediction`'s dtype. The shapes must be equal."""
+    prediction, dtype = _widen("mse_loss", beside(prediction, target))
+    target = operand(target, prediction.device)
+    if prediction.shape != target.shape:
+        raise ValueError(f"mse_loss: shapes {prediction.shape} and {target.shape} differ")
+    error = prediction - _real("mse_loss", target).astype(prediction.dtype, copy=False)
+    return (error * error).mean().astype(dtype, copy=False)
+
+
+def cross_entropy(
+    logits: ArrayLike,
+    labels: ArrayLike,
+    /,
+    weight: ArrayLike | None = None,
+    *,
+    ignore_index: int | None = None,
+    reduction: Literal["mean", "sum", "none"] = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    """The mean of `-log_softmax(logits)` at the integer `labels`. Classes lie along the last axis.
+
+    `weight` weighs each class, also in the mean's divisor. A label equal to `ignore_index` counts
+    for nothing. `label_smoothing` is the share of each label that is spread over all classes.
+
+    Any other label that is no class raises IndexError. Checking a new tensor of labels waits for
+    the device, and checking a NumPy array does not.
+    """
+    name = "cross_entropy"
+    logits, dtype = _widen(name, beside(logits, labels, weight))
+    require_choice(name, "reduction", reduction, ("mean", "sum", "none"))
+    if not 0 <= (smoothing := float(label_smoothing)) <= 1:
+        raise ValueError(f"{name}: label_smoothing must be from 0 to 1, not {label_smoothing}")
+    given = integer_array(name, "labels", labels)
+    if logits.ndim == 0 or given.shape != logits.shape[:-1]:
+        raise ValueError(
+            f"{name}: logits of shape {logits.shape} need a label for each row, "
+            f"not labels of shape {given.shape}"
+        )
+    classes, counts = logits.shape[-1], None
+    if ignore_index is not None:
+        counts = given != operator.index(ignore_index)
+        given = given * counts
+    given = checked_indices(name, "labels", given, "classes", classes, logits.device)
+
+    surprises = -_log_softmax(logits, -1)
+    if weight is not None:
+        weight = _real(name, operand(weight, logits.device)).astype(logits.dtype, copy=False)
+        if weight.shape != (classes,):
+            raise ValueError(f"{name}: weight must have the shape {(classes,)}, not {weight.shape}")
+        surprises = surprises * weight
+    # Selecting by comparison, unlike indexing, fuses in both directions.
+    losses = where(_core.iota(classes, logits.device) == given[..., None], surprises, 0).sum(-1)
+    if smoothing:
+        losses = (1 - smoothing) * losses + smoothing * surprises.mean(-1)
+    shares = None if weight is None else pick(weight, given.astype(int64, copy=False))
+    if counts is not None:
+        counts = operand(counts, logits.device)
+        losses = where(counts, losses, 0)
+        shares = counts.astype(logits.dtype) if shares is None else where(counts, shares, 0)
+
+    if reduction == "sum":
+        losses = losses.sum()
+    elif reduction == "mean":
+        losses = losses.mean() if shares is None else losses.sum() / shares.sum()
+    return as_result(losses.astype(dtype, copy=False))
