@@ -1,5 +1,6 @@
 """The layers and losses of neural networks, as functions. They fuse, and have gradients."""
 
+from ._attention import scaled_dot_product_attention
 from ._dropout import dropout
 from ._functions import gelu, log_softmax, logsumexp, relu, sigmoid, silu, softmax
 from ._lookup import embedding
@@ -22,6 +23,7 @@ __all__ = [
     "mse_loss",
     "relu",
     "rms_norm",
+    "scaled_dot_product_attention",
     "sigmoid",
     "silu",
     "softmax",

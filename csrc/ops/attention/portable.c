@@ -1,0 +1,211 @@
+/* The attention routes in plain OpenCL C, shaped for GPUs and for CPUs: cutting their work. */
+#include "ops/attention/route.h"
+
+#include <string.h>
+
+enum {
+    MOST_GROUPS = 1 << 22, /* kernels loop beyond it, as drivers count items in 32 bits */
+    TILE_LINES = 64,       /* OWN in attention/tiled.cl */
+    BAND_COLUMNS = 64,
+    CHUNK_BYTES = 16,
+};
+
+static int64_t count_heads(const attention_plan *p) { return (int64_t)p->batches * p->heads; }
+
+static int number_size(const ct_attention *attention) {
+    return ct_dtype_size(ct_attention_number(attention));
+}
+
+ct_status ct_attention_launch(const ct_attention *attention, const ct_attention_kernel *kernel) {
+    const attention_plan *p = &attention->plan;
+    ct_argument arguments[1 + CT_ATTENTION_BUFFERS + CT_COUNT(kernel->extra)] = {CT_ARGUMENT(*p)};
+    int count = 1;
+    for (int i = 0; i < (attention->is_backward ? CT_ATTENTION_BUFFERS : CT_ATTENTION_D_OUT); i++)
+        arguments[count++] = CT_ARGUMENT_BUFFER(attention->buffers[i]);
+    memcpy(arguments + count, kernel->extra, sizeof kernel->extra);
+
+    int64_t widths = (int64_t)p->key_width + p->value_width, keys = p->keys;
+    int64_t lines = count_heads(p) * p->queries + count_heads(p) / p->sharing * keys;
+    int64_t seen = p->is_causal ? ct_min(keys, p->queries / 2 + 1) : keys;
+    ct_launch launch = {
+        .arguments = arguments,
+        .argument_count = count + kernel->extra_count,
+        .global = {(size_t)(ct_min(kernel->groups, MOST_GROUPS) * kernel->group_size)},
+        .local = {(size_t)kernel->group_size},
+        .label = attention->label,
+        .bytes = lines * widths * ct_dtype_size(attention->dtype),
+        .operations = count_heads(p) * p->queries * seen * widths * kernel->products,
+    };
+    return ct_kernel_launch(attention->device, kernel->kernel, &launch);
+}
+
+/* ---- GPUs ---- */
+
+#define GPU_DEFINES "#define FORMAT_%s\n#define UNROLLS %d\n"
+#define GPU_VALUES(a) ct_dtype_name((a)->dtype), (a)->device->info.kind != CT_DEVICE_CPU
+
+ct_status ct_attention_make_records(const ct_attention *attention, bool folds,
+                                    ct_buffer **records) {
+    const attention_plan *p = &attention->plan;
+    int64_t count = count_heads(p) * ct_round_up(p->queries, RECORD_ROUNDING);
+    ct_attention_kernel kernel = {.groups = count * RECORD_TEAM / GROUP_ITEMS, GROUP_ITEMS};
+    CT_TRY(ct_kernel_get(attention->device, &kernel.kernel, "attention_records",
+                         ct_cl_attention_records, GPU_DEFINES, GPU_VALUES(attention)));
+    CT_TRY(ct_buffer_allocate(attention->device, count * 4 * number_size(attention), records));
+    int flag = folds;
+    kernel.extra[kernel.extra_count++] = CT_ARGUMENT_BUFFER(*records);
+    kernel.extra[kernel.extra_count++] = CT_ARGUMENT(flag);
+    ct_attention step = *attention;
+    step.label = "attention: records";
+    return ct_attention_launch(&step, &kernel);
+}
+
+static ct_status launch_tiled(const ct_attention *attention, int side, const ct_buffer *records) {
+    const attention_plan *p = &attention->plan;
+    int64_t width = side == FORWARD   ? p->value_width
+                    : side == QUERIES ? p->key_width
+                                      : ct_attention_widest(attention);
+    /* The side of the keys has two sets of sums, which take twice the registers.
+     */
+    bool is_roomy = attention->device->info.item_registers >= 256 || side != KEYS;
+    int bands = width > BAND_COLUMNS && is_roomy && number_size(attention) == 4 ? 2 : 1;
+    int64_t tiles = side == KEYS ? count_heads(p) / p->sharing * ct_divide_up(p->keys, TILE_LINES)
+                                 : count_heads(p) * ct_divide_up(p->queries, TILE_LINES);
+    ct_attention_kernel kernel = {.groups =
+                                      tiles * ct_divide_up(width, (int64_t)bands * BAND_COLUMNS),
+                                  GROUP_ITEMS,
+                                  .products = 2 + side,
+                                  {CT_ARGUMENT_BUFFER(records)},
+                                  side != FORWARD};
+    CT_TRY(ct_kernel_get(attention->device, &kernel.kernel, "attention_tiled",
+                         ct_cl_attention_tiled, GPU_DEFINES "#define SIDE %d\n#define BANDS %d\n",
+                         GPU_VALUES(attention), side, bands));
+    return ct_attention_launch(attention, &kernel);
+}
+
+ct_status ct_attention_by_tiles(ct_attention attention) {
+    if (!attention.is_backward)
+        return launch_tiled(&attention, FORWARD, NULL);
+    ct_buffer *records = NULL;
+    ct_status status = ct_attention_make_records(&attention, false, &records);
+    for (int side = QUERIES; side <= KEYS && status == CT_OK; side++)
+        status = launch_tiled(&attention, side, records);
+    ct_buffer_release(records);
+    return status;
+}
+
+static ct_status get_vector_kernel(const ct_attention *attention, const char *name, int rows,
+                                   ct_kernel **out) {
+    const attention_plan *p = &attention->plan;
+    int width = CHUNK_BYTES / ct_dtype_size(attention->dtype);
+    bool is_aligned = ct_attention_is_aligned(&p->k, width) &&
+                      ct_attention_is_aligned(&p->v, width) &&
+                      (p->key_width | p->value_width) % width == 0;
+    return ct_kernel_get(attention->device, out, name, ct_cl_attention_vector,
+                         GPU_DEFINES "#define ROWS %d\n#define WIDTH %d\n#define FLIGHT %d\n",
+                         GPU_VALUES(attention), rows, is_aligned ? width : 1,
+                         attention->device->info.kind == CT_DEVICE_CPU ? 1 : 8);
+}
+
+ct_status ct_attention_by_vector(ct_attention attention) {
+    attention_plan *p = &attention.plan;
+    int rows = p->queries == 1 ? 1 : 4;
+    int64_t tiles = count_heads(p) * ct_divide_up(p->queries, rows);
+
+    /* Keys are cut finer until the device is full, unless a second launch would take longer. */
+    int64_t span = VECTOR_WEIGHT_BYTES / rows / number_size(&attention);
+    int64_t wanted = 4 * (int64_t)attention.device->info.compute_units;
+    while (span > GROUP_ITEMS && p->keys > 2 * GROUP_ITEMS &&
+           tiles * ct_divide_up(p->keys, span) < wanted)
+        span /= 2;
+    p->span = (int)span;
+    p->pieces = (int)ct_divide_up(p->keys, span);
+
+    int64_t queries = count_heads(p) * p->queries;
+    ct_attention_kernel kernel = {.groups = tiles * p->pieces, GROUP_ITEMS, 2, .extra_count = 1};
+    ct_attention_kernel merge = {.groups = queries, GROUP_ITEMS, .extra_count = 1};
+    CT_TRY(get_vector_kernel(&attention, "attention_vector", rows, &kernel.kernel));
+    if (p->pieces == 1)
+        return ct_attention_launch(&attention, &kernel);
+
+    ct_buffer *partial;
+    int64_t bytes = queries * p->pieces * (p->value_width + 2) * number_size(&attention);
+    CT_TRY(get_vector_kernel(&attention, "attention_merge", rows, &merge.kernel));
+    CT_TRY(ct_buffer_allocate(attention.device, bytes, &partial));
+    kernel.extra[0] = merge.extra[0] = CT_ARGUMENT_BUFFER(partial);
+    ct_status status = ct_attention_launch(&attention, &kernel);
+    attention.label = "attention: merge";
+    if (status == CT_OK)
+        status = ct_attention_launch(&attention, &merge);
+    ct_buffer_release(partial);
+    return status;
+}
+
+/* ---- CPUs ---- */
+
+static int cpu_lanes(const ct_attention *attention) {
+    return (int)ct_min(ct_max(attention->device->info.float_lanes, 4), 16) * 4 /
+           number_size(attention);
+}
+
+/* A block of sums is two vectors wide, and fills half of the vector registers. */
+static ct_status get_cpu_kernel(const ct_attention *attention, const char *name, const char *source,
+                                ct_kernel **out) {
+    return ct_kernel_get(attention->device, out, name, source,
+                         "#define FORMAT_%s\n#define WIDTH %d\n#define ROWS %d\n",
+                         ct_dtype_name(attention->dtype), cpu_lanes(attention),
+                         attention->device->info.float_lanes >= 16 ? 8 : 4);
+}
+
+ct_status ct_attention_by_cpu_vector(ct_attention attention) {
+    ct_attention_kernel kernel = {.groups = count_heads(&attention.plan), 1, 2};
+    CT_TRY(
+        get_cpu_kernel(&attention, "attention_vector", ct_cl_attention_cpu_vector, &kernel.kernel));
+    return ct_attention_launch(&attention, &kernel);
+}
+
+/* The fewest pieces of each head, up to `most`, that keep the cores busy for `percent` of the time.
+ */
+static int count_pieces(int64_t heads, int64_t cores, int64_t most, int percent) {
+    int pieces = 1;
+    while (pieces < most && 100 * heads * pieces < percent * ct_round_up(heads * pieces, cores))
+        pieces++;
+    return pieces;
+}
+
+/* The numbers that one worker takes from its slab, in attention/cpu.cl. */
+static int64_t count_slab(const ct_attention *attention, int64_t panel) {
+    const attention_plan *p = &attention->plan;
+    int64_t keys = ct_round_up(p->key_width, panel), values = ct_round_up(p->value_width, panel);
+    int64_t block = CPU_BLOCK * (keys + values), scores = CPU_BLOCK * panel;
+    if (!attention->is_backward)
+        return block + scores + panel * (keys + values) + CPU_TILE * (keys + values + 2);
+    int64_t own_blocks = ct_divide_up(ct_divide_up(p->keys, CPU_BLOCK), p->pieces);
+    return (1 + own_blocks) * block + 2 * (scores + panel * values) +
+           CPU_TILE * (3 * keys + 2 * values + 3);
+}
+
+ct_status ct_attention_by_panels(ct_attention attention) {
+    attention_plan *p = &attention.plan;
+    bool is_backward = attention.is_backward;
+    int64_t cores = attention.device->info.compute_units, lanes = cpu_lanes(&attention);
+    int64_t heads = count_heads(p) / (is_backward ? p->sharing : 1);
+    int64_t panels = ct_divide_up(p->queries, 2 * lanes);
+    /* Pieces of the backward pass take seven products where a whole head takes five. */
+    p->pieces = is_backward ? count_pieces(heads, cores, ct_max(panels, p->keys / CPU_BLOCK), 70)
+                            : count_pieces(heads, cores, panels, 90);
+
+    ct_attention_kernel kernel = {
+        .groups = ct_min(cores, heads * p->pieces), 1, is_backward ? 5 : 2};
+    CT_TRY(get_cpu_kernel(&attention, is_backward ? "attention_backward" : "attention_forward",
+                          ct_cl_attention_cpu, &kernel.kernel));
+    ct_buffer *slabs;
+    int64_t slab = count_slab(&attention, 2 * lanes), vectors = slab / lanes;
+    CT_TRY(ct_buffer_allocate(attention.device, kernel.groups * slab * number_size(&attention),
+                              &slabs));
+    kernel.extra[kernel.extra_count++] = CT_ARGUMENT_BUFFER(slabs);
+    kernel.extra[kernel.extra_count++] = CT_ARGUMENT(vectors);
+    ct_status status = ct_attention_launch(&attention, &kernel);
+    ct_buffer_release(slabs);
+    return status;
+}
