@@ -9,6 +9,9 @@
     X(attention_backward) \
     X(cholesky)           \
     X(compress)           \
+    X(conv)               \
+    X(conv_transpose)     \
+    X(conv_weights)       \
     X(correlate)          \
     X(count_mask)         \
     X(eigh)               \

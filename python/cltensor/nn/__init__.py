@@ -1,6 +1,7 @@
 """The layers and losses of neural networks, as functions. They fuse, and have gradients."""
 
 from ._attention import scaled_dot_product_attention
+from ._convolution import conv1d, conv2d, conv3d, conv_transpose2d
 from ._dropout import dropout
 from ._functions import gelu, log_softmax, logsumexp, relu, sigmoid, silu, softmax
 from ._lookup import embedding
@@ -11,6 +12,10 @@ from ._pooling import avg_pool2d, max_pool2d
 __all__ = [
     "avg_pool2d",
     "batch_norm",
+    "conv1d",
+    "conv2d",
+    "conv3d",
+    "conv_transpose2d",
     "cross_entropy",
     "dropout",
     "embedding",

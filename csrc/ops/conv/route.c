@@ -1,0 +1,74 @@
+/* Which route a convolution takes, and the steps that routes share. */
+#include "ops/conv/route.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    MOST_GROUPS = 1 << 22,    /* kernels loop beyond it, as drivers count items in 32 bits */
+    MOST_PARTIALS = 16 << 20, /* sums of pieces, in all */
+};
+
+static const ct_conv_route *const routes[] = {&ct_conv_packed, &ct_conv_direct, &ct_conv_tiled};
+
+const ct_conv_route *ct_conv_preferred(const ct_conv *conv) {
+    const ct_conv_route *const *route = routes;
+    while (!(*route)->suits(conv))
+        route++;
+    return *route;
+}
+
+conv_divisor ct_conv_divisor(int64_t length) {
+    int shift = ct_log2_up(length);
+    uint64_t excess = ((uint64_t)1 << shift) - length;
+    return (conv_divisor){(int)length, length ? (excess << 32) / length + 1 : 0, shift};
+}
+
+int64_t ct_conv_pieces(const ct_conv *conv, int64_t tiles, int64_t wanted, int64_t shortest) {
+    int64_t affordable = MOST_PARTIALS / conv->geometry.piece_stride;
+    return ct_max(1, ct_min(ct_min(wanted / tiles, ct_conv_terms(conv) / shortest), affordable));
+}
+
+void ct_conv_divide(ct_conv *conv, int64_t tiles, int64_t unit) {
+    conv_geometry *g = &conv->geometry;
+    g->span = (int)ct_round_up(ct_divide_up(ct_conv_terms(conv), g->pieces), unit);
+    g->tasks = (int)(tiles * g->pieces);
+}
+
+ct_status ct_conv_kernel(const ct_conv *conv, ct_kernel **out, const char *name, const char *source,
+                         const char *format, ...) {
+    char defines[256];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(defines, sizeof defines, format, values);
+    va_end(values);
+    bool widens = conv->geometry.pieces > 1 && ct_dtype_size(conv->dtype) < 4;
+    return ct_kernel_get(conv->device, out, name, source,
+                         "#define FORMAT_%s\n#define FOR_WEIGHTS %d\n#define IN_PIECES %d\n%s",
+                         ct_dtype_name(conv->dtype), conv->for_weights, widens, defines);
+}
+
+ct_status ct_conv_run_kernel(const ct_conv *conv, const ct_conv_launch *launch) {
+    const conv_geometry *g = &conv->geometry;
+    ct_argument arguments[4 + CT_COUNT(launch->extra)] = {
+        CT_ARGUMENT(*g), CT_ARGUMENT_BUFFER(conv->x), CT_ARGUMENT_BUFFER(conv->dense),
+        CT_ARGUMENT_BUFFER(conv->out)};
+    memcpy(arguments + 4, launch->extra, sizeof launch->extra);
+
+    int64_t filters = (int64_t)g->groups * g->filters;
+    int64_t images =
+        (int64_t)g->batch * g->groups * g->channels * g->size[0] * g->size[1] * g->size[2];
+    int64_t groups = g->tasks ? ct_min(launch->groups, MOST_GROUPS) : launch->groups;
+    return ct_kernel_launch(conv->device, launch->kernel,
+                            &(ct_launch){
+                                .arguments = arguments,
+                                .argument_count = 4 + launch->extra_count,
+                                .global = {groups * launch->group_size},
+                                .local = {launch->group_size},
+                                .label = conv->label,
+                                .bytes = (images + filters * g->pixels + filters * g->depth) *
+                                         ct_dtype_size(conv->dtype),
+                                .operations = 2 * filters * g->pixels * g->depth,
+                            });
+}

@@ -1,0 +1,179 @@
+/* What the CPU's convolutions share. A group is one item, which works on *strips* of WIDTH
+ * neighbouring pixels, a vector each, and gathers their windows into panels that fit its cache. */
+#include "matmul/common.cl"
+#include "conv/common.cl"
+
+#define KERNEL kernel __attribute__((reqd_work_group_size(1, 1, 1)))
+
+/* Each group takes a run of tasks, as neighbouring ones read the same memory. */
+#define FOR_OWN_TASKS(index)                                                     \
+    for (uint index = get_group_id(0) * (ulong)g.tasks / get_num_groups(0),      \
+              last_ = (get_group_id(0) + 1) * (ulong)g.tasks / get_num_groups(0); \
+         index < last_; index++)
+
+#define WIDE(scalar) GLUE(scalar, WIDTH)
+typedef WIDE(NUMBER) numbers;
+typedef WIDE(int) ints;
+
+#if defined(FORMAT_float64)
+#define AS_MASK WIDE(convert_long)
+#else
+#define AS_MASK
+#endif
+
+/* Drivers may split vloadn and vstoren into scalars; a packed struct is one unaligned move. */
+typedef struct __attribute__((packed)) {
+    WIDE(ELEMENT) all;
+} unaligned;
+
+INLINE numbers load_numbers(global const element *from) {
+#if defined(FORMAT_float16)
+    return WIDE(vload_half)(0, (global const half *)from);
+#elif defined(FORMAT_bfloat16)
+    return WIDE(as_float)(WIDE(convert_uint)(((global const unaligned *)from)->all) << 16);
+#else
+    return ((global const unaligned *)from)->all;
+#endif
+}
+
+/* An array that strips read, of whose buffer they may touch the first `readable` elements. */
+typedef struct {
+    global const element *buffer;
+    long readable, origin;
+    int step; /* from a pixel to the next in its row */
+} source;
+
+/* Where a strip lies in one array. A *run* is the lanes that one vector load serves. They have the
+ * same base, which is where their lane 0 would be. */
+typedef struct {
+    ints offsets, bases;
+    int runs, run_bases[WIDTH], lowest_base, highest_base;
+} footprint;
+
+typedef struct {
+    ints exists, position[3]; /* in x, of each pixel's first tap */
+    footprint x, y;
+    int count; /* of the lanes that are pixels */
+} strip;
+
+INLINE ints lane_numbers(void) {
+    const int counted[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return WIDE(vload)(0, counted);
+}
+
+INLINE void find_runs(footprint *f, ints offsets, int step, int count) {
+    f->offsets = offsets;
+    f->bases = offsets - lane_numbers() * step;
+    const int *bases = (const int *)&f->bases;
+    int runs = 1, lowest = bases[0], highest = bases[0];
+    f->run_bases[0] = bases[0];
+    for (int lane = 1; lane < count; lane++)
+        if (bases[lane] != bases[lane - 1]) {
+            f->run_bases[runs++] = bases[lane];
+            lowest = min(lowest, bases[lane]);
+            highest = max(highest, bases[lane]);
+        }
+    f->runs = runs, f->lowest_base = lowest, f->highest_base = highest;
+}
+
+/* The strip of the pixels from `first` on that come before `end`, which may be none. */
+OUTLINE void place_strip(const conv_geometry *g, int first, int end, strip *s) {
+    ints rest = first + lane_numbers(), in_x = 0, in_y = 0;
+    s->count = clamp(end - first, 0, WIDTH);
+    s->exists = rest < end;
+    rest = s->exists ? rest : (ints)(end - 1);
+#pragma unroll
+    for (int axis = 2; axis >= 0; axis--) {
+        conv_divisor by = g->places[axis];
+        WIDE(ulong) wide = WIDE(convert_ulong)(WIDE(as_uint)(rest));
+        ints outer = WIDE(convert_int)(((wide * (ulong)by.multiplier >> 32) + wide) >> by.shift);
+        ints place = rest - outer * by.length;
+        s->position[axis] = g->start[axis] + place * g->stride[axis];
+        in_x += s->position[axis] * g->x.axes[axis];
+        in_y += place * g->y.axes[axis];
+        rest = outer;
+    }
+    find_runs(&s->x, in_x + rest * g->x.outer, g->stride[2] * g->x.axes[2], s->count);
+    find_runs(&s->y, in_y + rest * g->y.outer, g->y.axes[2], s->count);
+}
+
+/* The lanes whose tap at `spot` is not padding. */
+INLINE ints lanes_inside(const conv_geometry *g, const strip *s, int4 spot) {
+    return s->exists & (WIDE(as_uint)(s->position[0] + spot.s1) < (uint)g->size[0]) &
+           (WIDE(as_uint)(s->position[1] + spot.s2) < (uint)g->size[1]) &
+           (WIDE(as_uint)(s->position[2] + spot.s3) < (uint)g->size[2]);
+}
+
+/* Fill `count` vectors, `pitch` apart, from as many planes, `stride` apart from `offset` on. Lanes
+ * that are not `wanted` get zeros. */
+INLINE void gather(const source from, const footprint *f, ints wanted, long offset, long stride,
+                   int count, numbers *to, int pitch) {
+    offset += from.origin;
+    long reach = (count - 1) * stride;
+    bool has_room = offset + f->lowest_base + min(reach, 0L) >= 0 &&
+                    offset + f->highest_base + max(reach, 0L) + 2 * WIDTH <= from.readable;
+    if (!has_room || (from.step != 1 && from.step != 2)) {
+        for (int i = 0; i < count; i++)
+            to[i * pitch] = 0;
+        for (int lane = 0; lane < WIDTH; lane++) {
+            long first = offset + ((const int *)&f->offsets)[lane];
+            for (int i = 0; i < (((const int *)&wanted)[lane] ? count : 0); i++)
+                ((number *)&to[i * pitch])[lane] = widen(from.buffer[first + i * stride]);
+        }
+        return;
+    }
+    for (int run = 0; run < f->runs; run++) {
+        global const element *next = from.buffer + offset + f->run_bases[run];
+        ints own = wanted & (f->bases == f->run_bases[run]);
+#pragma unroll 1
+        for (int i = 0; i < count; i++, next += stride) {
+            numbers loaded = load_numbers(next);
+            if (from.step == 2)
+                loaded = (numbers)(loaded.even, load_numbers(next + WIDTH).even);
+            to[i * pitch] = AS_MASK(own) ? loaded : run ? to[i * pitch] : (numbers)0;
+        }
+    }
+}
+
+INLINE source source_of_x(const conv_geometry *g, global const element *x, long readable,
+                          int group) {
+    return (source){x, readable, origin(g->x, group), g->stride[2] * g->x.axes[2]};
+}
+
+INLINE source source_of_y(const conv_geometry *g, global const element *y, long readable,
+                          int group) {
+    return (source){y, readable, origin(g->y, group), g->y.axes[2]};
+}
+
+INLINE int4 tap_at(const conv_geometry *g, int index) {
+    return point_at(index, g->taps[0], g->taps[1], g->taps[2]);
+}
+
+/* Fill `rows` rows of a panel of STRIPS strips with the windows from depth `first` on. Here depth
+ * runs over channels first, and then taps, so that the same lanes are padding for long. */
+OUTLINE void gather_windows(const conv_geometry *g, const source x, const strip *strips, int first,
+                            int rows, numbers *panel) {
+    int tap = first / g->channels, channel = first % g->channels;
+    for (int row = 0, count; row < rows; row += count, tap++, channel = 0) {
+        int4 spot = spot_of_tap(*g, tap_at(g, tap));
+        count = min(g->channels - channel, rows - row);
+        for (int i = 0; i < STRIPS; i++)
+            gather(x, &strips[i].x, lanes_inside(g, &strips[i], spot),
+                   spot.s0 + channel * g->x.channel, g->x.channel, count,
+                   panel + row * STRIPS + i, STRIPS);
+    }
+}
+
+/* Store a strip of each of `count` planes of y, from `first` on. */
+OUTLINE void put_strips(OUT_PARAMETERS, const strip *s, int first, int stride, int count,
+                        const numbers *sums, int pitch) {
+    const int *offsets = (const int *)&s->y.offsets;
+    bool is_dense = s->count == WIDTH && offsets[WIDTH - 1] - offsets[0] == WIDTH - 1;
+    for (int i = 0; i < count; i++, first += stride, sums += pitch) {
+        if (is_dense && sizeof(result) == sizeof(number))
+            ((global unaligned *)(out + first + offsets[0]))->all = WIDE(GLUE(convert_, ELEMENT))(*sums);
+        else
+            for (int lane = 0; lane < s->count; lane++)
+                put(OUT_ARGUMENTS, first + offsets[lane], ((const number *)sums)[lane]);
+    }
+}
