@@ -39,6 +39,12 @@ _DESCRIPTIVE = """
     seterrcall show_config show_runtime typename datetime_data
 """.split()
 
+# Ours, but they only seed NumPy's.
+_DRAWN_BY_NUMPY = """
+    hypergeometric logseries multivariate_hypergeometric noncentral_chisquare noncentral_f
+    triangular vonmises wald zipf
+""".split()
+
 _INTRODUCTION = f"""\
 # Where each NumPy name runs
 
@@ -66,7 +72,7 @@ def _owners(path: str) -> tuple[Any, Any]:
 def _place(name: str, original: object, ours: object) -> str:
     if name in ("c_", "mgrid", "ogrid", "r_", "ndarray"):
         return DEVICE
-    if name in (*_names.ON_HOST, "load", "vectorize"):
+    if name in (*_names.ON_HOST, *_DRAWN_BY_NUMPY, "load", "vectorize"):
         return HOST
     is_function = callable(original) and not inspect.isclass(original)
     if not is_function or name in (*_DESCRIPTIVE, *_names.UNCHANGED):

@@ -151,6 +151,12 @@ ct_status ct_py_to_order(PyObject *object, bool may_keep, ct_order *order) {
     return CT_OK;
 }
 
+bool ct_py_is_any_order(PyObject *object) {
+    return object && PyUnicode_Check(object) &&
+           (PyUnicode_CompareWithASCIIString(object, "A") == 0 ||
+            PyUnicode_CompareWithASCIIString(object, "a") == 0);
+}
+
 ct_status ct_py_to_copy_mode(PyObject *object, ct_copy_mode *out) {
     bool copy = false;
     CT_TRY(ct_py_to_flag(object, &copy));

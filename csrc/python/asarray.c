@@ -104,6 +104,20 @@ static bool is_in_order(const ct_layout *layout, ct_order order) {
     return ct_layout_is_packed(&reversed);
 }
 
+ct_order ct_py_order_of(PyObject *object) {
+    const ct_layout *layout = ct_py_is_tensor(object) ? &ct_py_unwrap(object)->layout : NULL;
+    bool by_columns = layout ? is_in_order(layout, CT_ORDER_F) && !is_in_order(layout, CT_ORDER_C)
+                             : PyArray_Check(object) && PyArray_ISFORTRAN((PyArrayObject *)object);
+    return by_columns ? CT_ORDER_F : CT_ORDER_C;
+}
+
+static ct_status to_order_for(PyObject *object, PyObject *order, ct_order *out) {
+    if (!ct_py_is_any_order(order))
+        return ct_py_to_order(order, true, out);
+    *out = ct_py_order_of(object);
+    return CT_OK;
+}
+
 /* A scalar as a 0-d array, which is written in place and through its views. */
 static PyObject *from_scalar(PyObject *scalar) {
     ct_tensor out;
@@ -172,32 +186,47 @@ PyObject *ct_py_tensor_new(PyTypeObject *Py_UNUSED(type), PyObject *args, PyObje
 
 static PyObject *asarray(PyObject *self, PyObject *const *args, Py_ssize_t nargs,
                          PyObject *kwnames) {
-    static ct_py_signature signature = {
-        "asarray", 1,
-        .parameters = {"obj", "/", "dtype", "order", "*", "device", "copy", "requires_grad"}};
+    static ct_py_signature signature = {"asarray", 1,
+                                        .parameters = {"obj", "/", "dtype", "order", "*", "device",
+                                                       "copy", "like", "requires_grad"}};
     if (nargs == 1 && !kwnames && ct_py_is_tensor(args[0]))
         return ct_py_is_scalar(args[0]) ? from_scalar(args[0]) : Py_NewRef(args[0]);
-    PyObject *object, *dtype, *order, *device, *copy, *requires_grad;
+    PyObject *object, *dtype, *order, *device, *copy, *like, *requires_grad;
     CT_PY_TRY(ct_py_parse(&signature, self, args, nargs, kwnames, &object, &dtype, &order, &device,
-                          &copy, &requires_grad));
+                          &copy, &like, &requires_grad));
+    const ct_tensor *model;
+    if (like) {
+        CT_PY_TRY(ct_py_expect_tensor(like, &model));
+        device = device ? device : ((ct_py_tensor *)like)->device;
+    }
     request wanted;
     CT_PY_TRY(to_request(object, dtype, device, &wanted));
-    CT_PY_TRY(ct_py_to_order(order, true, &wanted.order));
     CT_PY_TRY(ct_py_to_copy_mode(copy, &wanted.copy));
+    /* Here "A" is no reason to copy. */
+    if (wanted.copy == CT_COPY_ALWAYS || !ct_py_is_any_order(order))
+        CT_PY_TRY(to_order_for(object, order, &wanted.order));
     return create(object, wanted, requires_grad);
 }
 
 static PyObject *astype(PyObject *self, PyObject *const *args, Py_ssize_t nargs,
                         PyObject *kwnames) {
     static ct_py_signature signature = {
-        "astype", 2, .parameters = {"x", "/", "dtype", "order", "*", "copy", "device"}};
-    PyObject *x, *dtype, *order, *copy, *device;
-    CT_PY_TRY(
-        ct_py_parse(&signature, self, args, nargs, kwnames, &x, &dtype, &order, &copy, &device));
+        "astype", 2,
+        .parameters = {"x", "/", "dtype", "order", "casting", "subok", "copy", "*", "device"}};
+    PyObject *x, *dtype, *order, *casting, *subok, *copy, *device;
+    CT_PY_TRY(ct_py_parse(&signature, self, args, nargs, kwnames, &x, &dtype, &order, &casting,
+                          &subok, &copy, &device));
+    if (casting) {
+        PyObject *checked = PyObject_CallMethod((PyObject *)ct_py.tensor_type, "_require_casting",
+                                                "OOO", x, dtype, casting);
+        if (!checked)
+            return NULL;
+        Py_DECREF(checked);
+    }
     request wanted;
     bool always = true;
     CT_PY_TRY(to_request(x, dtype, device, &wanted));
-    CT_PY_TRY(ct_py_to_order(order, true, &wanted.order));
+    CT_PY_TRY(to_order_for(x, order, &wanted.order));
     CT_PY_TRY(ct_py_to_flag(copy, &always));
     wanted.keeps_scalar = true;
     wanted.copy = always ? CT_COPY_ALWAYS : CT_COPY_IF_NEEDED;
@@ -209,7 +238,7 @@ static PyObject *copy(PyObject *self, PyObject *const *args, Py_ssize_t nargs, P
     PyObject *order;
     CT_PY_TRY(ct_py_parse(&signature, self, args, nargs, kwnames, &self, &order));
     request wanted = {CT_DTYPE_AUTO, NULL, CT_ORDER_C, CT_COPY_ALWAYS, .keeps_scalar = true};
-    CT_PY_TRY(ct_py_to_order(order, true, &wanted.order));
+    CT_PY_TRY(to_order_for(self, order, &wanted.order));
     return from_tensor(self, &wanted);
 }
 
@@ -227,17 +256,18 @@ static PyObject *to_device(PyObject *self, PyObject *const *args, Py_ssize_t nar
     return from_tensor(self, &wanted);
 }
 
-#define ASTYPE(first)                                                               \
-    CT_PY_FUNCTION(                                                                 \
-        "astype", astype,                                                           \
-        "astype(" first ", /, dtype, order='K', *, copy=True, device=None)\n--\n\n" \
+#define ASTYPE(first)                                                                         \
+    CT_PY_FUNCTION(                                                                           \
+        "astype", astype,                                                                     \
+        "astype(" first ", /, dtype, order='K', casting='unsafe', subok=True, copy=True, *, " \
+        "device=None)\n--\n\n"                                                                \
         "The elements cast to `dtype`. With copy=False, the tensor itself if it will do.")
 
 static PyMethodDef functions[] = {
     CT_PY_FUNCTION(
         "asarray", asarray,
         "asarray($module, obj, /, dtype=None, order=None, *, device=None, copy=None, "
-        "requires_grad=False)\n--\n\n"
+        "like=None, requires_grad=False)\n--\n\n"
         "A tensor from a tensor, a scalar, nested sequences, an ndarray or any buffer.\n\n"
         "Host data is always copied. A tensor that needs no change is returned as it is."),
     ASTYPE("$module, x"),

@@ -164,8 +164,17 @@ ct_status ct_py_to_layout(PyObject *shape, PyObject *strides, PyObject *offset, 
 /* The position of the string `object` in the NULL-terminated `choices`; 0 if absent. */
 ct_status ct_py_to_choice(PyObject *object, const char *what, const char *const *choices, int *out);
 
+/* An absent argument as None, to hand on to Python. */
+static inline PyObject *ct_py_or_none(PyObject *object) { return object ? object : Py_None; }
+
 /* Leaves `*order` alone if `object` is absent. Either case will do; "K" only if `may_keep`. */
 ct_status ct_py_to_order(PyObject *object, bool may_keep, ct_order *order);
+
+/* Whether `object` is NumPy's order "A", which stands for `ct_py_order_of` the operand. */
+bool ct_py_is_any_order(PyObject *object);
+
+/* Column-major for a tensor or ndarray that lies so and is not row-major too; else row-major. */
+ct_order ct_py_order_of(PyObject *object);
 
 /* True, False or None. */
 ct_status ct_py_to_copy_mode(PyObject *object, ct_copy_mode *out);

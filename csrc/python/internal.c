@@ -250,7 +250,19 @@ static PyObject *peek(PyObject *Py_UNUSED(module), PyObject *x) {
     return found ? PyFloat_FromDouble(element.float64[0]) : Py_NewRef(Py_None);
 }
 
+static PyObject *rebind(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *x, *source;
+    if (!PyArg_ParseTuple(args, "O!O!", ct_py.tensor_type, &x, ct_py.tensor_type, &source))
+        return NULL;
+    ct_tensor old = *ct_py_unwrap(x);
+    ct_tensor_alias(ct_py_unwrap(source), ct_py_unwrap(x));
+    ct_tensor_clear(&old);
+    Py_RETURN_NONE;
+}
+
 static PyMethodDef internal[] = {
+    {"rebind", rebind, METH_VARARGS,
+     "rebind($module, x, source, /)\n--\n\nMake `x` a view of `source`, which has its device."},
     {"peek", peek, METH_O,
      "peek($module, x, /)\n--\n\nThe first element as a float, or None if that would take a wait."},
     CT_PY_FUNCTION("empty", empty,

@@ -115,16 +115,24 @@ static PyObject *matrix_multiply_into(PyObject *a, PyObject *b) {
 
 static PyObject *matmul(PyObject *self, PyObject *const *args, Py_ssize_t nargs,
                         PyObject *kwnames) {
-    static ct_py_signature signature = {"matmul", 2, .parameters = {"x1", "x2", "/", "out"}};
-    PyObject *a, *b, *out;
-    CT_PY_TRY(ct_py_parse(&signature, self, args, nargs, kwnames, &a, &b, &out));
+    static ct_py_signature signature = {
+        "matmul", 2,
+        .parameters = {"x1", "x2", "/", "out", "*", "axes", "dtype", "casting", "order", "subok"}};
+    PyObject *a, *b, *out, *axes, *dtype, *casting, *order, *subok;
+    CT_PY_TRY(ct_py_parse(&signature, self, args, nargs, kwnames, &a, &b, &out, &axes, &dtype,
+                          &casting, &order, &subok));
     CT_PY_TRY(ct_py_to_target(out, &out));
+    if (axes || dtype || casting || order)
+        return PyObject_CallMethod((PyObject *)ct_py.tensor_type, "_matmul_with", "OOOOOOO", a, b,
+                                   ct_py_or_none(out), ct_py_or_none(axes), ct_py_or_none(dtype),
+                                   ct_py_or_none(casting), ct_py_or_none(order));
     return product(a, b, out);
 }
 
 static PyMethodDef functions[] = {
     CT_PY_FUNCTION("matmul", matmul,
-                   "matmul($module, x1, x2, /, out=None)\n--\n\n"
+                   "matmul($module, x1, x2, /, out=None, *, axes=None, dtype=None, "
+                   "casting='same_kind', order='K', subok=True)\n--\n\n"
                    "The matrix product `x1 @ x2`, with NumPy's rules for vectors and batches."),
     {0},
 };

@@ -5,7 +5,7 @@
 #include "tensor/tape.h"
 
 typedef struct {
-    PyObject *x, *axis, *dtype, *out, *keepdims, *ddof, *correction, *initial, *where;
+    PyObject *x, *axis, *dtype, *out, *keepdims, *ddof, *correction, *initial, *where, *mean;
 } arguments;
 
 static bool is_statistic(ct_reduction reduction) {
@@ -71,7 +71,8 @@ static ct_status reduce_tensor(ct_reduction reduction, const ct_tensor *tensor,
 
 #define TOTAL "x", "/", "axis", "dtype", "out", "keepdims", "initial", "where"
 #define MEAN "x", "/", "axis", "dtype", "out", "keepdims", "*", "where"
-#define SPREAD "x", "/", "axis", "dtype", "out", "ddof", "keepdims", "*", "where", "correction"
+#define SPREAD \
+    "x", "/", "axis", "dtype", "out", "ddof", "keepdims", "*", "where", "mean", "correction"
 #define EXTREME "x", "/", "axis", "out", "keepdims", "initial", "where"
 #define TRUTH "x", "/", "axis", "out", "keepdims", "*", "where"
 #define POSITION "x", "/", "axis", "out", "*", "keepdims"
@@ -104,7 +105,8 @@ static ct_status parse(ct_reduction reduction, PyObject *self, PyObject *const *
     case CT_REDUCE_VAR:
     case CT_REDUCE_STD:
         return ct_py_parse(signature, self, args, nargs, kwnames, &out->x, &out->axis, &out->dtype,
-                           &out->out, &out->ddof, &out->keepdims, &out->where, &out->correction);
+                           &out->out, &out->ddof, &out->keepdims, &out->where, &out->mean,
+                           &out->correction);
     case CT_REDUCE_MIN:
     case CT_REDUCE_MAX:
         return ct_py_parse(signature, self, args, nargs, kwnames, &out->x, &out->axis, &out->out,
@@ -115,9 +117,7 @@ static ct_status parse(ct_reduction reduction, PyObject *self, PyObject *const *
     }
 }
 
-static PyObject *or_none(PyObject *object) { return object ? object : Py_None; }
-
-/* With `initial` or `where`, or for a product's gradient. Steals `x`, which may be NULL. */
+/* With `initial`, `where` or `mean`, or for a product's gradient. Steals `x`, which may be NULL. */
 static PyObject *reduce_in_python(ct_reduction reduction, PyObject *x, const arguments *given) {
     double correction;
     if (!x || ct_py_return_code(to_correction(given, &correction)) < 0) {
@@ -125,10 +125,10 @@ static PyObject *reduce_in_python(ct_reduction reduction, PyObject *x, const arg
         return NULL;
     }
     PyObject *result = PyObject_CallMethod(
-        x, "_reduce_masked", "sOOOOdOO", signatures[reduction].name, or_none(given->axis),
-        or_none(choose_dtype(reduction, ct_py_unwrap(x), given)), or_none(given->out),
-        given->keepdims ? given->keepdims : Py_False, correction, or_none(given->initial),
-        given->where ? given->where : Py_True);
+        x, "_reduce_masked", "sOOOOdOOO", signatures[reduction].name, ct_py_or_none(given->axis),
+        ct_py_or_none(choose_dtype(reduction, ct_py_unwrap(x), given)), ct_py_or_none(given->out),
+        given->keepdims ? given->keepdims : Py_False, correction, ct_py_or_none(given->initial),
+        given->where ? given->where : Py_True, ct_py_or_none(given->mean));
     Py_DECREF(x);
     return result;
 }
@@ -140,7 +140,7 @@ static PyObject *reduce(ct_reduction reduction, PyObject *self, PyObject *const 
     CT_PY_TRY(parse(reduction, self, args, nargs, kwnames, &given));
     CT_PY_TRY(ct_py_to_target(given.out, &given.out));
     CT_PY_TRY(ct_py_to_tensor(given.x, CT_DTYPE_AUTO, NULL, &tensor));
-    if (given.initial || (given.where && given.where != Py_True) ||
+    if (given.initial || given.mean || (given.where && given.where != Py_True) ||
         (reduction == CT_REDUCE_PROD && ct_tape_tracks(&tensor)))
         return reduce_in_python(reduction, ct_py_wrap(CT_OK, &tensor), &given);
     ct_status status = reduce_tensor(reduction, &tensor, &given, &result);
@@ -196,7 +196,8 @@ static PyObject *argmax(PyObject *self, PyObject *const *args, Py_ssize_t nargs,
 
 #define TOTAL_TEXT "dtype=None, out=None, keepdims=False, initial=None, where=True"
 #define MEAN_TEXT "dtype=None, out=None, keepdims=False, *, where=True"
-#define SPREAD_TEXT "dtype=None, out=None, ddof=0, keepdims=False, *, where=True, correction=None"
+#define SPREAD_TEXT \
+    "dtype=None, out=None, ddof=0, keepdims=False, *, where=True, mean=None, correction=None"
 #define EXTREME_TEXT "out=None, keepdims=False, initial=None, where=True"
 #define TRUTH_TEXT "out=None, keepdims=False, *, where=True"
 #define POSITION_TEXT "out=None, *, keepdims=False"

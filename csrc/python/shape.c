@@ -31,7 +31,10 @@ static PyObject *reshape_to(PyObject *x, PyObject *lengths, PyObject *order, PyO
     ct_copy_mode mode;
     ct_tensor tensor, out;
     CT_PY_TRY(ct_py_to_integers(lengths, shape.shape, &shape.ndim));
-    CT_PY_TRY(ct_py_to_order(order, false, &walk));
+    if (ct_py_is_any_order(order))
+        walk = ct_py_order_of(x);
+    else
+        CT_PY_TRY(ct_py_to_order(order, false, &walk));
     CT_PY_TRY(ct_py_to_copy_mode(copy, &mode));
     CT_PY_TRY(ct_py_to_tensor(x, CT_DTYPE_AUTO, NULL, &tensor));
     ct_status status = walk == CT_ORDER_C ? ct_tensor_reshape(&tensor, &shape, mode, &out)
@@ -86,9 +89,10 @@ static PyObject *permute_dims(PyObject *self, PyObject *const *args, Py_ssize_t 
 
 static PyObject *broadcast_to(PyObject *self, PyObject *const *args, Py_ssize_t nargs,
                               PyObject *kwnames) {
-    static ct_py_signature signature = {"broadcast_to", 2, .parameters = {"x", "/", "shape"}};
-    PyObject *x, *lengths;
-    CT_PY_TRY(ct_py_parse(&signature, self, args, nargs, kwnames, &x, &lengths));
+    static ct_py_signature signature = {"broadcast_to", 2,
+                                        .parameters = {"x", "/", "shape", "subok"}};
+    PyObject *x, *lengths, *subok;
+    CT_PY_TRY(ct_py_parse(&signature, self, args, nargs, kwnames, &x, &lengths, &subok));
     ct_layout shape;
     ct_tensor tensor, out;
     CT_PY_TRY(ct_py_to_integers(lengths, shape.shape, &shape.ndim));
@@ -143,7 +147,7 @@ static PyMethodDef functions[] = {
                    "permute_dims($module, x, /, axes=None)\n--\n\n"
                    "A view with the axes in this order, by default reversed."),
     CT_PY_FUNCTION("broadcast_to", broadcast_to,
-                   "broadcast_to($module, x, /, shape)\n--\n\n"
+                   "broadcast_to($module, x, /, shape, subok=False)\n--\n\n"
                    "A read-only view that repeats `x` to fill `shape`."),
     {0},
 };

@@ -6,6 +6,8 @@
 #include "tensor/promotion.h"
 #include "tensor/summary.h"
 
+#define OPTIONS "dtype", "where", "casting", "order", "subok"
+
 typedef struct {
     PyObject ob_base;
     vectorcallfunc call;
@@ -106,14 +108,18 @@ static PyObject *call(PyObject *callable, PyObject *const *args, size_t nargsf, 
     if (nargs == info->arity && !kwnames)
         return ct_py_apply(self->op, args, NULL);
 
-    PyObject *values[6], *target; /* the operands, `out`, `dtype` and `where` */
+    PyObject *values[9], *target; /* the operands, `out` and the OPTIONS */
     CT_PY_TRY(ct_py_parse(&self->signature, NULL, args, nargs, kwnames, &values[0], &values[1],
-                          &values[2], &values[3], &values[4], &values[5]));
+                          &values[2], &values[3], &values[4], &values[5], &values[6], &values[7],
+                          &values[8]));
+    PyObject **options = values + info->arity + 1;
+    PyObject *dtype = options[0], *mask = options[1], *casting = options[2], *order = options[3];
     CT_PY_TRY(ct_py_to_target(values[info->arity], &target));
-    PyObject *dtype = values[info->arity + 1], *mask = values[info->arity + 2];
-    if (mask && mask != Py_True)
-        return PyObject_CallMethod(callable, "_call_where", "OOON", mask, target ? target : Py_None,
-                                   dtype ? dtype : Py_None, ct_py_tuple(values, info->arity));
+    if ((mask && mask != Py_True) || casting || order)
+        return PyObject_CallMethod(callable, "_call_with", "NOOOOO",
+                                   ct_py_tuple(values, info->arity), ct_py_or_none(target),
+                                   ct_py_or_none(dtype), mask ? mask : Py_True,
+                                   ct_py_or_none(casting), ct_py_or_none(order));
     if (!dtype)
         return ct_py_apply(self->op, values, target);
     ct_py_operands operands;
@@ -187,9 +193,9 @@ static bool is_public(ct_op op) {
 
 static int add_ufunc(PyObject *module, PyTypeObject *type, ct_op op) {
     static const ct_py_signature by_arity[] = {
-        [1] = {.required = 1, .parameters = {"x", "/", "out", "*", "dtype", "where"}},
-        [2] = {.required = 2, .parameters = {"x1", "x2", "/", "out", "*", "dtype", "where"}},
-        [3] = {.required = 3, .parameters = {"x1", "x2", "x3", "/", "out", "*", "dtype", "where"}},
+        [1] = {.required = 1, .parameters = {"x", "/", "out", "*", OPTIONS}},
+        [2] = {.required = 2, .parameters = {"x1", "x2", "/", "out", "*", OPTIONS}},
+        [3] = {.required = 3, .parameters = {"x1", "x2", "x3", "/", "out", "*", OPTIONS}},
     };
     ufunc_object *self = PyObject_New(ufunc_object, type);
     if (!self)

@@ -37,6 +37,7 @@ from ._functions.selection import *
 from ._functions.sets import *
 from ._functions.shapes import *
 from ._functions.sorting import *
+from ._functions.stacked_products import *
 from ._functions.statistics import *
 from ._functions.triangles import *
 from ._functions.windows import *

@@ -10,9 +10,11 @@ from typing import Any, ClassVar, Final, Literal, Self, SupportsIndex, final
 
 from ._array.download import Download
 from ._array.flags import Flags
+from ._array.raw_bytes import Ctypes
 from ._base.typing import (
     ArrayLike,
     Axes,
+    Casting,
     DeviceLike,
     DType,
     DTypeLike,
@@ -218,14 +220,16 @@ class Tensor:
         self,
         /,
         dtype: DTypeLike,
-        order: Literal["K", "C", "F"] = "K",
-        *,
+        order: Literal["K", "A", "C", "F"] = "K",
+        casting: Casting | Literal["same_value"] = "unsafe",
+        subok: bool = True,
         copy: bool = True,
+        *,
         device: DeviceLike = None,
     ) -> Tensor: ...
-    def copy(self, /, order: Literal["K", "C", "F"] = "C") -> Tensor: ...
+    def copy(self, /, order: Literal["K", "A", "C", "F"] = "C") -> Tensor: ...
     def reshape(
-        self, /, *shape: ShapeLike, order: Literal["C", "F"] = "C", copy: bool | None = None
+        self, /, *shape: ShapeLike, order: Literal["C", "F", "A"] = "C", copy: bool | None = None
     ) -> Tensor: ...
     def view(self, /, dtype: DTypeLike | None = None) -> Tensor: ...
     def to_device(self, device: DeviceLike, /, *, stream: None = None) -> Tensor: ...
@@ -319,6 +323,7 @@ class Tensor:
         keepdims: bool = False,
         *,
         where: ArrayLike = True,
+        mean: ArrayLike | None = None,
         correction: float | None = None,
     ) -> Tensor: ...
     def sum(
@@ -341,6 +346,7 @@ class Tensor:
         keepdims: bool = False,
         *,
         where: ArrayLike = True,
+        mean: ArrayLike | None = None,
         correction: float | None = None,
     ) -> Tensor: ...
     def __array__(
@@ -419,6 +425,17 @@ class Tensor:
     def imag(self) -> Tensor: ...
     @imag.setter
     def imag(self, value: ArrayLike) -> None: ...
+    @property
+    def data(self) -> memoryview: ...
+    @property
+    def ctypes(self) -> Ctypes: ...
+    def byteswap(self, inplace: bool = False) -> Tensor: ...
+    def getfield(self, dtype: DTypeLike, offset: SupportsIndex = 0) -> Tensor: ...
+    def setfield(self, val: ArrayLike, /, dtype: DTypeLike, offset: SupportsIndex = 0) -> None: ...
+    def resize(self, /, *new_shape: Any, refcheck: bool = True) -> None: ...
+    def is_integer(self, /) -> bool: ...
+    def dump(self, file: Any) -> None: ...
+    def dumps(self) -> bytes: ...
     def cl_buffer(self) -> tuple[int, int]: ...
     def clip(
         self,
@@ -429,6 +446,7 @@ class Tensor:
         *,
         a_min: ArrayLike | None = None,
         a_max: ArrayLike | None = None,
+        **options: Any,
     ) -> Tensor: ...
     def fill(self, value: ArrayLike, /) -> None: ...
     def mapped(self) -> AbstractContextManager[HostArray]: ...
@@ -486,7 +504,7 @@ class Tensor:
     def put(
         x, /, ind: ArrayLike, v: ArrayLike, mode: Literal["raise", "wrap", "clip"] = "raise"
     ) -> None: ...
-    def tobytes(self, order: Literal["C", "F"] = "C") -> bytes: ...
+    def tobytes(self, order: Literal["C", "F", "A"] = "C") -> bytes: ...
     def __trunc__(x, /) -> int: ...
     @property
     def flat(self) -> Flat: ...
@@ -521,9 +539,9 @@ class Tensor:
         self, /, offset: SupportsIndex = 0, axis1: SupportsIndex = 0, axis2: SupportsIndex = 1
     ) -> Tensor: ...
     def dot(self, b: ArrayLike, /, out: Tensor | None = None) -> Tensor: ...
-    def flatten(self, /, order: Literal["C", "F"] = "C") -> Tensor: ...
+    def flatten(self, /, order: Literal["K", "A", "C", "F"] = "C") -> Tensor: ...
     def nonzero(self, /) -> tuple[Tensor, ...]: ...
-    def ravel(self, /, order: Literal["C", "F"] = "C") -> Tensor: ...
+    def ravel(self, /, order: Literal["K", "A", "C", "F"] = "C") -> Tensor: ...
     def repeat(self, /, repeats: ArrayLike, axis: SupportsIndex | None = None) -> Tensor: ...
     def round(self, /, decimals: SupportsIndex = 0, out: Tensor | None = None) -> Tensor: ...
     def searchsorted(
@@ -571,6 +589,9 @@ class ufunc:
         out: Tensor | tuple[Tensor] | None = None,
         dtype: DTypeLike | None = None,
         where: ArrayLike = True,
+        casting: Casting = "same_kind",
+        order: Literal["K", "A", "C", "F"] = "K",
+        subok: bool = True,
     ) -> Tensor: ...
 
     # Written in Python, and attached with `_methods.method`.
@@ -592,7 +613,7 @@ class ufunc:
         out: Tensor | None = None,
     ) -> Tensor: ...
     def at(function, a: Tensor, indices: object, b: ArrayLike | None = None, /) -> None: ...
-    def outer(function, a: ArrayLike, b: ArrayLike, /, *, out: Tensor | None = None) -> Tensor: ...
+    def outer(function, a: ArrayLike, b: ArrayLike, /, **options: Any) -> Tensor: ...
     def reduce(
         function,
         /,
@@ -623,27 +644,46 @@ def asarray(
     obj: object,
     /,
     dtype: DTypeLike | None = None,
-    order: Literal["K", "C", "F"] | None = None,
+    order: Literal["K", "A", "C", "F"] | None = None,
     *,
     device: DeviceLike = None,
     copy: bool | None = None,
+    like: Tensor | None = None,
     requires_grad: bool = False,
 ) -> Tensor: ...
 def astype(
     x: ArrayLike,
     /,
     dtype: DTypeLike,
-    order: Literal["K", "C", "F"] = "K",
-    *,
+    order: Literal["K", "A", "C", "F"] = "K",
+    casting: Casting | Literal["same_value"] = "unsafe",
+    subok: bool = True,
     copy: bool = True,
+    *,
     device: DeviceLike = None,
 ) -> Tensor: ...
 def reshape(
-    x: ArrayLike, /, shape: ShapeLike, order: Literal["C", "F"] = "C", *, copy: bool | None = None
+    x: ArrayLike,
+    /,
+    shape: ShapeLike,
+    order: Literal["C", "F", "A"] = "C",
+    *,
+    copy: bool | None = None,
 ) -> Tensor: ...
 def permute_dims(x: ArrayLike, /, axes: Sequence[SupportsIndex] | None = None) -> Tensor: ...
-def broadcast_to(x: ArrayLike, /, shape: ShapeLike) -> Tensor: ...
-def matmul(x1: ArrayLike, x2: ArrayLike, /, out: Tensor | None = None) -> Tensor: ...
+def broadcast_to(x: ArrayLike, /, shape: ShapeLike, subok: bool = False) -> Tensor: ...
+def matmul(
+    x1: ArrayLike,
+    x2: ArrayLike,
+    /,
+    out: Tensor | None = None,
+    *,
+    axes: Sequence[ShapeLike] | None = None,
+    dtype: DTypeLike | None = None,
+    casting: Casting = "same_kind",
+    order: Literal["K", "A", "C", "F"] = "K",
+    subok: bool = True,
+) -> Tensor: ...
 def all(
     x: ArrayLike,
     /,
@@ -726,6 +766,7 @@ def std(
     keepdims: bool = False,
     *,
     where: ArrayLike = True,
+    mean: ArrayLike | None = None,
     correction: float | None = None,
 ) -> Tensor: ...
 def sum(
@@ -748,6 +789,7 @@ def var(
     keepdims: bool = False,
     *,
     where: ArrayLike = True,
+    mean: ArrayLike | None = None,
     correction: float | None = None,
 ) -> Tensor: ...
 
@@ -877,6 +919,7 @@ def attach_rule(
     saves_results: bool = False,
     /,
 ) -> tuple[Tensor, ...]: ...
+def rebind(x: Tensor, source: Tensor, /) -> None: ...
 def peek(x: Tensor, /) -> float | None: ...
 def freeze(x: Tensor, /) -> Tensor: ...
 def swap_histories(a: Tensor, b: Tensor, /) -> None: ...

@@ -48,7 +48,7 @@ _HOMES = {
     "_operands": "_base.operands",
     "_optim": "optim._optimizers",
     "_printing": "_array.printing",
-    "_products": "_functions.products",
+    "_products": "_functions.products _functions.stacked_products",
     "_profile": "_tools.profile",
     "_quantiles": "_functions.quantiles",
     "_random": "random._generator",

@@ -1,5 +1,7 @@
 """`pickle` and `copy`. A pickle holds values and no handles, so it loads on any machine."""
 
+import contextlib
+import pickle
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -42,6 +44,17 @@ def __reduce__(self: Tensor) -> tuple[Callable[..., Any], tuple[Any, ...]]:
         "requires_grad": self.requires_grad,
     }
     return restore, (_VERSION, state)
+
+
+def dumps(self: Tensor) -> bytes:
+    """The tensor's pickle."""
+    return pickle.dumps(self)
+
+
+def dump(self: Tensor, file: Any) -> None:
+    """Write the tensor's pickle to a path or an open file."""
+    with contextlib.nullcontext(file) if hasattr(file, "write") else open(file, "wb") as stream:
+        pickle.dump(self, stream)
 
 
 def __copy__(self: Tensor) -> Tensor:

@@ -373,7 +373,7 @@ def test_no_name_of_numpys_is_missing():
     def names(owner):
         return {name for name in dir(owner) if not name.startswith("_")}
 
-    assert names(np.random.Generator) - names(ct.random.Generator) == {"bit_generator"}
+    assert names(np.random.Generator) <= names(ct.random.Generator)
     assert names(np.random.RandomState) - names(RandomState) == set()
     assert names(np.random.RandomState) - names(ct.random) == {"tomaxint"}
     for name in names(ct.random.Generator):

@@ -312,7 +312,7 @@ def test_as_strided_views_any_part_of_the_storage():
         xp.histogram(x * np.nan, "fd") | ValueError | not finite
         xp.ldexp(x, x) | TypeError | integer
         xp.gcd(x, 2) | TypeError | float32
-        xp.fabs(x, dtype="int8") | TypeError | same_kind
+        xp.fmax(x, 0, dtype="int8") | TypeError | same_kind
         xp.fabs([1], dtype="int8") | TypeError | cannot give
         xp.packbits(x) | TypeError | float32
         xp.unpackbits([1]) | TypeError | uint8

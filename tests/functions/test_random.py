@@ -265,3 +265,15 @@ def test_the_older_functions_draw_from_one_seeded_generator():
         (old.permutation(twin[3, 1]), new.permutation(7)),
     ]:
         assert_equal(drawn, expected.numpy())
+
+
+def test_the_bit_generator_saves_restores_and_shares_a_place():
+    rng = ct.random.default_rng(3)
+    state, expected = rng.bit_generator.state, [rng.random(3).tolist() for _ in range(2)]
+    rng.bit_generator.state = state
+    twin = ct.random.default_rng(rng.bit_generator)
+    assert [twin.random(3).tolist(), rng.random(3).tolist()] == expected
+    raw = [bits.random_raw(2) for bits in (rng.bit_generator, *rng.bit_generator.spawn(2))]
+    assert raw[0].dtype == ct.uint64 and len(ct.unique(raw)) == 6
+    with pytest.raises(ValueError, match="Philox4x32"):
+        rng.bit_generator.state = np.random.PCG64().state

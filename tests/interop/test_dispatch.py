@@ -34,7 +34,9 @@ pytestmark = [pytest.mark.quick, pytest.mark.filterwarnings("error::cltensor.Hos
         "np.ones(3, 'int8', like=x)",
         "np.linalg.norm(x)",
         "np.block([[x, x], [x, x]])",
-        "np.frexp(x)[1]",
+        "np.frexp(x, casting='no')[1]",
+        "np.var(x, mean=x[:1])",
+        "np.ravel(x, 'K')",
         "np.pad(x, 1, 'mean')",
         "np.lib.stride_tricks.sliding_window_view(x[0], 2)",
     ],
@@ -53,11 +55,10 @@ def test_stays_on_the_device(code):
     [
         ("np.sort_complex(x)", "numpy.sort_complex"),
         ("np.spacing(x)", "spacing"),
-        ("np.var(x, mean=x[:1])", "numpy.var"),
+        ("np.linalg.qr(x, 'raw')[1]", "numpy.linalg.qr"),
         ("np.polyadd(x[0], x[1])", "numpy.polyadd"),
-        ("np.frexp(x, casting='no')[1]", "frexp"),
+        ("np.frexp(x, signature='f->fi')[1]", "frexp"),
         ("np.histogram(x, 'stone')[0]", "numpy.histogram"),
-        ("np.ravel(x, 'K')", "numpy.ravel"),
         ("np.array_equal(x, None)", "numpy.array_equal"),
         ("[np.copyto(y := np.empty((3, 4)), x), y][1]", "numpy.copyto"),
     ],
@@ -85,8 +86,6 @@ def test_out_is_written_wherever_it_is():
     with pytest.warns(ct.HostFallbackWarning):
         assert np.spacing(x, out=target) is target
     assert_equal(target, np.spacing(host))
-    with pytest.warns(ct.HostFallbackWarning):
-        assert np.var(x, None, None, None, mean=0).shape == ()
 
 
 def test_a_write_to_a_snapshot_is_never_lost_in_silence():
@@ -166,8 +165,8 @@ def test_only_views_share_memory(function):
 @pytest.mark.parametrize(
     "code",
     [
-        "np.var(x, 0, None, out, mean=x[:1]) is out, out",
-        "np.std(x, 0, out=out, mean=x[:1]) is out, out",
+        "np.var(x, 0, np.longdouble, out) is out, out",
+        "np.std(x, 0, np.longdouble, out=out) is out, out",
     ],
 )
 def test_the_host_may_write_to_what_the_call_allows(code):

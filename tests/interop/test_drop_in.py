@@ -156,7 +156,7 @@ def test_as_numpy_with_no_warning(code):
         f = io.StringIO(); np.savetxt(f, x); f.getvalue()
         np.bmat(x).tolist(), np.array2string(x), np.array(x, dtype=str), np.asarray(x, object)
         out = np.zeros_like(x); np.spacing(x, out=out) is out, np.spacing(x, x) is x, out, x
-        out = np.zeros((2, 3), "int8"); np.add(x, 0.5, out=out, casting="unsafe") is out, out
+        out = np.zeros((2, 3), "int8"); np.spacing(x, out=out, casting="unsafe") is out, out
         np.spacing.at(x, (0, [1, 2])); x
         np.copyto(x[:, ::2], np.array(["7", "8"]), casting="unsafe"); x
         view = np.require(x.T, requirements="A"); view[0] = 9; view, x
@@ -317,3 +317,16 @@ def test_a_saved_state_holds_both_sources():
             expected = draws(source)
             source.set_state(pickle.loads(pickle.dumps(state)))
             assert draws(source) == expected != draws(source)
+
+
+def test_a_jump_of_the_bit_generator_moves_the_devices_draws_too():
+    def first_draws():
+        bits = [cnp.random.default_rng(1).bit_generator for _ in range(4)]
+        moved = bits[0], bits[1].jumped(), bits[2].jumped(2), bits[3].advance(5)
+        return [cnp.random.Generator(each).random(1).item() for each in moved]
+
+    assert first_draws() == first_draws() and len(set(first_draws())) == 4
+
+
+def test_r_gives_numpys_matrices():
+    assert type(cnp.r_["c", [1, 2], 3]) is np.matrix

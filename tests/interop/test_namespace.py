@@ -121,7 +121,7 @@ REFUSED = lines(r"""
     xp.copyto(x, 1j) | TypeError | same_kind
     xp.add(x, x, out=x, where=x) | TypeError | bools
     xp.geomspace(-1, 1) | ValueError | no ratio
-    xp.r_["r", x] | ValueError | directive
+    xp.r_["row", x] | ValueError | directive
     xp.mgrid[3, 4] | TypeError | slices
     xp.errstate(divide="raise") | ValueError | 'ignore'
     xp.polynomial | AttributeError | numpy.polynomial
@@ -143,7 +143,6 @@ REFUSED = lines(r"""
     xp.histogram(x, "stone") | ValueError | 'stone'
     xp.histogram(x * np.nan) | ValueError | not finite
     xp.average(x, weights=[1, 2, 3]) | TypeError | need an axis
-    xp.var(x, mean=0) | TypeError | mean
     xp.tensordot(x, x, 1) | ValueError | do not match
     xp.vecdot(x, x[:, :1]) | ValueError | differ along
     xp.cross(x, x) | ValueError | 3 elements

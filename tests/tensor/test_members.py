@@ -1,6 +1,8 @@
 """The members that ports from NumPy and CuPy expect: `shape =`, `flags`, `base`, `get` and more."""
 
+import ctypes
 import gc
+import pickle
 from collections.abc import Hashable
 from types import SimpleNamespace
 
@@ -8,7 +10,7 @@ import numpy as np
 import pytest
 
 import cltensor as ct
-from support import assert_equal, pair, sample
+from support import LAYOUTS, assert_equal, pair, sample
 
 pytestmark = pytest.mark.quick
 
@@ -140,3 +142,82 @@ def test_cupys_names():
         x.get(out=np.empty((2, 3, 4), "float32"))
     with pytest.raises(ValueError, match="stream"):
         x.get(stream=1)
+
+
+# ---- Bytes, pointers and sizes
+
+
+def test_no_member_of_an_ndarray_is_missing():
+    removed = {"itemset", "newbyteorder", "ptp", "tostring"}  # stubs, in older releases of NumPy
+    assert {name for name in dir(np.ndarray) if name[0] != "_"} - removed <= set(dir(ct.Tensor))
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int16", "uint32", "complex64"])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_byteswap_and_data(dtype, layout):
+    array, x = pair(sample((3, 4), dtype), layout)
+    assert x.data.readonly and x.data.tobytes() == array.tobytes()
+    assert x.byteswap().tobytes() == array.byteswap().tobytes()
+    assert_equal(x, array)
+    if layout != "broadcast":
+        assert x.byteswap(True) is x and x.tobytes() == array.byteswap(True).tobytes()
+
+
+def test_fields_are_views_of_some_bytes():
+    array, x = pair(sample((3, 4), "int32"), "reversed")
+    for each in array, x:
+        each.setfield(7, "uint8", 1)
+    assert_equal(x, array)
+    assert_equal(x.getfield("int16", 2), array.getfield("int16", 2))
+    with pytest.raises(ValueError, match="not within int32"):
+        x.getfield("int16", 3)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("shape", [(), (0,), (2, 2), (6, 2), (4, 5)])
+def test_resize_in_place(order, shape):
+    array = sample((3, 4)).copy(order)
+    x = ct.asarray(array)
+    earlier, expected = x + 1, array + 1
+    array.resize(shape, refcheck=False)
+    assert x.resize(shape) is None
+    assert_equal(x, array)
+    assert_equal(earlier, expected)
+
+
+def test_resize_leaves_no_view_behind_unless_told_to():
+    x = ct.arange(6)
+    view = x[:4]
+    for refused in x, view, x[::2], x.sum():
+        with pytest.raises(ValueError, match="resize"):
+            refused.resize(2, 4)
+    view.resize(2, 2)
+    view[1] = 9
+    x.resize(7, refcheck=False)
+    assert (x.tolist(), view.tolist()) == ([0, 1, 9, 9, 4, 5, 0], [[0, 1], [9, 9]])
+
+
+def test_a_foreign_function_reads_and_writes_through_ctypes():
+    source, target = ct.arange(6, dtype="int32").reshape(2, 3).T, ct.zeros(8, "int32")
+    ctypes.memmove(target[1:].ctypes, source.ctypes.data_as(ctypes.c_void_p), source.nbytes)
+    assert target.tolist() == [0, 0, 1, 2, 3, 4, 5, 0]
+    assert (list(source.ctypes.shape), list(source.ctypes.strides)) == ([3, 2], [4, 12])
+
+    pointer = target.ctypes.data_as(ctypes.POINTER(ctypes.c_int32))
+    pointer[0] = 9
+    with pytest.raises(RuntimeError, match="mapped"):
+        target + 1
+    del pointer
+    assert target[0] == 9
+    with pytest.raises(BufferError, match="no lasting address"):
+        _ = target.ctypes.data
+    with pytest.raises(ValueError, match="contiguous"):
+        target[::2].ctypes.data_as(ctypes.c_void_p)
+
+
+def test_dump_and_is_integer(tmp_path):
+    x = ct.asarray([1.5, 2.5])
+    x.dump(tmp_path / "x")
+    for data in x.dumps(), (tmp_path / "x").read_bytes():
+        assert_equal(pickle.loads(data), x)
+    assert [y.is_integer() for y in (x.sum(), x[0], x[0] / 0, x.argmax())] == [1, 0, 0, 1]

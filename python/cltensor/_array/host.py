@@ -39,9 +39,9 @@ def mapped(self: Tensor) -> Iterator[HostArray]:
             self[...] = array
 
 
-def tobytes(self: Tensor, order: Literal["C", "F"] = "C") -> bytes:
+def tobytes(self: Tensor, order: Literal["C", "F", "A"] = "C") -> bytes:
     """The bytes of the elements, in row-major or column-major order."""
-    return self.ravel(order).numpy().tobytes()
+    return self.ravel(memory_order("tobytes", order, "CFA")).numpy().tobytes()
 
 
 def tofile(self: Tensor, fid: Any, /, sep: str = "", format: str = "%s") -> None:

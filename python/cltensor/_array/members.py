@@ -1,6 +1,5 @@
 """The everyday members of Tensor that are a line or two of its others."""
 
-import inspect
 from typing import Any, SupportsIndex
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from .. import _core
 from .._base.operands import WEAK_TYPES, as_target, beside, is_several, promoted, real_dtype
 from .._base.typing import ArrayLike
-from .._core import Tensor, ufunc
+from .._core import Tensor
 
 __all__ = ["clip"]
 
@@ -50,6 +49,36 @@ def fill(self: Tensor, value: ArrayLike, /) -> None:
     self[...] = value
 
 
+def resize(self: Tensor, /, *new_shape: Any, refcheck: bool = True) -> None:
+    """Change the shape in place, keeping the elements in their order in memory. New ones are 0.
+
+    A change of size is refused for a view, and with `refcheck` for a tensor that has views.
+    """
+    lengths = new_shape[0] if len(new_shape) == 1 else new_shape
+    if not new_shape or lengths is None:
+        return
+    order: Any = "F" if self.flags.fnc else "C"
+    resized = _core.full(lengths, False, self.dtype, self.device, order)
+    if not self.flags.forc or self._is_scalar:
+        raise ValueError("resize: only a contiguous tensor can be resized in place")
+    if resized.size == self.size:
+        _core.rebind(self, self.reshape(resized.shape, order=order))
+        return
+    if self.base is not None or (refcheck and _core.count_views(self) > 1):
+        raise ValueError("resize: cannot change the size of a view, or of a tensor that has views")
+    if self.requires_grad and self._is_leaf:
+        raise ValueError("resize: cannot change the size of a leaf that requires gradients")
+    kept = min(self.size, resized.size)
+    resized.ravel(order)[:kept] = self.ravel(order)[:kept]
+    resized.label, resized._writable = self.label, self._writable
+    _core.rebind(self, resized)
+
+
+def is_integer(self: Tensor, /) -> bool:
+    """Whether the only element is a whole number, as for NumPy's scalars."""
+    return self.item() % 1 == 0  # type: ignore[no-any-return]
+
+
 def choose(self: Tensor, choices: Any, out: Tensor | None = None, mode: Any = "raise") -> Any:
     """For each index in this tensor, the element at the same place in that one of `choices`."""
     return np.choose(self, choices, out, mode)  # type: ignore[arg-type]
@@ -89,10 +118,11 @@ def clip(
     *,
     a_min: ArrayLike | None = None,
     a_max: ArrayLike | None = None,
+    **options: Any,
 ) -> Tensor:
     """Limit each element to the range from `min` to `max`, either of which may be None.
 
-    `a_min` and `a_max` are NumPy's older names for the bounds.
+    `a_min` and `a_max` are NumPy's older names for the bounds. The `options` are a ufunc's.
     """
     if (min is not None and a_min is not None) or (max is not None and a_max is not None):
         raise ValueError("clip: a bound is given under both of its names")
@@ -100,30 +130,9 @@ def clip(
     x = beside(x, min, max, out)
     min, max = _within_range(min, x, upper=False), _within_range(max, x, upper=True)
     if max is None:
-        return _core.maximum(x, x if min is None else min, out=out)
+        return _core.maximum(x, x if min is None else min, out=out, **options)
     if min is None:
-        return _core.minimum(x, max, out=out)
+        return _core.minimum(x, max, out=out, **options)
     if type(min) is not type(max) or type(min) not in WEAK_TYPES:
         x, min, max = promoted(x, min, max)  # In pairs, they could meet in other dtypes.
-    return _core.minimum(_core.maximum(x, min), max, out=out)
-
-
-class _Signature:
-    """Gives `inspect.signature` the parameters of each ufunc, and leaves the class itself alone."""
-
-    def __get__(self, function: ufunc | None, owner: type) -> inspect.Signature | None:
-        if function is None:
-            return None
-        names = {1: ["x"], 2: ["x1", "x2"], 3: ["condition", "x1", "x2"]}[function.nin]
-        Parameter = inspect.Parameter
-        return inspect.Signature(
-            [
-                *(Parameter(name, Parameter.POSITIONAL_ONLY) for name in names),
-                Parameter("out", Parameter.POSITIONAL_OR_KEYWORD, default=None),
-                Parameter("dtype", Parameter.KEYWORD_ONLY, default=None),
-                Parameter("where", Parameter.KEYWORD_ONLY, default=True),
-            ]
-        )
-
-
-signature = _Signature()
+    return _core.minimum(_core.maximum(x, min), max, out=out, **options)

@@ -10,6 +10,7 @@ from .._core import Device, Tensor, ufunc
 from .._functions import (
     creation,
     cumulative,
+    data_types,
     elementwise,
     insert_delete,
     masked_reductions,
@@ -18,30 +19,38 @@ from .._functions import (
     selection,
     shapes,
     sorting,
+    stacked_products,
     triangles,
 )
 from .._interop import array_api, dlpack, numpy_dispatch, opencl
-from . import flags, host, indexing, members, printing, ufunc_methods
+from . import flags, host, indexing, members, printing, raw_bytes, ufunc_methods, ufunc_options
 
 _TENSOR = {
     "argpartition": sorting.argpartition,
     "argsort": sorting.argsort,
+    "byteswap": raw_bytes.byteswap,
     "cl_buffer": opencl.cl_buffer,
     "choose": members.choose,
     "clip": members.clip,
     "compress": members.compress,
     "conj": elementwise._conjugate,
     "conjugate": elementwise._conjugate,
+    "ctypes": raw_bytes.ctypes,
     "cumprod": cumulative.cumprod,
     "cumsum": cumulative.cumsum,
+    "data": raw_bytes.data,
     "diagonal": shapes.diagonal,
     "dot": products.dot,
+    "dump": _pickling.dump,
+    "dumps": _pickling.dumps,
     "fill": members.fill,
     "flags": flags.flags,
     "flat": insert_delete.flat,
     "flatten": shapes._flattened_copy,
     "get": host.get,
+    "getfield": raw_bytes.getfield,
     "imag": members.imag,
+    "is_integer": members.is_integer,
     "mapped": host.mapped,
     "nonzero": selection.nonzero,
     "numpy_async": host.numpy_async,
@@ -50,8 +59,10 @@ _TENSOR = {
     "ravel": shapes.ravel,
     "real": members.real,
     "repeat": repeat_roll_pad.repeat,
+    "resize": members.resize,
     "round": elementwise.round,
     "searchsorted": sorting.searchsorted,
+    "setfield": raw_bytes.setfield,
     "setflags": flags.setflags,
     "sort": sorting._sort_in_place,
     "squeeze": shapes.squeeze,
@@ -81,8 +92,10 @@ _TENSOR = {
     "__trunc__": elementwise.__trunc__,
     "_index_tensor": indexing.index_tensor,
     "_join_nested": creation._join_nested,
+    "_matmul_with": staticmethod(stacked_products._matmul_with),
     "_reduce_masked": masked_reductions._reduce_masked,
     "_repr_html_": printing._repr_html_,
+    "_require_casting": staticmethod(data_types._require_casting),
 }
 
 _DEVICE = {
@@ -100,8 +113,8 @@ _UFUNC = {
     "outer": ufunc_methods.outer,
     "reduce": ufunc_methods.reduce,
     "reduceat": ufunc_methods.reduceat,
-    "__signature__": members.signature,
-    "_call_where": ufunc_methods._call_where,
+    "__signature__": ufunc_options.Signature(),
+    "_call_with": ufunc_options._call_with,
 }
 
 

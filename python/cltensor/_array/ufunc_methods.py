@@ -2,8 +2,6 @@
 
 from typing import Any, SupportsIndex
 
-import numpy as np
-
 from .. import _core
 from .._base.dtypes import int64
 from .._base.operands import (
@@ -25,9 +23,8 @@ from .._base.typing import ArrayLike, Axes, DTypeLike
 from .._core import Tensor, ufunc
 from .._functions import folds
 from .._functions.cumulative import accumulated, total_dtype
-from .._functions.masked_reductions import folded, mask_for
+from .._functions.masked_reductions import chosen, folded
 from .._functions.segments import reduce_segments
-from .._tools.custom_gradient import is_tracked
 from .indexing import assigned_value
 
 # These have kernels of their own; `folds` serves the others.
@@ -49,26 +46,6 @@ def _binary_name(function: ufunc, method: str) -> Any:
     return function.__name__
 
 
-def _call_where(
-    function: ufunc,
-    where: ArrayLike,
-    out: Tensor | None,
-    dtype: DTypeLike | None,
-    inputs: tuple[ArrayLike, ...],
-) -> Tensor:
-    """A call with `where=`. Elsewhere `out` keeps its elements, and a new result has zeros."""
-    mask = mask_for(function.__name__, where, beside(where, *inputs, out))
-    # The elements left out must pass no NaN to a gradient, and cannot be negative powers.
-    inputs = tuple(_core.where(mask, x, x.detach()) if is_tracked(x) else x for x in inputs)
-    if function is _core.pow and isinstance(inputs[1], Tensor | np.ndarray):
-        inputs = inputs[0], _core.where(mask, inputs[1], False)
-    if out is None:
-        result = function(*inputs, dtype=dtype)
-    else:
-        result = function(*inputs, dtype=dtype, out=_core.full(out.shape, 0, out.dtype, out.device))
-    return _core.where(mask, result, False if out is None else out, out=out)
-
-
 def reduce(
     function: ufunc,
     /,
@@ -86,7 +63,7 @@ def reduce(
         if initial is not None and is_several(initial):
             raise ValueError(f"{name}.reduce: initial must be one number")
         axes = () if not x.ndim and axis in (0, -1) else axis_tuple(axis, x.ndim)
-        mask = None if where is True else _core.broadcast_to(mask_for(name, where, x), x.shape)
+        mask = None if where is True else chosen(name, where, x)
         total = folds.reduced(function, x, axes, initial, mask)
         if keepdims:
             total = total.reshape([1 if i in axes else n for i, n in enumerate(x.shape)])
@@ -152,11 +129,11 @@ def reduceat(
     return written(name, totals, out)
 
 
-def outer(function: ufunc, a: ArrayLike, b: ArrayLike, /, *, out: Tensor | None = None) -> Tensor:
-    """The function of every pair of an element of `a` and one of `b`."""
+def outer(function: ufunc, a: ArrayLike, b: ArrayLike, /, **options: Any) -> Tensor:
+    """The function, with its `options`, of every pair of an element of `a` and one of `b`."""
     _binary_name(function, "outer")
     a, b = operands((a, b))
-    return function(a.reshape(a.shape + (1,) * b.ndim), b, out=out)
+    return function(a.reshape(a.shape + (1,) * b.ndim), b, **options)
 
 
 def at(function: ufunc, a: Tensor, indices: object, b: ArrayLike | None = None, /) -> None:

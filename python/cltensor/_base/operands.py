@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from .. import _core
 from .._core import Device, Tensor
 from . import dtypes as _dtypes
-from .typing import ArrayLike, Axes, DType, DTypeLike, Shape, ShapeLike
+from .typing import ArrayLike, Axes, Casting, DeviceLike, DType, DTypeLike, Shape, ShapeLike
 
 # Exactly these types take their width from the other operands; NumPy's scalars keep their own.
 WEAK_TYPES = (bool, int, float, complex)
@@ -56,6 +56,15 @@ def promote(dtypes: Iterable[DType], scalars: Iterable[complex] = ()) -> DType:
     return _dtypes.bfloat16 if common == _dtypes.float16 else common
 
 
+def casts(source: DType, target: DType, casting: Casting) -> bool:
+    """NumPy's `can_cast`, extended to bfloat16."""
+    if casting == "same_kind" and _dtypes.bfloat16 in (source, target):
+        return casts_within_kind(source, target)
+    if casting == "safe" and _dtypes.bfloat16 in (source, target):
+        return promote((source, target)) == target.newbyteorder("=")
+    return np.can_cast(source, target, casting)
+
+
 def common_dtype(tensors: Sequence[Tensor], scalars: Sequence[complex] = ()) -> DType:
     """The dtype in which `tensors` and Python scalars meet on the tensors' device."""
     dtypes = {x.dtype for x in tensors}
@@ -75,6 +84,13 @@ def device_among(*values: object) -> Device | None:
         if isinstance(value, Tensor):
             return value.device
     return None
+
+
+def device_like(name: str, like: Tensor | None, device: DeviceLike) -> DeviceLike:
+    """`device`, or by default that of NumPy's argument `like`."""
+    if like is not None and not isinstance(like, Tensor):
+        raise TypeError(f"{name}: like must be a tensor, not {type(like).__name__}")
+    return like.device if device is None and like is not None else device
 
 
 def beside(value: object, *others: object) -> Tensor:
@@ -122,6 +138,15 @@ def promoted(*values: Any, inexact: bool = False) -> list[Tensor]:
         else next(remaining).astype(dtype, copy=False)
         for value in values
     ]
+
+
+def mask_for(name: str, where: ArrayLike, device: Device) -> Tensor:
+    """The argument `where`. As in NumPy, Python's numbers count as bools, but an array's do not."""
+    if not isinstance(where, Tensor | np.ndarray):
+        return _core.asarray(where, bool, device=device)
+    if where.dtype.kind != "b":
+        raise TypeError(f"{name}: where must hold bools, not {where.dtype}")
+    return operand(where, device)
 
 
 def floating(value: ArrayLike) -> Tensor:
@@ -248,10 +273,10 @@ def memory_order(name: str, order: str | None, choices: str) -> Any:
     return letter
 
 
-def require_cast(name: str, source: DType, target: DType) -> None:
-    """Raise TypeError unless `source` casts to `target` under NumPy's "same_kind" rule."""
-    if not casts_within_kind(source, target):
-        raise TypeError(f"{name}: cannot cast {source} to {target} by the rule 'same_kind'")
+def require_cast(name: str, source: DType, target: DType, casting: Casting = "same_kind") -> None:
+    """Raise TypeError unless `source` casts to `target` under NumPy's rule `casting`."""
+    if not casts(source, target, casting):
+        raise TypeError(f"{name}: cannot cast {source} to {target} by the rule {casting!r}")
 
 
 def require_target(name: str, x: object) -> None:

@@ -1,84 +1,71 @@
-"""Giving a formula what the elementwise functions in C have: `dtype=`, `where=` and the methods."""
+"""Giving a formula what the elementwise functions in C have: their keywords and their methods."""
 
 import functools
-import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import MethodType
 from typing import Any, cast
 
-import numpy as np
-
-from .. import _core
-from .._array import ufunc_methods
-from .._base.operands import WEAK_TYPES, beside, delivered, require_cast
-from .._base.typing import ArrayLike, DTypeLike
+from .._array import ufunc_methods, ufunc_options
+from .._base.operands import require_target
+from .._base.typing import ArrayLike, Casting, DTypeLike
 from .._core import Tensor, ufunc
 
-_Formula = Callable[..., Tensor]
-
-# These have operands that `dtype=` says nothing of. It applies to so many, from the first.
-_CAST_OPERANDS = {"bitwise_count": 0, "ldexp": 1}
-
-_METHODS = ("accumulate", "at", "outer", "reduce", "reduceat")
-
-# By the number of operands. Making one for each function would slow the import.
-_SIGNATURES: dict[int, inspect.Signature] = {}
+_PairFunction = Callable[..., tuple[Tensor, Tensor]]
 
 
-def _computed_as(formula: _Formula, inputs: tuple[ArrayLike, ...], dtype: DTypeLike) -> Tensor:
-    name, operands = formula.__name__, list(inputs)
-    for index, value in enumerate(inputs[: _CAST_OPERANDS.get(name)]):
-        x = beside(value, *inputs)
-        if type(value) not in WEAK_TYPES or x.dtype.kind != "i" or np.dtype(dtype).kind != "u":
-            require_cast(name, x.dtype, np.dtype(dtype))
-        operands[index] = _core.asarray(value, dtype, device=x.device)
-    result = formula(*operands)
-    if result.dtype != _core.empty(0, dtype, result.device).dtype:
-        raise TypeError(f"{name} cannot give {np.dtype(dtype)}")
-    return result
+def _outputs(name: str, count: int, by_position: Sequence[Any], out: Any) -> list[Tensor | None]:
+    """One output or None for each of `count` results, given after the operands or as `out`."""
+    if out is None:
+        outputs = [*by_position, *[None] * (count - len(by_position))]
+    elif by_position:
+        raise TypeError(f"{name}: the outputs are given both by position and as out")
+    else:
+        outputs = list(out) if isinstance(out, tuple) else [out]
+    if len(outputs) != count:
+        raise TypeError(f"{name}: out must be a tuple of {count}, one for each result")
+    for output in outputs:
+        if output is not None:
+            require_target(name, output)
+    return outputs
 
 
-def composed(formula: _Formula) -> ufunc:
-    """`formula`, which takes one or two operands and then `out`, as an elementwise function."""
-    function: Any
+def _elementwise(formula: Callable[..., Any], nout: int, methods: Sequence[str]) -> Any:
+    name, nin = formula.__name__, formula.__code__.co_argcount
 
-    def general(inputs: Any, out: Any, dtype: DTypeLike | None, where: ArrayLike) -> Tensor:
-        if where is not True:
-            (target,) = out if isinstance(out, tuple) else (out,)
-            return ufunc_methods._call_where(function, where, target, dtype, inputs)
-        if dtype is None:
-            return formula(*inputs, out)
-        return delivered(_computed_as(formula, inputs, dtype), out)
-
-    def unary(
-        x: ArrayLike,
-        /,
-        out: Tensor | None = None,
-        *,
+    @functools.wraps(formula)
+    def function(
+        *args: Any,
+        out: Any = None,
         dtype: DTypeLike | None = None,
         where: ArrayLike = True,
-    ) -> Tensor:
-        return general((x,), out, dtype, where)
+        casting: Casting = "same_kind",
+        order: str | None = "K",
+        subok: bool = True,
+    ) -> Any:
+        is_plain = out is dtype is None and where is True and (casting, order) == ("same_kind", "K")
+        if is_plain and len(args) == nin:
+            return formula(*args)
+        if not nin <= len(args) <= nin + nout:
+            raise TypeError(f"{name} takes {nin} to {nin + nout} positional arguments")
+        inputs, outputs = args[:nin], _outputs(name, nout, args[nin:], out)
+        results = ufunc_options.apply(name, formula, inputs, outputs, dtype, where, casting, order)
+        return results if nout > 1 else results[0]
 
-    def binary(
-        x1: ArrayLike,
-        x2: ArrayLike,
-        /,
-        out: Tensor | None = None,
-        *,
-        dtype: DTypeLike | None = None,
-        where: ArrayLike = True,
-    ) -> Tensor:
-        return general((x1, x2), out, dtype, where)
-
-    nin = formula.__code__.co_posonlyargcount
-    function = unary if nin == 1 else binary
-    if nin not in _SIGNATURES:
-        _SIGNATURES[nin] = inspect.signature(function)
-    functools.update_wrapper(function, formula)
     vars(function).update(
-        {name: MethodType(getattr(ufunc_methods, name), function) for name in _METHODS},
+        {method: MethodType(getattr(ufunc_methods, method), function) for method in methods},
         nin=nin,
-        __signature__=_SIGNATURES[nin],
+        __signature__=ufunc_options.signature_for(nin, nout),
     )
-    return cast(ufunc, function)
+    return function
+
+
+def composed(formula: Callable[..., Tensor]) -> ufunc:
+    """`formula`, of one or two operands, as an elementwise function."""
+    return cast(
+        ufunc, _elementwise(formula, 1, ("accumulate", "at", "outer", "reduce", "reduceat"))
+    )
+
+
+def composed_pair(formula: _PairFunction) -> _PairFunction:
+    """As `composed`, for a formula with two results."""
+    return cast(_PairFunction, _elementwise(formula, 2, ("outer",)))

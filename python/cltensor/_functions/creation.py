@@ -10,7 +10,15 @@ import numpy as np
 
 from .. import _core
 from .._base import dtypes as _dtypes
-from .._base.operands import WEAK_TYPES, common_dtype, device_among, integers, kind_of, memory_order
+from .._base.operands import (
+    WEAK_TYPES,
+    common_dtype,
+    device_among,
+    device_like,
+    integers,
+    kind_of,
+    memory_order,
+)
 from .._base.settings import require_constant
 from .._base.typing import ArrayLike, DeviceLike, DType, DTypeLike, Scalar, Shape, ShapeLike
 from .._core import Device, Tensor, asarray
@@ -32,7 +40,7 @@ __all__ = [
 ]
 
 _Order = Literal["C", "F"]
-_LikeOrder = Literal["K", "C", "F"]
+_LikeOrder = Literal["K", "A", "C", "F"]
 
 
 def empty(
@@ -41,8 +49,10 @@ def empty(
     order: _Order = "C",
     *,
     device: DeviceLike = None,
+    like: Tensor | None = None,
 ) -> Tensor:
     """A tensor whose elements are not set."""
+    device = device_like("empty", like, device)
     return _core.empty(shape, dtype, device, order)
 
 
@@ -52,8 +62,10 @@ def zeros(
     order: _Order = "C",
     *,
     device: DeviceLike = None,
+    like: Tensor | None = None,
 ) -> Tensor:
     """A tensor of zeros."""
+    device = device_like("zeros", like, device)
     return _core.full(shape, False, float if dtype is None else dtype, device, order)
 
 
@@ -63,8 +75,10 @@ def ones(
     order: _Order = "C",
     *,
     device: DeviceLike = None,
+    like: Tensor | None = None,
 ) -> Tensor:
     """A tensor of ones."""
+    device = device_like("ones", like, device)
     return _core.full(shape, True, float if dtype is None else dtype, device, order)
 
 
@@ -75,8 +89,10 @@ def full(
     order: _Order = "C",
     *,
     device: DeviceLike = None,
+    like: Tensor | None = None,
 ) -> Tensor:
     """A tensor filled with a scalar, or with an array that broadcasts to `shape`."""
+    device = device_like("full", like, device)
     if isinstance(fill_value, Scalar):
         return _core.full(shape, fill_value, dtype, device, order)
     return _core.broadcast_to(asarray(fill_value, dtype, device=device), shape).copy(order)
@@ -91,14 +107,14 @@ def _like(
     device: DeviceLike,
 ) -> Tensor:
     """A tensor that follows `x` in whatever is not given; `value` None leaves it empty."""
-    order = memory_order("*_like", order, "KCF")
+    order = memory_order("*_like", order, "KACF")
     model = x if isinstance(x, Tensor | np.ndarray) else asarray(x, device=device)
     if device is None and isinstance(model, Tensor):
         device = model.device
     dtype = model.dtype if dtype is None else dtype
     lengths = model.shape if shape is None else integers(shape)
     axes = list(range(len(lengths)))
-    if order == "F":
+    if order == "F" or (order == "A" and model.flags.fnc):
         axes.reverse()
     elif (
         order == "K"
@@ -126,8 +142,9 @@ def empty_like(
     /,
     dtype: DTypeLike | None = None,
     order: _LikeOrder = "K",
-    *,
+    subok: bool = True,
     shape: ShapeLike | None = None,
+    *,
     device: DeviceLike = None,
 ) -> Tensor:
     """`empty`, with the shape, dtype, memory order and device of `x`."""
@@ -139,8 +156,9 @@ def zeros_like(
     /,
     dtype: DTypeLike | None = None,
     order: _LikeOrder = "K",
-    *,
+    subok: bool = True,
     shape: ShapeLike | None = None,
+    *,
     device: DeviceLike = None,
 ) -> Tensor:
     """`zeros`, with the shape, dtype, memory order and device of `x`."""
@@ -152,8 +170,9 @@ def ones_like(
     /,
     dtype: DTypeLike | None = None,
     order: _LikeOrder = "K",
-    *,
+    subok: bool = True,
     shape: ShapeLike | None = None,
+    *,
     device: DeviceLike = None,
 ) -> Tensor:
     """`ones`, with the shape, dtype, memory order and device of `x`."""
@@ -166,8 +185,9 @@ def full_like(
     fill_value: ArrayLike,
     dtype: DTypeLike | None = None,
     order: _LikeOrder = "K",
-    *,
+    subok: bool = True,
     shape: ShapeLike | None = None,
+    *,
     device: DeviceLike = None,
 ) -> Tensor:
     """`full`, with the shape, dtype, memory order and device of `x`."""
@@ -176,7 +196,7 @@ def full_like(
     return _like(x, fill_value, dtype, order, shape, device)
 
 
-def copy(x: ArrayLike, /, order: _LikeOrder = "K") -> Tensor:
+def copy(x: ArrayLike, /, order: _LikeOrder = "K", subok: bool = False) -> Tensor:
     """A copy, which takes no memory until either tensor is written."""
     return asarray(x).copy(order)
 
@@ -200,8 +220,10 @@ def arange(
     dtype: DTypeLike | None = None,
     *,
     device: DeviceLike = None,
+    like: Tensor | None = None,
 ) -> Tensor:
     """The numbers from `start` up to but not including `stop`, `step` apart."""
+    device = device_like("arange", like, device)
     if stop is None:
         start, stop = None, start
     if stop is None:

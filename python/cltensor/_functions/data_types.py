@@ -6,17 +6,19 @@ from typing import Any, Literal
 import ml_dtypes
 import numpy as np
 
+from .. import _core
 from .._base import dtypes as _dtypes
 from .._base.operands import (
     WEAK_TYPES,
-    casts_within_kind,
+    casts,
     device_among,
     fitted,
     kind_of,
     promote,
+    require_cast,
     require_choice,
 )
-from .._base.typing import DType, DTypeLike
+from .._base.typing import ArrayLike, Casting, DType, DTypeLike
 from .._core import Tensor
 
 __all__ = [
@@ -52,8 +54,18 @@ class FloatInfo(SimpleNamespace):
     max: float
     min: float
     smallest_normal: float
+    smallest_subnormal: float
     tiny: float
+    epsneg: float
     resolution: float
+    precision: int
+    nmant: int
+    nexp: int
+    iexp: int
+    minexp: int
+    maxexp: int
+    machep: int
+    negep: int
     dtype: DType
 
 
@@ -63,6 +75,7 @@ class IntegerInfo(SimpleNamespace):
     bits: int
     max: int
     min: int
+    kind: str
     dtype: DType
 
 
@@ -76,15 +89,15 @@ def _dtype_of(value: Any) -> DType:
 def finfo(type: Tensor | DTypeLike, /) -> FloatInfo:
     """The limits of a float dtype, or of each part of a complex one."""
     info = ml_dtypes.finfo(_dtype_of(type))  # type: ignore[no-untyped-call]
-    names = "eps", "max", "min", "smallest_normal", "tiny", "resolution"
-    limits = {name: float(getattr(info, name)) for name in names}
-    return FloatInfo(bits=info.bits, **limits, dtype=info.dtype)
+    numbers = {name: kind for name, kind in FloatInfo.__annotations__.items() if name != "dtype"}
+    limits = {name: kind(getattr(info, name)) for name, kind in numbers.items()}
+    return FloatInfo(**limits, dtype=info.dtype)
 
 
 def iinfo(type: Tensor | DTypeLike, /) -> IntegerInfo:
     """The limits of an integer dtype."""
     info = np.iinfo(_dtype_of(type))
-    return IntegerInfo(bits=info.bits, max=info.max, min=info.min, dtype=info.dtype)
+    return IntegerInfo(bits=info.bits, max=info.max, min=info.min, kind=info.kind, dtype=info.dtype)
 
 
 def isdtype(dtype: DTypeLike, kind: DTypeLike | tuple[DTypeLike, ...]) -> bool:
@@ -131,17 +144,21 @@ def isscalar(x: object, /) -> bool:
     return x._is_scalar if isinstance(x, Tensor) else np.isscalar(x)
 
 
-def can_cast(
-    from_: Tensor | DTypeLike,
-    to: DTypeLike,
-    /,
-    casting: Literal["no", "equiv", "safe", "same_kind", "unsafe"] = "safe",
-) -> bool:
+def can_cast(from_: Tensor | DTypeLike, to: DTypeLike, /, casting: Casting = "safe") -> bool:
     """Whether `from_` casts to `to` under the rule `casting`: by default, whether it promotes."""
-    source, target = _dtype_of(from_), np.dtype(to)
-    if _dtypes.bfloat16 in (source, target):
-        if casting == "safe":
-            return promote((source, target)) == target.newbyteorder("=")
-        if casting == "same_kind":
-            return casts_within_kind(source, target)
-    return np.can_cast(source, target, casting)
+    return casts(_dtype_of(from_), np.dtype(to), casting)
+
+
+def _require_casting(
+    value: ArrayLike, dtype: DTypeLike, casting: Casting | Literal["same_value"]
+) -> None:
+    """What `astype` calls when it is given `casting`."""
+    x = _core.asarray(value)
+    target = _core.full((), False, dtype, x.device).dtype
+    if casting != "same_value":
+        require_cast("astype", x.dtype, target, casting)
+        return
+    # Comparing alone would round a large integer as the cast does, and the way back may wrap again.
+    cast = x.astype(target)
+    if not (((cast == x) & (cast.astype(x.dtype) == x)) | ((x != x) & (cast != cast))).all():
+        raise ValueError(f"astype: casting to {target} changes a value, which 'same_value' forbids")

@@ -7,7 +7,6 @@ from .. import _core
 from .._array.offsets import along, pick
 from .._base.dtypes import uint8, uint32, uint64
 from .._base.operands import (
-    delivered,
     promoted,
     replaced,
     require_choice,
@@ -46,26 +45,26 @@ def _common_divisor(a: Tensor, b: Tensor, bits: int) -> Tensor:
 
 
 @composed
-def gcd(x1: ArrayLike, x2: ArrayLike, /, out: Tensor | None = None) -> Tensor:
+def gcd(x1: ArrayLike, x2: ArrayLike, /) -> Tensor:
     """The greatest common divisor. Beyond 8 bits, this waits for the device to find it."""
     x, y = promoted(x1, x2)
     divisor = _common_divisor(
         _magnitude("gcd", x, "iu"), _magnitude("gcd", y, "iu"), 8 * x.itemsize
     )
-    return delivered(divisor.astype(x.dtype, copy=False), out)
+    return divisor.astype(x.dtype, copy=False)
 
 
 @composed
-def lcm(x1: ArrayLike, x2: ArrayLike, /, out: Tensor | None = None) -> Tensor:
+def lcm(x1: ArrayLike, x2: ArrayLike, /) -> Tensor:
     """The least common multiple. Beyond 8 bits, this waits for the device as `gcd` does."""
     x, y = promoted(x1, x2)
     a, b = _magnitude("lcm", x, "iu"), _magnitude("lcm", y, "iu")
     multiple = a // _common_divisor(a, b, 8 * x.itemsize) * b
-    return delivered(multiple.astype(x.dtype, copy=False), out)
+    return multiple.astype(x.dtype, copy=False)
 
 
 @composed
-def bitwise_count(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
+def bitwise_count(x: ArrayLike, /) -> Tensor:
     """How many bits of `abs(x)` are 1."""
     bits = _magnitude("bitwise_count", _core.asarray(x), "biu")
     width = 8 * bits.itemsize
@@ -74,7 +73,7 @@ def bitwise_count(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
     bits = bits - (bits >> 1 & ones // 3)
     bits = (bits & ones // 5) + (bits >> 2 & ones // 5)
     bits = bits + (bits >> 4) & ones // 17
-    return delivered((bits * (ones // 255) >> width - 8).astype(uint8), out)
+    return (bits * (ones // 255) >> width - 8).astype(uint8)
 
 
 def _shifts(name: str, bitorder: _BitOrder, index: Tensor) -> Tensor:

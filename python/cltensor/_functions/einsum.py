@@ -18,8 +18,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from .. import _core
+from .._array.ufunc_options import finished
 from .._base.operands import (
-    as_result,
     common_dtype,
     dtype_for,
     operands,
@@ -27,9 +27,9 @@ from .._base.operands import (
     require_choice,
     written,
 )
-from .._base.typing import ArrayLike, DTypeLike, Shape
+from .._base.typing import ArrayLike, Casting, DTypeLike, Shape
 from .._core import Tensor
-from .products import sum_of_products
+from .stacked_products import sum_of_products
 
 __all__ = ["einsum"]
 
@@ -199,6 +199,8 @@ def einsum(
     *arrays: ArrayLike,
     out: Tensor | None = None,
     dtype: DTypeLike | None = None,
+    order: str | None = "K",
+    casting: Casting = "same_kind",
     optimize: bool | str | Sequence[object] | None = True,
 ) -> Tensor:
     """The sum of products that `subscripts`, such as "ij,jk->ik", describes.
@@ -221,6 +223,7 @@ def einsum(
     common = common_dtype(tensors) if dtype is None else np.dtype(dtype)
     for i, x in enumerate(tensors):
         if x.dtype != common:
-            require_cast("einsum", x.dtype, common)
+            require_cast("einsum", x.dtype, common, casting)
             tensors[i] = x.astype(common)
-    return written("einsum", as_result(recipe(tensors)[...]), out)
+    result = finished("einsum", recipe(tensors)[...], tensors, out, casting, order)
+    return written("einsum", result, out)

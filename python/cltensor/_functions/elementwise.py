@@ -2,7 +2,7 @@
 
 import math
 import operator
-from typing import SupportsIndex, TypeAlias
+from typing import SupportsIndex
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from .._base.operands import (
 )
 from .._base.typing import ArrayLike
 from .._core import Tensor
-from .composed import composed
+from .composed import composed, composed_pair
 from .data_types import finfo, iinfo
 
 __all__ = [
@@ -74,8 +74,6 @@ __all__ = [
     "sinc",
     "true_divide",
 ]
-
-Pair: TypeAlias = tuple[Tensor | None, Tensor | None]
 
 absolute = _core.abs
 arccos = _core.acos
@@ -159,9 +157,9 @@ def _round_scalar(x: Tensor, ndigits: SupportsIndex | None = None, /) -> Tensor 
 
 
 @composed
-def rint(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
+def rint(x: ArrayLike, /) -> Tensor:
     """Round to whole numbers, halves to even, as floats."""
-    return _core.round(_smallest_float(x), out=out)
+    return _core.round(_smallest_float(x))
 
 
 def real_float(name: str, value: ArrayLike) -> Tensor:
@@ -173,9 +171,9 @@ def real_float(name: str, value: ArrayLike) -> Tensor:
 
 
 @composed
-def fabs(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
+def fabs(x: ArrayLike, /) -> Tensor:
     """The absolute value of real numbers, as floats."""
-    return _core.abs(real_float("fabs", x), out=out)
+    return _core.abs(real_float("fabs", x))
 
 
 def _unit(x: Tensor) -> Tensor:
@@ -184,7 +182,7 @@ def _unit(x: Tensor) -> Tensor:
 
 
 @composed
-def cbrt(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
+def cbrt(x: ArrayLike, /) -> Tensor:
     """The real cube root."""
     x = real_float("cbrt", x)
     wide = widened(x)
@@ -194,7 +192,7 @@ def cbrt(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
     is_exact = (root == 0) | _core.isinf(root)
     guess = _core.where(is_exact, 1, root)
     better = guess - (guess - wide / (guess * guess)) / 3
-    return delivered(_core.where(is_exact, root, better).astype(x.dtype, copy=False), out)
+    return _core.where(is_exact, root, better).astype(x.dtype, copy=False)
 
 
 def sinc(x: ArrayLike, /) -> Tensor:
@@ -210,29 +208,13 @@ def sinc(x: ArrayLike, /) -> Tensor:
     return _core.where(is_near, 1 + series, _core.sin(far) / far).astype(x.dtype, copy=False)
 
 
-def pair_of_outputs(name: str, out1: Tensor | None, out2: Tensor | None, out: Pair | None) -> Pair:
-    """The outputs of a function with two results, which are given by position or as `out`."""
-    if out is not None and (not isinstance(out, tuple) or len(out) != 2):
-        raise TypeError(f"{name}: out must be a tuple of two, one for each result")
-    if out is not None and (out1 is not None or out2 is not None):
-        raise TypeError(f"{name}: the outputs are given both by position and as out")
-    return out or (out1, out2)
-
-
-def modf(
-    x: ArrayLike,
-    out1: Tensor | None = None,
-    out2: Tensor | None = None,
-    /,
-    *,
-    out: Pair | None = None,
-) -> tuple[Tensor, Tensor]:
+@composed_pair
+def modf(x: ArrayLike, /) -> tuple[Tensor, Tensor]:
     """The fractional and the whole parts, each with the sign of `x`."""
     x = real_float("modf", x)
     whole, sign = _core.trunc(x), _unit(x)
     size = _core.where(_core.isinf(x), 0, sign * x - sign * whole)
-    first, second = pair_of_outputs("modf", out1, out2, out)
-    return _core.multiply(sign, size, out=first), delivered(whole, second)
+    return sign * size, whole
 
 
 def real_floats(name: str, x1: ArrayLike, x2: ArrayLike) -> list[Tensor]:
@@ -247,44 +229,44 @@ def real_floats(name: str, x1: ArrayLike, x2: ArrayLike) -> list[Tensor]:
 
 
 @composed
-def heaviside(x1: ArrayLike, x2: ArrayLike, /, out: Tensor | None = None) -> Tensor:
+def heaviside(x1: ArrayLike, x2: ArrayLike, /) -> Tensor:
     """0 where `x1` is negative, 1 where it is positive, and `x2` where it is 0."""
     x, at_zero = real_floats("heaviside", x1, x2)
-    return _core.where(x == 0, at_zero, _core.maximum(_core.sign(x), 0), out=out)
+    return _core.where(x == 0, at_zero, _core.maximum(_core.sign(x), 0))
 
 
 @composed
-def fmod(x1: ArrayLike, x2: ArrayLike, /, out: Tensor | None = None) -> Tensor:
+def fmod(x1: ArrayLike, x2: ArrayLike, /) -> Tensor:
     """The remainder with the sign of `x1`, as in C."""
     a, b = promoted(x1, x2)
     if is_inexact(a):
         sign = _unit(a)
-        return _core.multiply(sign, sign * a % fabs(b), out=out)
+        return sign * (sign * a % fabs(b))
     rest = a % b
-    return _core.subtract(rest, b * ((rest != 0) & ((a < 0) != (b < 0))), out=out)
+    return rest - b * ((rest != 0) & ((a < 0) != (b < 0)))
 
 
 @composed
-def exp2(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
+def exp2(x: ArrayLike, /) -> Tensor:
     """2 to the power of each element."""
-    return _core.pow(2, _smallest_float(x), out=out)
+    return _core.pow(2, _smallest_float(x))
 
 
-def _scaled(value: ArrayLike, factor: float, out: Tensor | None) -> Tensor:
+def _scaled(value: ArrayLike, factor: float) -> Tensor:
     x = _smallest_float(value)
-    return delivered((widened(x) * factor).astype(x.dtype, copy=False), out)
+    return (widened(x) * factor).astype(x.dtype, copy=False)
 
 
 @composed
-def deg2rad(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
+def deg2rad(x: ArrayLike, /) -> Tensor:
     """Degrees as radians."""
-    return _scaled(x, math.pi / 180, out)
+    return _scaled(x, math.pi / 180)
 
 
 @composed
-def rad2deg(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
+def rad2deg(x: ArrayLike, /) -> Tensor:
     """Radians as degrees."""
-    return _scaled(x, 180 / math.pi, out)
+    return _scaled(x, 180 / math.pi)
 
 
 radians = deg2rad
@@ -298,36 +280,27 @@ def angle(z: ArrayLike, /, deg: bool = False) -> Tensor:
     return rad2deg(result) if deg else result
 
 
-def divmod(
-    x1: ArrayLike,
-    x2: ArrayLike,
-    out1: Tensor | None = None,
-    out2: Tensor | None = None,
-    /,
-    *,
-    out: Pair | None = None,
-) -> tuple[Tensor, Tensor]:
+@composed_pair
+def divmod(x1: ArrayLike, x2: ArrayLike, /) -> tuple[Tensor, Tensor]:
     """The floor of the quotient, and the remainder."""
-    first, second = pair_of_outputs("divmod", out1, out2, out)
-    rest = _core.remainder(x1, x2)  # before `first`, which may be an operand, is written
-    return _core.floor_divide(x1, x2, out=first), delivered(rest, second)
+    return _core.floor_divide(x1, x2), _core.remainder(x1, x2)
 
 
-def _ignoring_nan(choose: _core.ufunc, x1: ArrayLike, x2: ArrayLike, out: Tensor | None) -> Tensor:
+def _ignoring_nan(choose: _core.ufunc, x1: ArrayLike, x2: ArrayLike) -> Tensor:
     a, b = promoted(x1, x2)
-    return _core.where(b != b, a, _core.where(a != a, b, choose(a, b)), out=out)
+    return _core.where(b != b, a, _core.where(a != a, b, choose(a, b)))
 
 
 @composed
-def fmax(x1: ArrayLike, x2: ArrayLike, /, out: Tensor | None = None) -> Tensor:
+def fmax(x1: ArrayLike, x2: ArrayLike, /) -> Tensor:
     """The larger of each pair, and the other where one is NaN."""
-    return _ignoring_nan(_core.maximum, x1, x2, out)
+    return _ignoring_nan(_core.maximum, x1, x2)
 
 
 @composed
-def fmin(x1: ArrayLike, x2: ArrayLike, /, out: Tensor | None = None) -> Tensor:
+def fmin(x1: ArrayLike, x2: ArrayLike, /) -> Tensor:
     """The smaller of each pair, and the other where one is NaN."""
-    return _ignoring_nan(_core.minimum, x1, x2, out)
+    return _ignoring_nan(_core.minimum, x1, x2)
 
 
 def polyval(p: ArrayLike, x: ArrayLike, /) -> Tensor:

@@ -7,17 +7,11 @@ import numpy as np
 from .. import _core
 from .._array.offsets import pick
 from .._base.dtypes import float64, int32, int64
-from .._base.operands import (
-    beside,
-    delivered,
-    fitted,
-    promote,
-    widened,
-)
+from .._base.operands import beside, fitted, promote, widened
 from .._base.typing import ArrayLike
 from .._core import Tensor
-from .composed import composed
-from .elementwise import Pair, pair_of_outputs, real_float, real_floats
+from .composed import composed, composed_pair
+from .elementwise import real_float, real_floats
 
 __all__ = ["float_power", "frexp", "ldexp", "logaddexp2"]
 
@@ -52,27 +46,20 @@ def _scaled(x: Tensor, exponent: Tensor) -> Tensor:
 
 
 @composed
-def ldexp(x1: ArrayLike, x2: ArrayLike, /, out: Tensor | None = None) -> Tensor:
+def ldexp(x1: ArrayLike, x2: ArrayLike, /) -> Tensor:
     """`x1` times 2 to the power of the integer `x2`."""
-    x = real_float("ldexp", beside(x1, x2, out))
+    x = real_float("ldexp", beside(x1, x2))
     exponent = beside(x2, x)
     if exponent.dtype.kind not in "biu":
         raise TypeError(f"ldexp: the exponent must be an integer, not {exponent.dtype}")
     exponent = exponent.clip(-4096, 4096) if exponent.itemsize > 2 else exponent
     scaled = _scaled(widened(x), exponent.astype(int32, copy=False))
-    return delivered(scaled.astype(x.dtype, copy=False), out)
+    return scaled.astype(x.dtype, copy=False)
 
 
-def frexp(
-    x: ArrayLike,
-    out1: Tensor | None = None,
-    out2: Tensor | None = None,
-    /,
-    *,
-    out: Pair | None = None,
-) -> tuple[Tensor, Tensor]:
+@composed_pair
+def frexp(x: ArrayLike, /) -> tuple[Tensor, Tensor]:
     """The mantissa, of a size from 0.5 up to 1, and the exponent that `ldexp` makes `x` from."""
-    first, second = pair_of_outputs("frexp", out1, out2, out)
     x = real_float("frexp", x)
     wide = widened(x)
     size = abs(wide.detach())
@@ -86,19 +73,19 @@ def frexp(
     is_high, is_low = is_regular & (abs(near) >= 1), is_regular & (abs(near) < 0.5)
     mantissa = _core.where(is_high, near * 0.5, _core.where(is_low, near * 2, near))
     exponent = guess + is_high - is_low
-    return delivered(mantissa.astype(x.dtype, copy=False), first), delivered(exponent, second)
+    return mantissa.astype(x.dtype, copy=False), exponent
 
 
 @composed
-def float_power(x1: ArrayLike, x2: ArrayLike, /, out: Tensor | None = None) -> Tensor:
+def float_power(x1: ArrayLike, x2: ArrayLike, /) -> Tensor:
     """`x1` to the power `x2`, in the device's widest floats."""
-    a, b = beside(x1, x2, out), beside(x2, x1, out)
+    a, b = beside(x1, x2), beside(x2, x1)
     dtype = fitted(promote((a.dtype, b.dtype, float64)), a.device)
-    return _core.pow(a.astype(dtype, copy=False), b.astype(dtype, copy=False), out=out)
+    return _core.pow(a.astype(dtype, copy=False), b.astype(dtype, copy=False))
 
 
 @composed
-def logaddexp2(x1: ArrayLike, x2: ArrayLike, /, out: Tensor | None = None) -> Tensor:
+def logaddexp2(x1: ArrayLike, x2: ArrayLike, /) -> Tensor:
     """`log2(2**x1 + 2**x2)`, without overflow."""
     a, b = real_floats("logaddexp2", x1, x2)
     dtype, a, b = a.dtype, widened(a), widened(b)
@@ -106,4 +93,4 @@ def logaddexp2(x1: ArrayLike, x2: ArrayLike, /, out: Tensor | None = None) -> Te
     high, low = _core.where(is_first, a, b), _core.where(is_first, b, a)
     gap = _core.where(_core.isinf(high) & (a == b), 0, low - high)
     total = high + _core.log1p(2**gap) / math.log(2)
-    return delivered(total.astype(dtype, copy=False), out)
+    return total.astype(dtype, copy=False)

@@ -107,7 +107,7 @@ class _Join:
     """`r_[a, 0, 1:4]` joins tensors, numbers and ranges along the first axis; `c_`, as columns.
 
     A first string, such as "0,2,1", names the axis, the least number of axes, and the place among
-    those of a part that has fewer.
+    those of a part that has fewer. "r" and "c" make a vector of the result a row or a column.
     """
 
     def __init__(self, as_columns: bool) -> None:
@@ -116,9 +116,12 @@ class _Join:
     def __getitem__(self, key: Any) -> Tensor:
         items = key if isinstance(key, tuple) else (key,)
         axis, least, place = (-1, 2, 0) if self._as_columns else (0, 1, -1)
+        if items and isinstance(items[0], str) and items[0] in ("r", "c"):
+            joined = self[items[1:]]
+            return _extended(joined, 2, 0 if items[0] == "c" else -1)
         if items and isinstance(items[0], str):
             if not re.fullmatch(r" *-?\d+ *(, *-?\d+ *){0,2}", items[0]):
-                raise ValueError(f"a directive is one to three integers, not {items[0]!r}")
+                raise ValueError(f"a directive is r, c or one to three integers, not {items[0]!r}")
             given = [int(number) for number in items[0].split(",")]
             (axis, least, place), items = [*given, *(axis, least, place)[len(given) :]], items[1:]
         with _core.Device(device_among(*items)):

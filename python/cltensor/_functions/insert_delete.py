@@ -1,7 +1,7 @@
 """Inserting, deleting and overwriting elements, and indexing a tensor as if it were flat."""
 
 from collections.abc import Iterator
-from typing import Any, Literal, SupportsIndex
+from typing import Any, SupportsIndex
 
 import numpy as np
 
@@ -15,13 +15,14 @@ from .._base.operands import (
     operand,
     operand_like,
     replaced,
+    require_cast,
     require_choice,
     require_target,
     with_axis,
 )
-from .._base.typing import ArrayLike, HostArray
+from .._base.typing import ArrayLike, Casting, HostArray
 from .._core import Tensor
-from .data_types import can_cast, result_type
+from .data_types import result_type
 from .selection import MODES, Mode, confined, flatnonzero
 from .shapes import moveaxis, with_ndim
 
@@ -76,7 +77,7 @@ def insert(
 def copyto(
     dst: Tensor,
     src: ArrayLike,
-    casting: Literal["no", "equiv", "safe", "same_kind", "unsafe"] = "same_kind",
+    casting: Casting = "same_kind",
     where: ArrayLike = True,
 ) -> None:
     """Write `src` to `dst`, at the elements where the mask `where` holds."""
@@ -85,8 +86,7 @@ def copyto(
         dtype = result_type(dst, src)
     else:
         dtype = (src := operand(src, dst.device)).dtype
-    if not can_cast(dtype, dst.dtype, casting):
-        raise TypeError(f"copyto: cannot cast {dtype} to {dst.dtype} by the rule {casting!r}")
+    require_cast("copyto", dtype, dst.dtype, casting)
     dst[...] = src if where is True else _core.where(where, operand_like(src, dst), dst)
 
 

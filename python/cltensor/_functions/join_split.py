@@ -21,7 +21,7 @@ from .._base.operands import (
     require_ndim,
     written,
 )
-from .._base.typing import ArrayLike, DTypeLike, ShapeLike
+from .._base.typing import ArrayLike, Casting, DTypeLike, ShapeLike
 from .._core import Tensor
 from .shapes import atleast_3d, moveaxis, with_ndim
 
@@ -52,13 +52,21 @@ def _parts(name: str, arrays: Iterable[ArrayLike]) -> list[Tensor]:
     return parts
 
 
-def _joined(name: str, parts: list[Tensor], axis: SupportsIndex, dtype: DTypeLike | None) -> Tensor:
+def _joined(
+    name: str,
+    parts: list[Tensor],
+    axis: SupportsIndex,
+    out: Tensor | None,
+    dtype: DTypeLike | None,
+    casting: Casting,
+) -> Tensor:
+    if dtype is None and casting == "same_kind":
+        return written(name, _core.join(tuple(parts), axis, common_dtype(parts)), out)
     if dtype is None:
-        dtype = common_dtype(parts)
-    else:
-        for part in parts:
-            require_cast(name, part.dtype, np.dtype(dtype))
-    return _core.join(tuple(parts), axis, dtype)
+        dtype = common_dtype(parts) if out is None else out.dtype
+    for part in parts:
+        require_cast(name, part.dtype, np.dtype(dtype), casting)
+    return written(name, _core.join(tuple(parts), axis, dtype), out)
 
 
 def concat(
@@ -68,6 +76,7 @@ def concat(
     out: Tensor | None = None,
     *,
     dtype: DTypeLike | None = None,
+    casting: Casting = "same_kind",
 ) -> Tensor:
     """Join tensors along an existing axis, or flattened if `axis` is None."""
     if axis is None and dtype is None:
@@ -78,7 +87,7 @@ def concat(
     parts = _parts("concat", arrays)
     if axis is None:
         parts, axis = [part.reshape(-1) for part in parts], 0
-    return written("concat", _joined("concat", parts, axis, dtype), out)
+    return _joined("concat", parts, axis, out, dtype, casting)
 
 
 concatenate = concat
@@ -91,6 +100,7 @@ def stack(
     out: Tensor | None = None,
     *,
     dtype: DTypeLike | None = None,
+    casting: Casting = "same_kind",
 ) -> Tensor:
     """Join tensors of one shape along a new axis."""
     parts = _parts("stack", arrays)
@@ -100,18 +110,32 @@ def stack(
             raise ValueError(f"stack: shapes {shape} and {part.shape} differ")
     axis = axis_index(axis, len(shape) + 1)
     key = (*(slice(None),) * axis, None)
-    return written("stack", _joined("stack", [part[key] for part in parts], axis, dtype), out)
+    return _joined("stack", [part[key] for part in parts], axis, out, dtype, casting)
 
 
-def hstack(arrays: Iterable[ArrayLike], /, *, dtype: DTypeLike | None = None) -> Tensor:
+def hstack(
+    arrays: Iterable[ArrayLike],
+    /,
+    *,
+    dtype: DTypeLike | None = None,
+    casting: Casting = "same_kind",
+) -> Tensor:
     """Join vectors end to end, and anything larger along its second axis."""
     parts = [with_ndim(part, 1) for part in _parts("hstack", arrays)]
-    return concat(parts, 0 if parts[0].ndim == 1 else 1, dtype=dtype)
+    return concat(parts, 0 if parts[0].ndim == 1 else 1, dtype=dtype, casting=casting)
 
 
-def vstack(arrays: Iterable[ArrayLike], /, *, dtype: DTypeLike | None = None) -> Tensor:
+def vstack(
+    arrays: Iterable[ArrayLike],
+    /,
+    *,
+    dtype: DTypeLike | None = None,
+    casting: Casting = "same_kind",
+) -> Tensor:
     """Join along the first axis, with vectors as rows."""
-    return concat([with_ndim(part, 2) for part in _parts("vstack", arrays)], dtype=dtype)
+    return concat(
+        [with_ndim(part, 2) for part in _parts("vstack", arrays)], dtype=dtype, casting=casting
+    )
 
 
 def dstack(arrays: Iterable[ArrayLike], /) -> Tensor:

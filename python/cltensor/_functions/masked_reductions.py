@@ -11,8 +11,9 @@ from .._base.operands import (
     delivered,
     floating,
     is_several,
-    operand,
+    mask_for,
     operand_like,
+    promoted,
     real_dtype,
     squared_magnitude,
     widened,
@@ -36,16 +37,9 @@ _FOLDS: dict[str, tuple[_Function, _Function, bool | None]] = {
 }
 
 
-def mask_for(name: str, where: ArrayLike, x: Tensor) -> Tensor:
-    """The argument `where`, on the device of `x`."""
-    mask = operand(where, x.device)
-    if mask.dtype.kind != "b":
-        raise TypeError(f"{name}: where must hold bools, not {mask.dtype}")
-    return mask
-
-
-def _chosen(name: str, where: ArrayLike, x: Tensor) -> Tensor:
-    return _core.broadcast_to(mask_for(name, where, x), x.shape)
+def chosen(name: str, where: ArrayLike, x: Tensor) -> Tensor:
+    """The argument `where`, with the shape of `x`."""
+    return _core.broadcast_to(mask_for(name, where, x.device), x.shape)
 
 
 def _start(name: str, initial: ArrayLike, like: Tensor) -> Tensor:
@@ -79,7 +73,7 @@ def folded(
         if neutral is None and initial is None:
             raise ValueError(f"{name} has no identity, so `where` needs `initial` too")
         filler = farthest(name, x) if neutral is None else neutral
-        x = _core.where(_chosen(name, where, x), x, filler)
+        x = _core.where(chosen(name, where, x), x, filler)
     if neutral is None and initial is not None and not x.size:
         shape = x.any(axis, keepdims=keepdims).shape
         result = _core.full(shape, farthest(name, x), x.dtype, x.device)
@@ -115,6 +109,12 @@ def deviation_of(variance: Tensor) -> Tensor:
     return _core.sqrt(_core.where(variance == 0, 0, variance) if is_tracked(variance) else variance)
 
 
+def _with_centre(x: Tensor, mean: ArrayLike, dtype: DTypeLike | None) -> tuple[Tensor, Tensor]:
+    """Samples and the mean given for them, which has a say in their dtype unless that is named."""
+    x, centre = promoted(x, mean) if dtype is None else (x, operand_like(mean, x))
+    return x, _core.broadcast_to(centre, x.shape)
+
+
 def _reduce_masked(
     x: Tensor,
     name: str,
@@ -125,16 +125,18 @@ def _reduce_masked(
     ddof: float,
     initial: ArrayLike | None,
     where: ArrayLike,
+    mean: ArrayLike | None,
 ) -> Tensor:
-    """What the reductions in C call when given `initial` or `where`, and for a tracked product."""
+    """What the reductions in C call for `initial`, `where` or `mean`, and for a tracked product."""
     if name in _FOLDS:
         return delivered(folded(name, x, axis, dtype, keepdims, initial, where), out)
-    present, axes = _chosen(name, where, x), axis_tuple(axis, x.ndim)
+    present, axes = chosen(name, where, x), axis_tuple(axis, x.ndim)
     x = floating(x) if dtype is None else x.astype(dtype, copy=False)
     if name == "mean":
         result = mean_of(widened(x), present, axes, keepdims)
     else:
-        result = variance_of(widened(x), present, axes, keepdims, ddof)
+        x, centre = (x, None) if mean is None else _with_centre(x, mean, dtype)
+        result = variance_of(widened(x), present, axes, keepdims, ddof, centre)
         result = deviation_of(result) if name == "std" else result
     wanted = x.dtype if name == "mean" or dtype is not None else real_dtype(x)
     return delivered(result.astype(wanted, copy=False), out)

@@ -10,7 +10,7 @@ from .._base.operands import floating, is_inexact, operand_like, real_dtype, wid
 from .._base.typing import ArrayLike, Axes, DTypeLike
 from .._core import Tensor
 from .cumulative import cumprod, cumsum
-from .masked_reductions import deviation_of, farthest, folded, mask_for, mean_of, variance_of
+from .masked_reductions import chosen, deviation_of, farthest, folded, mean_of, variance_of
 
 __all__ = [
     "nanargmax",
@@ -173,7 +173,7 @@ def _present(name: str, x: Tensor, where: ArrayLike) -> Tensor:
     """Which elements `where` chooses and are not NaN."""
     if where is True:
         return x == x
-    return (x == x) & _core.broadcast_to(mask_for(name, where, x), x.shape)
+    return (x == x) & chosen(name, where, x)
 
 
 def nanmean(
@@ -213,10 +213,8 @@ def _spread(
         plain = x.var if name == "nanvar" else x.std
         return plain(axis, dtype, out, ddof, keepdims, where=where)
     x = floating(x)
-    present, centre = (
-        _present(name, x, where),
-        None if mean is None else operand_like(mean, widened(x)),
-    )
+    present = _present(name, x, where)
+    centre = None if mean is None else operand_like(mean, widened(x))
     result = variance_of(widened(x), present, axis, keepdims, ddof, centre)
     if ddof:
         # Unlike `var`, NumPy's `nanvar` gives NaN, and never infinity, with no degree of freedom.

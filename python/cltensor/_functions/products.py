@@ -1,4 +1,4 @@
-"""Products of vectors and tensors, through `matmul` or as fused sums; and convolution."""
+"""Products of whole vectors and tensors, through `matmul` or as fused sums; and convolution."""
 
 import math
 from collections.abc import Sequence
@@ -7,7 +7,6 @@ from typing import Any, Literal, SupportsIndex
 from .. import _core
 from .._base.operands import (
     as_result,
-    axis_index,
     axis_tuple,
     conjugated,
     is_several,
@@ -15,15 +14,15 @@ from .._base.operands import (
     promoted,
     require_choice,
     require_ndim,
-    widened,
     written,
 )
-from .._base.typing import ArrayLike, Axes, ShapeLike
+from .._base.typing import ArrayLike, ShapeLike
 from .._core import Tensor
 from .._tools.custom_gradient import is_tracked, with_gradient
 from .join_split import stack
 from .scans import ARITHMETIC
 from .shapes import moveaxis, with_ndim
+from .stacked_products import sum_of_products, vecdot
 
 __all__ = [
     "convolve",
@@ -32,21 +31,10 @@ __all__ = [
     "dot",
     "inner",
     "kron",
-    "matvec",
     "outer",
     "tensordot",
     "vdot",
-    "vecdot",
-    "vecmat",
 ]
-
-
-def sum_of_products(a: Tensor, b: Tensor, axes: Axes) -> Tensor:
-    """Multiply tensors of one dtype and sum over `axes`, in one launch and with one rounding."""
-    products = widened(a) * widened(b)
-    if a.dtype.kind == "b":
-        return products.any(axes)
-    return products.sum(axes, products.dtype).astype(a.dtype, copy=False)
 
 
 def tensordot(a: ArrayLike, b: ArrayLike, /, axes: int | Sequence[ShapeLike] = 2) -> Tensor:
@@ -92,38 +80,6 @@ def outer(a: ArrayLike, b: ArrayLike, /, out: Tensor | None = None) -> Tensor:
     return _core.multiply(a.reshape(-1, 1), b.reshape(-1), out=out)
 
 
-def _vectors(name: str, x1: ArrayLike, x2: ArrayLike, axis: SupportsIndex) -> tuple[Tensor, Tensor]:
-    """Both operands in one dtype, with `axis`, whose lengths must agree, last."""
-    a, b = promoted(*operands((x1, x2)))
-    if a.shape[axis_index(axis, a.ndim)] != b.shape[axis_index(axis, b.ndim)]:
-        raise ValueError(f"{name}: shapes {a.shape} and {b.shape} differ along axis {axis}")
-    return moveaxis(a, axis, -1), moveaxis(b, axis, -1)
-
-
-def vecdot(
-    x1: ArrayLike, x2: ArrayLike, /, out: Tensor | None = None, *, axis: SupportsIndex = -1
-) -> Tensor:
-    """The dot products of the vectors along `axis`, those of `x1` conjugated."""
-    a, b = _vectors("vecdot", x1, x2, axis)
-    return written("vecdot", sum_of_products(conjugated(a), b, -1), out)
-
-
-def matvec(x1: ArrayLike, x2: ArrayLike, /, out: Tensor | None = None) -> Tensor:
-    """The product of each matrix of `x1` with a vector of `x2`."""
-    matrices, vectors = operands((x1, x2))
-    require_ndim("matvec", matrices, 2)
-    require_ndim("matvec", vectors, 1)
-    return written("matvec", (matrices @ vectors[..., None])[..., 0], out)
-
-
-def vecmat(x1: ArrayLike, x2: ArrayLike, /, out: Tensor | None = None) -> Tensor:
-    """The product of each vector of `x1`, conjugated, with a matrix of `x2`."""
-    vectors, matrices = operands((x1, x2))
-    require_ndim("vecmat", vectors, 1)
-    require_ndim("vecmat", matrices, 2)
-    return written("vecmat", (conjugated(vectors)[..., None, :] @ matrices)[..., 0, :], out)
-
-
 def vdot(a: ArrayLike, b: ArrayLike, /) -> Tensor:
     """The dot product of the flattened tensors, the first conjugated."""
     return vecdot(*(x.reshape(-1) for x in operands((a, b))))
@@ -138,18 +94,30 @@ def cross(
     axisc: SupportsIndex = -1,
     axis: SupportsIndex | None = -1,
 ) -> Tensor:
-    """The cross products of vectors of three elements. An `axis` other than -1 sets all three."""
+    """The cross products of vectors of three elements. An `axis` other than -1 sets all three.
+
+    A vector of two lies in the plane, and for two such the result is only the third component.
+    """
     if axis is not None and axis != -1:
         axisa = axisb = axisc = axis
-    a, b = operands((x1, x2))
-    a, b = _vectors("cross", moveaxis(a, axisa, -1), moveaxis(b, axisb, -1), -1)
-    if a.shape[-1] != 3:
-        raise ValueError(f"cross: vectors must have 3 elements, not {a.shape[-1]}")
-    pairs = (1, 2), (2, 0), (0, 1)
-    return stack(
-        [a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in pairs],
-        axisc if max(a.ndim, b.ndim) > 1 else 0,
-    )
+    a, b = promoted(*operands((x1, x2)))
+    a, b = moveaxis(a, axisa, -1), moveaxis(b, axisb, -1)
+    lengths = a.shape[-1], b.shape[-1]
+    if not {2, 3}.issuperset(lengths):
+        raise ValueError(f"cross: vectors must have 2 or 3 elements, not {lengths}")
+
+    def component(i: int, j: int) -> Tensor:
+        # A term that lacks a factor is left out, as 0 would turn an infinity into NaN.
+        plus, minus = (
+            a[..., m] * b[..., n] if m < lengths[0] and n < lengths[1] else None
+            for m, n in ((i, j), (j, i))
+        )
+        return _core.subtract(False if plus is None else plus, False if minus is None else minus)
+
+    if lengths == (2, 2):
+        return component(0, 1)
+    parts = component(1, 2), component(2, 0), component(0, 1)
+    return stack(parts, axisc if max(a.ndim, b.ndim) > 1 else 0)
 
 
 def kron(a: ArrayLike, b: ArrayLike, /) -> Tensor:

@@ -52,6 +52,8 @@ __all__ = [
     "transpose",
 ]
 
+_Order = Literal["K", "A", "C", "F"]
+
 
 def shape(x: ArrayLike, /) -> Shape:
     """The length of each axis."""
@@ -80,44 +82,72 @@ def array(
     dtype: DTypeLike | None = None,
     *,
     copy: bool | None = True,
-    order: Literal["K", "C", "F"] = "K",
+    order: _Order = "K",
+    subok: bool = False,
     ndmin: int = 0,
     ndmax: int | None = None,
     device: DeviceLike = None,
+    like: Tensor | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
     """As `asarray`, but a copy by default, and with at least `ndmin` axes.
 
     Sequences may be nested no deeper than `ndmax`.
     """
-    x = _core.asarray(obj, dtype, order, device=device, copy=copy)
+    x = _core.asarray(obj, dtype, order, device=device, copy=copy, like=like)
     if ndmax is not None and isinstance(obj, Sequence) and x.ndim > ndmax:
         raise ValueError(f"array: the shape {x.shape} has more axes than ndmax, {ndmax}")
     return _core.asarray(with_ndim(x, ndmin), requires_grad=requires_grad)
 
 
-def ascontiguousarray(x: object, /, dtype: DTypeLike | None = None) -> Tensor:
+def ascontiguousarray(
+    x: object, /, dtype: DTypeLike | None = None, *, like: Tensor | None = None
+) -> Tensor:
     """`x` with its elements consecutive in row-major order, copied only if they are not."""
-    return with_ndim(_core.asarray(x, dtype, "C"), 1)
+    return with_ndim(_core.asarray(x, dtype, "C", like=like), 1)
 
 
-def asfortranarray(x: object, /, dtype: DTypeLike | None = None) -> Tensor:
+def asfortranarray(
+    x: object, /, dtype: DTypeLike | None = None, *, like: Tensor | None = None
+) -> Tensor:
     """`x` with its elements consecutive in column-major order, copied only if they are not."""
-    return with_ndim(_core.asarray(x, dtype, "F"), 1)
+    return with_ndim(_core.asarray(x, dtype, "F", like=like), 1)
 
 
 asanyarray = _core.asarray
 
 
-def ravel(x: ArrayLike, /, order: Literal["C", "F"] = "C") -> Tensor:
+def _in_row_major(name: str, value: ArrayLike, order: str | None) -> Tensor:
+    """A view whose row-major order is `order`. "K" follows the strides, whatever their signs."""
+    x, letter = _core.asarray(value), memory_order(name, order, "CFAK")
+    if letter == "K":
+        return _core.permute_dims(x, _axes_by_stride(x))
+    return x.T if letter == "F" or (letter == "A" and x.flags.fnc) else x
+
+
+def _axes_by_stride(x: Tensor) -> list[int]:
+    """The slowest first. As in NumPy, an axis that does not move is passed but decides nothing."""
+    steps = [abs(step) if n > 1 else 0 for n, step in zip(x.shape, x.strides, strict=True)]
+    axes: list[int] = []
+    for axis in reversed(range(x.ndim)):
+        place = 0
+        for index, other in enumerate(axes):
+            if steps[axis] and steps[other]:
+                if steps[other] <= steps[axis]:
+                    break
+                place = index + 1
+        axes.insert(place, axis)
+    return axes
+
+
+def ravel(x: ArrayLike, /, order: _Order = "C") -> Tensor:
     """The elements along one axis: a view if they are consecutive in `order`, else a copy."""
-    walk = memory_order("ravel", order, "CF")
-    return _core.asarray(x, None, walk).reshape(-1, order=walk)
+    return _core.asarray(_in_row_major("ravel", x, order), None, "C").reshape(-1)
 
 
-def _flattened_copy(x: Tensor, /, order: Literal["C", "F"] = "C") -> Tensor:
+def _flattened_copy(x: Tensor, /, order: _Order = "C") -> Tensor:
     """A copy of the elements along one axis."""
-    return x.copy(order).reshape(-1, order=order)
+    return _in_row_major("flatten", x, order).copy().reshape(-1)
 
 
 def flatten(x: ArrayLike, /, start_axis: SupportsIndex = 0, end_axis: SupportsIndex = -1) -> Tensor:
@@ -179,7 +209,7 @@ def broadcast_shapes(*shapes: ShapeLike) -> Shape:
     return np.broadcast_shapes(*shapes)
 
 
-def broadcast_arrays(*arrays: ArrayLike) -> tuple[Tensor, ...]:
+def broadcast_arrays(*arrays: ArrayLike, subok: bool = False) -> tuple[Tensor, ...]:
     """Views of the inputs with one shape; those that had another are read-only."""
     tensors = operands(arrays)
     common = np.broadcast_shapes(*(x.shape for x in tensors))
@@ -286,8 +316,19 @@ def diagonal(
     return _read_only(diagonal_view(_core.asarray(x), operator.index(offset), (axis1, axis2)))
 
 
-def sliding_window_view(x: ArrayLike, /, window_shape: ShapeLike, axis: Axes = None) -> Tensor:
-    """A read-only view of every window of `window_shape` along `axis`, as new last axes."""
+def sliding_window_view(
+    x: ArrayLike,
+    /,
+    window_shape: ShapeLike,
+    axis: Axes = None,
+    *,
+    subok: bool = False,
+    writeable: bool = False,
+) -> Tensor:
+    """A view of every window of `window_shape` along `axis`, as new last axes.
+
+    Even if `writeable`, it is read-only where the windows overlap.
+    """
     x, window = _core.asarray(x), integers(window_shape)
     axes = range(x.ndim) if axis is None else [axis_index(a, x.ndim) for a in integers(axis)]
     if len(window) != len(axes):
@@ -298,7 +339,8 @@ def sliding_window_view(x: ArrayLike, /, window_shape: ShapeLike, axis: Axes = N
             raise ValueError(f"sliding_window_view: window {window} does not fit in {x.shape}")
         lengths[index] -= width - 1
         strides.append(strides[index])
-    return _read_only(_core.restride(x, (*lengths, *window), strides))
+    view = _core.restride(x, (*lengths, *window), strides)
+    return view if writeable else _read_only(view)
 
 
 def as_strided(

@@ -30,7 +30,7 @@ amin = _core.min
 
 
 def ptp(
-    x: ArrayLike, /, axis: Axes = None, out: Tensor | None = None, *, keepdims: bool = False
+    x: ArrayLike, /, axis: Axes = None, out: Tensor | None = None, keepdims: bool = False
 ) -> Tensor:
     """The largest element less the smallest."""
     x = _core.asarray(x)

@@ -5,7 +5,7 @@ from typing import Literal, SupportsIndex
 
 from .. import _core
 from .._array.offsets import pick
-from .._base.operands import memory_order, operand_like, require_ndim, require_target
+from .._base.operands import device_like, memory_order, operand_like, require_ndim, require_target
 from .._base.typing import ArrayLike, DeviceLike, DTypeLike
 from .._core import Tensor
 from .creation import arange
@@ -42,17 +42,23 @@ def eye(
     order: Literal["C", "F"] = "C",
     *,
     device: DeviceLike = None,
+    like: Tensor | None = None,
 ) -> Tensor:
     """An `N` by `M` matrix of zeros, with ones on the diagonal `k` places above the main one."""
-    mask = _height(N, M, device) == operator.index(k)
+    mask = _height(N, M, device_like("eye", like, device)) == operator.index(k)
     return mask.astype(float if dtype is None else dtype, memory_order("eye", order, "CF"))
 
 
 def identity(
-    n: SupportsIndex, /, dtype: DTypeLike | None = None, *, device: DeviceLike = None
+    n: SupportsIndex,
+    /,
+    dtype: DTypeLike | None = None,
+    *,
+    device: DeviceLike = None,
+    like: Tensor | None = None,
 ) -> Tensor:
     """The identity matrix of order `n`."""
-    return eye(n, dtype=dtype, device=device)
+    return eye(n, dtype=dtype, device=device, like=like)
 
 
 def tri(
@@ -62,9 +68,10 @@ def tri(
     dtype: DTypeLike | None = None,
     *,
     device: DeviceLike = None,
+    like: Tensor | None = None,
 ) -> Tensor:
     """A matrix with ones at and below diagonal `k`, and zeros above."""
-    mask = _height(N, M, device) <= operator.index(k)
+    mask = _height(N, M, device_like("tri", like, device)) <= operator.index(k)
     return mask.astype(float if dtype is None else dtype, "C")
 
 

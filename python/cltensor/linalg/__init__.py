@@ -7,8 +7,9 @@ which NumPy's LAPACK does on the host. All but `eig` have gradients.
 from numpy.linalg import LinAlgError
 
 from .._core import matmul
-from .._functions.products import cross, tensordot, vecdot
+from .._functions.products import cross, tensordot
 from .._functions.shapes import matrix_transpose
+from .._functions.stacked_products import vecdot
 from ._factorisations import cholesky, qr
 from ._least_squares import lstsq, matrix_rank, pinv
 from ._matrices import diagonal, matrix_power, multi_dot, outer, trace

@@ -8,7 +8,7 @@ import functools
 import inspect
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -98,6 +98,22 @@ class PCG64(np.random.PCG64):
         inherited = vars(np.random.PCG64)["state"]
         inherited.__set__(self, value)
         _restore(self.device, value, lambda: inherited.__get__(self))
+
+    def _reseeded(self) -> Self:
+        """The device's source cannot follow a jump, so it starts anew from where that led."""
+        self.state = super().state
+        return self
+
+    def advance(self, delta: int) -> Self:
+        """Skip `delta` of NumPy's draws."""
+        super().advance(delta)
+        return self._reseeded()
+
+    def jumped(self, jumps: int = 1) -> "PCG64":
+        """A copy whose draws, on the host and on the device, do not overlap with this one's."""
+        twin = PCG64(0)
+        twin.state = super().jumped(jumps).state
+        return twin._reseeded()
 
 
 @_with_draws

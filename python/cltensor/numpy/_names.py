@@ -75,6 +75,12 @@ def _needs_host(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
     return has_foreign_operand(args, kwargs) or (bool(kwargs) and _asks_for_other_bytes(kwargs))
 
 
+def _asks_for_matrix(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    """Whether the subscript of `r_` starts with a directive for which NumPy gives a `matrix`."""
+    items = args[0] if isinstance(args[0], tuple) else args
+    return bool(items) and isinstance(items[0], str) and items[0] in ("r", "c")
+
+
 def _aliases_ndarray(
     function: _Function, on_request: bool, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> bool:
@@ -128,7 +134,8 @@ def _served(path: str, name: str) -> Any:
     if whole == "numpy.emath":
         return forwarded(original, whole)
     if name in ("c_", "mgrid", "ogrid", "r_"):
-        return _types.Indexed(preferring(ours.__getitem__, original.__getitem__, whole), original)
+        function = preferring(ours.__getitem__, original.__getitem__, whole, _asks_for_matrix)
+        return _types.Indexed(function, original)
     if isinstance(original, type) or not callable(original) or name in UNCHANGED:
         return original
     if isinstance(original, np.ufunc):

@@ -13,7 +13,7 @@ import operator
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
-from typing import SupportsIndex
+from typing import SupportsIndex, TypeAlias
 
 import numpy as np
 
@@ -35,6 +35,7 @@ from .._base.typing import ArrayLike, DType, DTypeLike, Shape, ShapeLike
 from .._core import Device, Tensor
 from .._functions.selection import take_along_axis
 from .._functions.sorting import argsort, searchsorted
+from ._bit_generator import NAME, Philox4x32
 from ._distributions import Distributions
 from ._source import (
     count_of,
@@ -45,6 +46,8 @@ from ._source import (
     to_normal,
     to_uniform,
 )
+
+_Seed: TypeAlias = "int | Sequence[int] | np.random.SeedSequence | Philox4x32 | None"
 
 _LOW_HALF = 2**32 - 1
 _CERTAINTY = 2.0**62  # probabilities become integers on this scale, whose sums are exact
@@ -82,13 +85,21 @@ class Generator(Distributions):
 
     _spawned = 0  # children so far
 
-    def __init__(self, seed: int | Sequence[int] | np.random.SeedSequence | None = None) -> None:
+    def __init__(self, seed: _Seed = None) -> None:
+        if isinstance(seed, Philox4x32):
+            self.__dict__ = vars(seed._generator)  # so that a draw from either moves both on
+            return
         if not isinstance(seed, np.random.SeedSequence):
             seed = np.random.SeedSequence(seed)
         self._key, self._stream = map(int, seed.generate_state(2, np.uint64))
 
     def __repr__(self) -> str:
-        return "Generator(Philox4x32)"
+        return f"Generator({NAME})"
+
+    @property
+    def bit_generator(self) -> Philox4x32:
+        """The source of the bits, whose `state` can be saved and restored."""
+        return Philox4x32(self)
 
     def spawn(self, n_children: int) -> list[Generator]:
         """New generators, independent of this one, of each other, and of its earlier children."""
@@ -347,9 +358,7 @@ for _name, _method in vars(Distributions).items():
         _method.__module__, _method.__qualname__ = "cltensor.random", f"Generator.{_name}"
 
 
-def default_rng(
-    seed: int | Sequence[int] | np.random.SeedSequence | Generator | None = None,
-) -> Generator:
+def default_rng(seed: _Seed | Generator = None) -> Generator:
     """A generator from non-negative integers, or fresh entropy if None; a generator is kept."""
     return seed if isinstance(seed, Generator) else Generator(seed)
 

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Sequence
 from typing import Any
 
 from .._base.typing import ArrayLike, DTypeLike, ShapeLike
 from .._core import Tensor
+from ._bit_generator import NAME
 from ._generator import Generator
-
-_NAME = "Philox4x32"
 
 
 class RandomState(Generator):
     """A generator that has NumPy's older spellings too. It draws what `default_rng(seed)` would."""
 
     def __repr__(self) -> str:
-        return f"RandomState({_NAME})"
+        return f"RandomState({NAME})"
 
     def seed(self, seed: int | Sequence[int] | None = None) -> None:
         """Start again, as `RandomState(seed)` would."""
@@ -25,20 +23,14 @@ class RandomState(Generator):
 
     def get_state(self, legacy: bool = True) -> tuple[str, int, int] | dict[str, Any]:
         """The generator's place, for `set_state`: a tuple if `legacy`, and otherwise a dict."""
-        if legacy:
-            return _NAME, self._key, self._stream
-        return {"bit_generator": _NAME, "state": {"key": self._key, "stream": self._stream}}
+        return (NAME, self._key, self._stream) if legacy else self.bit_generator.state
 
     def set_state(self, state: Sequence[Any] | dict[str, Any]) -> None:
         """Go back to a place that `get_state` gave."""
         match state:
-            case (name, key, stream) | {
-                "bit_generator": name,
-                "state": {"key": key, "stream": stream},
-            } if name == _NAME and all(0 <= operator.index(n) < 2**64 for n in (key, stream)):
-                self._key, self._stream = int(key), int(stream)
-            case _:
-                raise ValueError(f"set_state: state must be that of a {_NAME}, from get_state")
+            case (name, key, stream):
+                state = {"bit_generator": name, "state": {"key": key, "stream": stream}}
+        self.bit_generator.state = state  # type: ignore[assignment]
 
     def random_sample(self, size: ShapeLike | None = None) -> Tensor:
         """Floats drawn evenly from [0, 1)."""

@@ -2,6 +2,7 @@
 
 from ..._base.typing import ArrayLike
 from ..._core import Tensor, cos, exp, sin, sqrt, where
+from ..._functions.composed import composed
 from . import _coefficients as terms
 from ._evaluation import Formula, Table, evaluate, polynomial
 
@@ -58,21 +59,25 @@ def _over_x(function: Formula, x: Tensor, table: Table) -> Tensor:
     return where(is_near, 0.5 * _series(where(is_near, x, 0), table), function(away) / away)
 
 
-def i0(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
+@composed
+def i0(x: ArrayLike, /) -> Tensor:
     """The modified Bessel function of the first kind, of order 0."""
-    return evaluate("i0", x, out, _i0, i1)
+    return evaluate("i0", x, _i0, i1)
 
 
-def i1(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
+@composed
+def i1(x: ArrayLike, /) -> Tensor:
     """The modified Bessel function of the first kind, of order 1."""
-    return evaluate("i1", x, out, _i1, lambda x: i0(x) - _over_x(i1, x, terms.I1_NEAR))
+    return evaluate("i1", x, _i1, lambda x: i0(x) - _over_x(i1, x, terms.I1_NEAR))
 
 
-def j0(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
+@composed
+def j0(x: ArrayLike, /) -> Tensor:
     """The Bessel function of the first kind, of order 0."""
-    return evaluate("j0", x, out, _j0, lambda x: -j1(x))
+    return evaluate("j0", x, _j0, lambda x: -j1(x))
 
 
-def j1(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
+@composed
+def j1(x: ArrayLike, /) -> Tensor:
     """The Bessel function of the first kind, of order 1."""
-    return evaluate("j1", x, out, _j1, lambda x: j0(x) - _over_x(j1, x, terms.J1_NEAR))
+    return evaluate("j1", x, _j1, lambda x: j0(x) - _over_x(j1, x, terms.J1_NEAR))

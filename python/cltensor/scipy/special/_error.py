@@ -5,6 +5,7 @@ import math
 from ... import _core
 from ..._base.typing import ArrayLike
 from ..._core import Tensor, copysign, exp, minimum, where
+from ..._functions.composed import composed
 from . import _coefficients as terms
 from ._evaluation import evaluate, polynomial
 
@@ -55,24 +56,28 @@ def _erf_slope(x: Tensor) -> Tensor:
     return _SLOPE * exp(-x * x)
 
 
-def erf(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
+@composed
+def erf(x: ArrayLike, /) -> Tensor:
     """The error function."""
-    return evaluate("erf", x, out, _core.erf, _erf_slope)
+    return evaluate("erf", x, _core.erf, _erf_slope)
 
 
-def erfc(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
+@composed
+def erfc(x: ArrayLike, /) -> Tensor:
     """`1 - erf(x)`, which keeps its accuracy where it is small."""
-    return evaluate("erfc", x, out, _erfc, lambda x: -_erf_slope(x))
+    return evaluate("erfc", x, _erfc, lambda x: -_erf_slope(x))
 
 
-def erfinv(y: ArrayLike, /, out: Tensor | None = None) -> Tensor:
+@composed
+def erfinv(y: ArrayLike, /) -> Tensor:
     """The inverse of `erf`: infinite at -1 and 1, and NaN beyond."""
     y = _core.asarray(y)
     if y.itemsize <= 2:  # SciPy gives float32 for these here, and float64 in the other functions
         y = y.astype("float32")
-    return evaluate("erfinv", y, out, _erfinv, lambda y: exp(_core.square(erfinv(y))) / _SLOPE)
+    return evaluate("erfinv", y, _erfinv, lambda y: exp(_core.square(erfinv(y))) / _SLOPE)
 
 
-def ndtr(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
+@composed
+def ndtr(x: ArrayLike, /) -> Tensor:
     """The chance that a standard normal number is below `x`."""
-    return evaluate("ndtr", x, out, _ndtr, lambda x: exp(-0.5 * x * x) / math.sqrt(math.tau))
+    return evaluate("ndtr", x, _ndtr, lambda x: exp(-0.5 * x * x) / math.sqrt(math.tau))

@@ -9,7 +9,7 @@ from typing import Any
 
 from ... import _core
 from ..._base.dtypes import float32
-from ..._base.operands import as_result, delivered, is_inexact
+from ..._base.operands import as_result, is_inexact
 from ..._base.typing import ArrayLike, DType
 from ..._core import Tensor
 from ..._interop.fallback import forwarding
@@ -35,19 +35,17 @@ def working_dtype(x: Tensor) -> DType:
     return x.dtype if is_inexact(x) and x.itemsize > 2 else x.device._default_float
 
 
-def evaluate(
-    name: str, value: ArrayLike, out: Tensor | None, formula: Formula, derivative: Formula
-) -> Tensor:
+def evaluate(name: str, value: ArrayLike, formula: Formula, derivative: Formula) -> Tensor:
     """`formula` of `value`. If `derivative` can be differentiated, so can the result again."""
     x = _core.asarray(value)
     if x.dtype.kind == "c":
-        return delivered(of_complex(name, x), out)
+        return of_complex(name, x)
     x = x.astype(working_dtype(x), copy=False)
     result = formula(x.detach())
     if is_tracked(x):
         saved = _core.freeze(x)
         (result,) = with_gradient(name, [result], [saved], lambda g: g * derivative(saved))
-    return delivered(as_result(result), out)
+    return as_result(result)
 
 
 def of_complex(name: str, x: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ from ... import _core
 from ..._base.dtypes import float32
 from ..._base.typing import ArrayLike
 from ..._core import Tensor, exp, floor, log, log1p, maximum, minimum, sin, where
+from ..._functions.composed import composed
 from . import _coefficients as terms
 from ._evaluation import evaluate, polynomial
 
@@ -92,19 +93,22 @@ def _trigamma(x: Tensor) -> Tensor:
     return where(x < 0, _core.square(math.pi / sine) - total, total)
 
 
-def gamma(z: ArrayLike, /, out: Tensor | None = None) -> Tensor:
+@composed
+def gamma(z: ArrayLike, /) -> Tensor:
     """The gamma function, which is `(z - 1)!` at positive integers and NaN at negative ones."""
-    return evaluate("gamma", z, out, _gamma, lambda z: gamma(z) * digamma(z))
+    return evaluate("gamma", z, _gamma, lambda z: gamma(z) * digamma(z))
 
 
-def gammaln(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
+@composed
+def gammaln(x: ArrayLike, /) -> Tensor:
     """`log(abs(gamma(x)))`, without its overflow."""
-    return evaluate("gammaln", x, out, _gammaln, digamma)
+    return evaluate("gammaln", x, _gammaln, digamma)
 
 
-def digamma(z: ArrayLike, /, out: Tensor | None = None) -> Tensor:
+@composed
+def digamma(z: ArrayLike, /) -> Tensor:
     """The derivative of `gammaln`."""
-    return evaluate("digamma", z, out, _digamma, _trigamma)
+    return evaluate("digamma", z, _digamma, _trigamma)
 
 
 psi = digamma

@@ -4,9 +4,10 @@ import math
 from typing import Any
 
 from ... import _core
-from ..._base.operands import WEAK_TYPES, as_result, beside, delivered, promoted, widened
+from ..._base.operands import WEAK_TYPES, as_result, beside, promoted, widened
 from ..._base.typing import ArrayLike, Axes
 from ..._core import Tensor, exp, isfinite, log, log1p, where
+from ..._functions.composed import composed
 from ..._functions.shapes import squeeze
 from ..._tools.custom_gradient import is_tracked
 from ._evaluation import evaluate, scipy_function, working_dtype
@@ -30,23 +31,26 @@ def _working(value: ArrayLike, other: ArrayLike) -> ArrayLike:
     return x.astype(working_dtype(x), copy=False)
 
 
-def expit(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
+@composed
+def expit(x: ArrayLike, /) -> Tensor:
     """The logistic function, `1 / (1 + exp(-x))`."""
-    return evaluate("expit", x, out, _expit, lambda x: expit(x) * expit(-x))
+    return evaluate("expit", x, _expit, lambda x: expit(x) * expit(-x))
 
 
-def logit(x: ArrayLike, /, out: Tensor | None = None) -> Tensor:
+@composed
+def logit(x: ArrayLike, /) -> Tensor:
     """`log(x / (1 - x))`, the inverse of `expit`."""
-    return evaluate("logit", x, out, _logit, lambda p: 1 / (p * (1 - p)))
+    return evaluate("logit", x, _logit, lambda p: 1 / (p * (1 - p)))
 
 
-def xlogy(x: ArrayLike, y: ArrayLike, /, out: Tensor | None = None) -> Tensor:
+@composed
+def xlogy(x: ArrayLike, y: ArrayLike, /) -> Tensor:
     """`x * log(y)`, but 0 where `x` is 0 and `y` is not NaN."""
     factor, argument = promoted(_working(x, y), _working(y, x), inexact=True)
     is_pole = argument == 0 if argument.dtype.kind == "c" else argument <= 0
     is_masked = (factor == 0) & (is_pole | _core.isinf(argument)) & ~_core.isnan(argument)
     # Adding 0 turns the -0 of a negative logarithm into SciPy's 0.
-    return delivered(factor * log(where(is_masked, 1, argument)) + 0, out)
+    return factor * log(where(is_masked, 1, argument)) + 0
 
 
 def logsumexp(
