@@ -15,6 +15,15 @@
 
 typedef GLUE(NUMBER, 2) pair;
 
+/* Round two numbers to bfloat16, and leave what that loses. */
+INLINE uint take_part(float *first, float *second) {
+    uint both;
+    __asm__("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(both) : "f"(*second), "f"(*first));
+    *first -= as_float(both << 16);
+    *second -= as_float(both & 0xffff0000);
+    return both;
+}
+
 #ifdef INPUT
 INLINE uint narrow_pair(float first, float second) {
     uint both;

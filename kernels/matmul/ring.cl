@@ -8,7 +8,9 @@
 #define SM90A "//sm_90a "
 
 #define TILE_M 128
+#ifndef CONSUMING_WARPS
 #define CONSUMING_WARPS 8
+#endif
 #define RUN_BYTES 128
 #define BLOCK_ALIGNMENT 1024
 

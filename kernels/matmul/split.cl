@@ -66,15 +66,6 @@ INLINE void fetch(const lines x, bool deep, global const float *from, int tile_l
         held[i] = load_four(from, i * run_step(deep) < runs ? length : 0);
 }
 
-/* Round two numbers to bfloat16, and leave what that loses. */
-INLINE uint take_part(float *first, float *second) {
-    uint both;
-    __asm__("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(both) : "f"(*second), "f"(*first));
-    *first -= as_float(both << 16);
-    *second -= as_float(both & 0xffff0000);
-    return both;
-}
-
 INLINE void deposit(const float4 *held, bool deep, int stage, uint operand) {
     int run = first_run(deep) + (deep ? 0 : stage % 2 * DEPTH);
     int position = first_position(deep) + (deep ? stage % 2 * DEPTH : 0);
