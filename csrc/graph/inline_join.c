@@ -9,6 +9,10 @@ enum {
     /* The additions, for each point, that may be spent on pieces that are not chosen. */
     CPU_WASTE = 16,
     GPU_WASTE = 32,
+    /* A CPU loads a vector that runs backwards lane by lane, at the price of so many additions. */
+    BACKWARD_COST = 24,
+    CPU_LANES = 16,
+    FEW_POINTS = 1 << 15, /* where another launch would cost more than that */
 };
 
 static const ct_edge *find_piece(const ct_value *join, int64_t index) {
@@ -37,6 +41,22 @@ static int emit_is_before(ct_program *program, const ct_placement *seen, int axi
     return ct_emit_below(program, &at);
 }
 
+/* What the loads from the access `first` on cost beyond their number, as in a mirrored margin. */
+static int price_backward_loads(const ct_program *program, const ct_device_info *device,
+                                int first) {
+    if (!device->cpu_kernels || ct_program_points(program) <= FEW_POINTS)
+        return 0;
+    int cost = 0;
+    for (int slot = first; slot < program->size.accesses; slot++) {
+        int64_t line = 1;
+        for (int axis = program->size.axes - 1; axis >= 0 && line < CPU_LANES; axis--) {
+            cost += program->accesses[slot].at.strides[axis] < 0 ? BACKWARD_COST : 0;
+            line *= program->shape[axis];
+        }
+    }
+    return cost;
+}
+
 /* The join's index is `index + step * i` at the i-th place of the box along `axis`. */
 static int choose_among_pieces(ct_inliner *in, ct_visit *visit, int axis, int64_t index,
                                int64_t step) {
@@ -48,8 +68,8 @@ static int choose_among_pieces(ct_inliner *in, ct_visit *visit, int axis, int64_
         box.shape[i] = ct_box_length(program, outer, i);
     }
     int64_t length = box.shape[axis], left = length;
-    int result = CT_EMIT_FAILED,
-        allowed = visit->value->device->info.cpu_kernels ? CPU_WASTE : GPU_WASTE;
+    const ct_device_info *device = &visit->value->device->info;
+    int result = CT_EMIT_FAILED, allowed = device->cpu_kernels ? CPU_WASTE : GPU_WASTE;
     double waste = 0;
     for (int pieces = 0; left; pieces++) {
         const ct_edge *piece = find_piece(visit->value, index);
@@ -60,13 +80,14 @@ static int choose_among_pieces(ct_inliner *in, ct_visit *visit, int axis, int64_
         if (pieces == MOST_PIECES)
             return ct_inliner_refuse(in, visit->value, false);
 
-        int before = visit->cost + visit->loads++;
+        int before = visit->cost + visit->loads++, first_access = program->size.accesses;
         box.id = ++in->box_count;
         in->box = &box;
         int own = ct_inliner_read(in, visit, piece);
         in->box = outer;
-        waste +=
-            (visit->cost + visit->loads - before) * (1 - (double)box.shape[axis] / (double)length);
+        int work = visit->cost + visit->loads - before +
+                   price_backward_loads(program, device, first_access);
+        waste += work * (1 - (double)box.shape[axis] / (double)length);
         if (own == CT_EMIT_FAILED && in->refused)
             return own;
         if (own == CT_EMIT_FAILED || waste > allowed)
