@@ -16,9 +16,11 @@ from .._base.dtypes import int64
 from .._core import Tensor, exp, floor, log, log1p, maximum, minimum, sqrt, where
 from ._source import Source, holds
 
-_SLOTS = (
-    8  # for each attempt: gamma takes three, of which two can share a source; counts take three
-)
+# For each attempt. Gamma takes three, and two gammas can share a source; counts take three.
+_SLOTS = 8
+# A round makes this many attempts for each element, if that is a small share of the first round's
+# work, or little in any case.
+_TRIES, _SPARE_SHARE, _SPARE_ATTEMPTS = 4, 8, 512
 _SEARCHED = 10  # the mean below which counts are found by search
 _STEPS = 12  # of that search, between looks at whether it is over
 _TABULATED = 16
@@ -30,20 +32,26 @@ def _until_accepted(
     """Each element's first result of `attempt(source, slot, *parameters)` that is not negative.
 
     Only the rejected elements try again, each time in later slots, for as long as any is left.
+    Each round waits for the device, so once they are few they make several attempts in one.
     """
     shape = source.positions.shape
     result = attempt(source, slot, *parameters).reshape(-1).copy()
     _core.realize(result)
-    pending = _core.true_positions(result < 0)
+    pending, slot = _core.true_positions(result < 0), slot + _SLOTS
     if pending.size:
         flat = [_core.broadcast_to(x, shape).reshape(-1) if x.ndim else x for x in parameters]
     while pending.size:
-        slot += _SLOTS
+        is_few = pending.size * _TRIES <= max(result.size // _SPARE_SHARE, _SPARE_ATTEMPTS)
+        tries = _TRIES if is_few else 1
         chosen = [pick(x, pending) if x.ndim else x for x in flat]
-        values = attempt(source._replace(positions=pending), slot, *chosen)
+        rows = attempt(source.retried(pending, tries, _SLOTS), slot, *chosen)
+        _core.realize(rows)
+        values = rows[tries - 1]
+        for earlier in reversed(range(tries - 1)):
+            values = where(rows[earlier] < 0, values, rows[earlier])
         _core.realize(values)
         _core.scatter(result, pending, values, "unique")
-        pending = pick(pending, _core.true_positions(values < 0))
+        pending, slot = pick(pending, _core.true_positions(values < 0)), slot + tries * _SLOTS
     return result.reshape(shape)
 
 

@@ -32,6 +32,11 @@ class Source(NamedTuple):
     def bits(self, slot: int) -> Tensor:
         return _core.philox64(self.positions + (slot << _POSITION_BITS), self.stream, self.key)
 
+    def retried(self, positions: Tensor, count: int, slots: int) -> Source:
+        """A source with `count` rows for `positions`, each `slots` further on than the last."""
+        steps = _core.iota(count, positions.device)[:, None] * (slots << _POSITION_BITS)
+        return self._replace(positions=positions + steps)
+
     def uniform(self, slot: int) -> Tensor:
         return to_uniform(self.bits(slot), self.dtype)
 
