@@ -29,6 +29,7 @@
     X(solve)              \
     X(solve_triangular)   \
     X(sort)               \
+    X(sparse_product)     \
     X(svd)                \
     X(tally)
 

@@ -8,7 +8,7 @@ import pytest
 
 import cltensor as ct
 from cltensor.scipy import sparse
-from cltensor.scipy.sparse import linalg
+from cltensor.scipy.sparse import _product, linalg
 from support import (
     DEFAULT_FLOAT,
     FAITHFUL_LAYOUTS,
@@ -114,6 +114,32 @@ def test_only_stored_entries_meet_an_infinity():
     assert_equal(ct.isfinite(a @ x), np.isfinite(expected @ x))
 
 
+@pytest.fixture
+def tables(monkeypatch):
+    """Even rows go to a table on every device, as they do on a GPU."""
+    monkeypatch.setattr(_product, "favours_tables", lambda device: True)
+
+
+@pytest.mark.usefixtures("tables")
+@pytest.mark.parametrize("dtype", ["float32", "bool", "int8"])
+def test_products_from_a_table(dtype):
+    rows, columns = np.nonzero(np.triu(np.tri(9, 8, 1), -1))
+    given = sample(rows.size, dtype), (rows[::-1], columns[::-1])
+    for name in "csr_array", "coo_array":
+        a, expected = (getattr(module, name)(given) for module in (sparse, theirs))
+        for x in sample(8, dtype), sample((8, 3), dtype):
+            assert_same(a @ x, expected @ x)
+        assert_same(sample(9, dtype) @ a, sample(9, dtype) @ expected)
+        assert isinstance(a._pattern.layout, _product.Table)
+
+
+@pytest.mark.usefixtures("tables")
+def test_the_padding_of_a_table_meets_no_infinity():
+    band = sparse.diags([1.0, 1.0], [0, 1], (4, 4), dtype="float32")
+    assert (band @ np.float32([np.inf, 1, 2, 3])).tolist() == [np.inf, 3, 5, 3]
+
+
+@pytest.mark.usefixtures("tables")
 def test_a_banded_product_is_one_run_that_fuses():
     a, x = sparse.diags([1.0, -2, 1], [-1, 0, 1], (99, 99)), ct.asarray(sample(99, DEFAULT_FLOAT))
     ct.realize(a @ x)
@@ -218,13 +244,21 @@ def test_diagonal_matrices(code):
     assert_same(eval(f"sparse.{code}"), eval(f"theirs.{code}").tocsr())
 
 
-def test_a_product_has_gradients():
-    data, indices, indptr = uneven("float32")
-    values, x = (ct.asarray(each, requires_grad=True) for each in (data, sample(50)))
-    weights, expected = sample(96, seed=1), theirs.csr_array((data, indices, indptr))
-    ((sparse.csr_array((values, indices, indptr)) @ x) * weights).sum().backward()
-    assert_same(x.grad, weights @ expected)
-    assert_same(values.grad, np.repeat(weights, np.diff(indptr)) * sample(50)[indices])
+@pytest.mark.parametrize(("dtype", "columns"), [("float32", ()), ("complex64", (2,))])
+def test_a_product_has_the_dense_ones_gradients(dtype, columns):
+    data, indices, indptr = uneven(dtype)
+    weights, gradients = sample((96, *columns), dtype, seed=1), []
+    for convert in (lambda a: a), (lambda a: a.toarray()):
+        values = ct.asarray(data, requires_grad=True)
+        x = ct.asarray(sample((50, *columns), dtype), requires_grad=True)
+        y = convert(sparse.csr_array((values, indices, indptr))) @ x
+        loss = (y * weights).real.sum()
+        with ct.no_grad():
+            x[...] = 0
+        loss.backward()
+        gradients.append((values.grad, x.grad))
+    for ours, expected in zip(*gradients, strict=True):
+        assert_same(ours, expected.numpy())
 
 
 # ---- Solvers

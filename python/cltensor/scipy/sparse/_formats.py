@@ -18,8 +18,8 @@ from ._pattern import (
     require_in_range,
     require_pointers,
     size_of,
-    taken,
 )
+from ._product import taken
 
 
 def _values(data: Any, dtype: DTypeLike | None, *indices: Any) -> Tensor:

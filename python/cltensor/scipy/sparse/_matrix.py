@@ -26,7 +26,8 @@ from ..._core import Device, Tensor
 from ..._functions.join_split import concat
 from ..._functions.sorting import searchsorted
 from ..._tools.custom_gradient import is_tracked
-from ._pattern import Pattern, Size, taken
+from ._pattern import Pattern, Size
+from ._product import taken
 
 # The public classes, by their format and whether they are matrices rather than arrays.
 CLASSES: dict[tuple[str, bool], type["Sparse"]] = {}
@@ -62,7 +63,7 @@ class Sparse:
     def _set(self, pattern: Pattern, data: Tensor) -> Self:
         """Take `data`, of which nobody else has a view."""
         self._pattern, self._data = pattern, data
-        self._arranged: dict[bool, list[Tensor]] = {}  # for products, by `is_transposed`
+        self._arranged: dict[bool, Tensor] = {}  # for products, by `is_transposed`
         return self
 
     def _new(self, pattern: Pattern, data: Tensor, format: str | None = None) -> Any:
@@ -434,12 +435,12 @@ class Sparse:
         layout = self._by("csc" if is_transposed else "csr").layout
         if is_tracked(self._data) or _core.count_views(self._data) > 1:
             values = layout.arranged(self._data)  # whoever holds `data` may write to it any time
-        elif not (values := self._arranged.get(is_transposed, [])):
+        elif (values := self._arranged.get(is_transposed)) is None:
             with no_grad():
                 values = self._arranged[is_transposed] = layout.arranged(self._data)
-            _core.realize(*values)
-        values = [each.astype(dtype, copy=False) for each in values]
-        return layout.multiply(values, x.astype(dtype, copy=False)).astype(dtype, copy=False)
+            _core.realize(values)
+        product = layout.multiply(values.astype(dtype, copy=False), x.astype(dtype, copy=False))
+        return product.astype(dtype, copy=False)
 
     def _times_sparse(self, other: "Sparse") -> Any:
         """List the product of each entry with each of the row that it meets, and add them up."""

@@ -19,7 +19,7 @@ from ..._core import Device, Tensor
 from ..._functions.join_split import concat
 from ..._functions.segments import reduce_segments
 from ..._functions.sorting import argsort, searchsorted
-from ._product import Layout
+from ._product import Rows, Table, layout_for, rows_of_entries, taken
 
 Size = tuple[int, int]
 
@@ -64,11 +64,6 @@ def require_pointers(indptr: Tensor, lines: int, stored: int) -> int:
     return count
 
 
-def taken(x: Tensor, positions: Tensor | None) -> Tensor:
-    """`x` at `positions`, which are in range. None stands for all, in order."""
-    return x if positions is None else pick(x, positions.astype(int64, copy=False))
-
-
 class Pattern:
     """The `major` and `minor` index of each entry. They are its row and column, except in CSC.
 
@@ -97,8 +92,7 @@ class Pattern:
         if self._major is not None:
             return self._major
         assert self.indptr is not None
-        positions = self._own(_core.iota(self.count, self.device))
-        return self._own(searchsorted(self.indptr[1:], positions, "right"))
+        return self._own(rows_of_entries(self.indptr, self.count))
 
     def pointers_to(self, major: Tensor) -> Tensor:
         """`indptr` for entries whose sorted major indices are given."""
@@ -150,11 +144,11 @@ class Pattern:
         return Pattern(self.shape, None, minor, searchsorted(self._own(positions), self.indptr))
 
     @cached_property
-    def layout(self) -> Layout:
+    def layout(self) -> Rows | Table:
         """The arrangement for sums over the minor index."""
         pattern, order = (self, None) if self.indptr is not None else self.ordered
         assert pattern.indptr is not None
-        return Layout(pattern.indptr, pattern.minor, order)
+        return layout_for(pattern.indptr, pattern.minor, order)
 
 
 def size_of(shape: Any) -> Size:
