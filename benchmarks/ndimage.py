@@ -11,8 +11,6 @@ from typing import Any
 
 import numpy as np
 
-import cltensor as ct
-
 from ._harness import Bench, Row, sample, time_calls
 from ._libraries import OURS, Library
 
@@ -35,13 +33,20 @@ CASES: dict[str, tuple[str, Callable[[Any, Any], Any]]] = {
     "median_filter 3": ("median", lambda nd, a: nd.median_filter(a.image, 3)),
     "median_filter 5": ("median", lambda nd, a: nd.median_filter(a.image, 5)),
     "median_filter 7": ("median", lambda nd, a: nd.median_filter(a.image, 7)),
+    "median_filter 9": ("median", lambda nd, a: nd.median_filter(a.image, 9)),
     "map_coordinates order 1": (
         "interpolation",
         lambda nd, a: nd.map_coordinates(a.image, a.warp, order=1),
     ),
     "map_coordinates order 3": ("interpolation", lambda nd, a: nd.map_coordinates(a.image, a.warp)),
     "shift order 1": ("interpolation", lambda nd, a: nd.shift(a.image, (2.5, -1.25), order=1)),
+    "shift order 3": ("interpolation", lambda nd, a: nd.shift(a.image, (2.5, -1.25))),
+    "zoom order 1": ("interpolation", lambda nd, a: nd.zoom(a.image, 1.25, order=1, mode="mirror")),
     "zoom order 3": ("interpolation", lambda nd, a: nd.zoom(a.image, 1.25, mode="mirror")),
+    "rotate order 1": (
+        "interpolation",
+        lambda nd, a: nd.rotate(a.image, 30, order=1, mode="mirror"),
+    ),
     "rotate order 3": ("interpolation", lambda nd, a: nd.rotate(a.image, 30, mode="mirror")),
     "RegularGridInterpolator": ("interpolation", lambda nd, a: a.interpolator(a.points)),
     "maximum_filter 5": ("other", lambda nd, a: nd.maximum_filter(a.image, 5)),
@@ -72,12 +77,12 @@ def measure(bench: Bench, row: Row, function: Any, arrays: dict[Library, Any]) -
     for library, given in arrays.items():
         module = importlib.import_module(f"{PACKAGES[library.name]}.ndimage")
         call = partial(library.eager(lambda xp, *both: function(*both)), module, given)
-        compiles, start = ct.stats()["compiles"], time.perf_counter()
+        start = time.perf_counter()
         library.wait(call())
-        seconds, compiles = time.perf_counter() - start, ct.stats()["compiles"] - compiles
+        seconds = time.perf_counter() - start
         values = library.download(sample(library.warm(call))[0])
         if library.name == OURS:
-            row.notes.append(f"first call {seconds:.2f} s, with {compiles} compiles")
+            row.notes.append(f"first call {seconds:.2f} s")
             # CuPy's coordinates are float32, which is a few parts in 10,000 of a pixel here.
             row.check(OURS, values, expected, 1e-3 if bench.options.gpu else 1e-5)
         expected = values

@@ -21,6 +21,7 @@
     X(matmul)             \
     X(partition)          \
     X(qr)                 \
+    X(rank)               \
     X(row_order)          \
     X(scan)               \
     X(search)             \

@@ -236,13 +236,10 @@ def test_16_bit_floats_are_summed_in_float32():
     )
 
 
-@pytest.mark.parametrize("count", [*range(2, 13), 16, 21, 25])
+@pytest.mark.parametrize("count", range(2, _selection._LARGEST_NETWORK + 1))
 def test_a_network_selects_every_rank(count):
-    """A network that is right for all zeros and ones is right. Larger ones get a sample."""
-    if count <= 12:
-        inputs = np.array(list(itertools.product([0, 1], repeat=count))).T
-    else:
-        inputs = np.random.default_rng(0).random((count, 500))
+    """A network that is right for all zeros and ones is right."""
+    inputs = np.array(list(itertools.product([0, 1], repeat=count))).T
     ordered = np.sort(inputs, axis=0)
     for rank in range(count):
         wires = list(inputs)
@@ -495,12 +492,14 @@ def test_errors_have_scipys_types(call, error, message):
         ("gaussian_filter(x, 2)", 3),
         ("sobel(x)", 2),
         ("laplace(x)", 1),
-        ("median_filter(x, 5)", 2),
+        ("median_filter(x, 3)", 2),
+        ("median_filter(x, 9)", 4),
+        ("shift(x, (2.5, -1.25), order=1)", 1),
         ("rotate(x, 30, order=1)", 1),
         ("rotate(x, 30)", 4),
     ],
 )
 def test_kernel_counts(call, most):
-    with new_device(host="never"):
+    with new_device(host="never", kernels="gpu"):
         result = eval(f"nd.{call}", {"nd": nd, "x": ct.empty((512, 512), dtype=ct.float32)})
         assert 1 <= int(ct.explain(result).splitlines()[-1].split()[0]) <= most

@@ -14,7 +14,7 @@ from ..._base.operands import axis_tuple, beside, integers
 from ..._base.typing import ArrayLike, HostArray, Shape, ShapeLike
 from ..._core import Tensor
 from ._arguments import Output, OutputLike, checked_mode, on_the_host, per_axis, real_image
-from ._sampling import sampled
+from ._sampling import is_filter, sampled, shifted
 from ._splines import checked_order
 
 
@@ -122,11 +122,13 @@ def shift(
     prefilter: bool = True,
 ) -> Any:
     """The image moved by `shift` elements, which need not be whole."""
-    x = _image("shift", input, output)
-    distances, indices = per_axis("shift", "shift", shift, x.ndim), _indices(x, x.shape)
-    places = {axis: indices[axis] - float(distances[axis]) for axis in range(x.ndim)}
+    x, (order, mode) = _image("shift", input, output), _options("shift", order, mode)
+    distances = [float(distance) for distance in per_axis("shift", "shift", shift, x.ndim)]
     out = Output("shift", output, x)
-    return sampled(x, places, out, *_options("shift", order, mode), cval, prefilter)
+    if is_filter(x, distances, out, order, mode):
+        return shifted(x, distances, out, order, mode, cval, prefilter)
+    places = {axis: index - distances[axis] for axis, index in enumerate(_indices(x, x.shape))}
+    return sampled(x, places, out, order, mode, cval, prefilter)
 
 
 def zoom(

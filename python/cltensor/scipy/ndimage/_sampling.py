@@ -6,7 +6,8 @@ it may still lie outside, and are folded in their turn.
 
 import functools
 import itertools
-from collections.abc import Mapping
+import math
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,16 +15,23 @@ import numpy as np
 from ... import _core
 from ..._array.offsets import offsets_along
 from ..._base.dtypes import int32, int64
-from ..._base.operands import kind_of
-from ..._base.typing import DType
+from ..._base.operands import kind_of, replaced
+from ..._base.typing import DType, Shape
 from ..._core import Tensor
 from ._arguments import Output, as_element
 from ._splines import basis, coefficients
+from ._sums import sum_along
 from ._windows import extended
 
 # The prefilter has no exact form for these modes, so SciPy extends the image by this much first.
 _MARGIN = 12
-_MODES_WITH_MARGIN = {"nearest": "nearest", "grid-constant": "constant"}
+_MODES_WITH_MARGIN = ("nearest", "grid-constant")
+
+# The filters' mode by which the coefficients go on past an edge. Those of "wrap" follow none.
+_EXTENSIONS = {
+    **{mode: mode for mode in ("nearest", "mirror", "reflect")},
+    **{"constant": "mirror", "grid-constant": "constant", "grid-wrap": "wrap"},
+}
 
 
 def _clamped(x: Tensor, low: float, high: float) -> Tensor:
@@ -80,6 +88,23 @@ def _rounded(x: Tensor, dtype: DType) -> Tensor:
     return _core.where(nearest >= float(limits.max), limits.max, nearest.astype(dtype))
 
 
+def _with_margin(x: Tensor, axes: Collection[int], width: int, mode: str, cval: Any) -> Tensor:
+    reaches = [(width, width) if axis in axes else (0, 0) for axis in range(x.ndim)]
+    return extended(x, reaches, _EXTENSIONS[mode], cval)
+
+
+def _prefiltered(
+    x: Tensor, axes: Collection[int], out: Output, order: int, mode: str, cval: Any
+) -> tuple[Tensor, int]:
+    """The spline's coefficients, and how far they reach past each end of `axes`."""
+    if order < 2:
+        return x, 0
+    margin = _MARGIN if mode in _MODES_WITH_MARGIN else 0
+    if margin:
+        x = _with_margin(x, axes, margin, mode, as_element(cval, x.dtype))
+    return coefficients(x, order, axes, mode, out.working), margin
+
+
 def sampled(
     x: Tensor,
     coordinates: Mapping[int, Tensor],
@@ -93,21 +118,12 @@ def sampled(
 
     The coordinates broadcast against one another, and against the axes that have none.
     """
-
-    def with_margin(x: Tensor, width: int, value: Any) -> Tensor:
-        reaches = [(width, width) if axis in coordinates else (0, 0) for axis in range(x.ndim)]
-        return extended(x, reaches, _MODES_WITH_MARGIN[mode], value)
-
     if not x.size:  # Every point lies outside.
         shape = [max(n, 1) if axis in coordinates else n for axis, n in enumerate(x.shape)]
         x = _core.full(shape, cval, out.working, x.device)
-    margin = 0
-    if prefilter and order > 1:
-        if mode in _MODES_WITH_MARGIN:
-            x, margin = with_margin(x, _MARGIN, as_element(cval, x.dtype)), _MARGIN
-        x = coefficients(x, order, coordinates, mode, out.working)
+    x, margin = _prefiltered(x, coordinates, out, order, mode, cval) if prefilter else (x, 0)
     if mode == "grid-constant":
-        x, margin = with_margin(x, 1, cval), margin + 1
+        x, margin = _with_margin(x, coordinates, 1, mode, cval), margin + 1
 
     strides, real = _core.strides_of(x), np.finfo(out.working).dtype
     offsets, weights, inside = [], [], []
@@ -141,3 +157,70 @@ def sampled(
         outside = _core.full((), cval, total.dtype, x.device)
         total = _core.where(functools.reduce(_core.logical_and, inside), total, outside)
     return out.filled(_rounded(total, out.dtype))
+
+
+# ---- Shifts. All points lie alike between their knots, so the spline is a filter of a few weights.
+
+
+def is_filter(x: Tensor, distances: Sequence[float], out: Output, order: int, mode: str) -> bool:
+    """Whether `shifted` gives what `sampled` would.
+
+    It does not round each coordinate, which could decide a tie: between two samples for order 0,
+    and else between two integers. Its margins are as wide as the distances.
+    """
+    if mode not in _EXTENSIONS or not x.size:
+        return False
+    if not all(abs(distance) < n for distance, n in zip(distances, x.shape, strict=True)):
+        return False
+    if order:
+        return kind_of(out.dtype) in "fc"
+    return all(abs(distance % 1 - 0.5) > 1e-6 for distance in distances)
+
+
+def _inside(distance: float, length: int) -> range:
+    """The places that a shift fills from within an axis."""
+    last = math.floor(length - 1 + distance)
+    last -= last - distance > length - 1
+    return range(max(math.ceil(distance), 0), min(last + 1, length))
+
+
+def _surrounded(x: Tensor, places: Sequence[range], shape: Shape, cval: Any) -> Tensor:
+    """An image of `shape` that has `x` at `places`, and `cval` around it."""
+    for axis, (inner, length) in enumerate(zip(places, shape, strict=True)):
+        before, after = (
+            [_core.full(replaced(x.shape, axis, width), cval, x.dtype, x.device)] if width else []
+            for width in (inner.start, length - inner.stop)
+        )
+        x = _core.join((*before, x, *after), axis) if before or after else x
+    return x
+
+
+def shifted(
+    x: Tensor,
+    distances: Sequence[float],
+    out: Output,
+    order: int,
+    mode: str,
+    cval: Any,
+    prefilter: bool,
+) -> Any:
+    """Fill `out` with the spline through `x`, moved by `distances`."""
+    shape = x.shape
+    places = list(map(_inside, distances, shape) if mode == "constant" else map(range, shape))
+    if not all(places):
+        return out.filled(_rounded(_core.full(shape, cval, out.working, x.device), out.dtype))
+    x, margin = _prefiltered(x, range(x.ndim), out, order, mode, cval) if prefilter else (x, 0)
+
+    reaches, read, weights = [], [], []
+    for distance, inner, length in zip(distances, places, x.shape, strict=True):
+        knot, share = divmod(-distance if order % 2 else 0.5 - distance, 1)
+        first = inner.start + margin + int(knot) - order // 2
+        count = len(inner) + order
+        reaches.append((max(-first, 0), max(first + count - length, 0)))
+        read.append(slice(max(first, 0), max(first, 0) + count))
+        weights.append(basis(share, order) if order else [])
+    x = extended(x, reaches, _EXTENSIONS[mode], cval)[tuple(read)]
+    for axis, taps in enumerate(weights if order else []):
+        x = sum_along(x, weights=np.array(taps), axis=axis, working=out.working, in_order=False)
+    x = x if order else x.astype(out.working)
+    return out.filled(_rounded(_surrounded(x, places, shape, cval), out.dtype))

@@ -1,24 +1,24 @@
 """The neighbour of a given rank.
 
 Few neighbours go through a network of minima and maxima, which fuses into one kernel and keeps them
-in registers. Among many, the result is found one bit at a time, by counting the neighbours below a
-trial value. That needs no copy of the windows, and is faster than sorting each.
+in registers. More go to a primitive, which compares integers that stand for the elements.
 """
 
 import functools
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from ... import _core
-from ..._base.dtypes import int32, uint8
+from ..._base.dtypes import int64
 from ..._base.operands import is_inexact
-from ..._base.typing import HostArray, Shape
+from ..._base.typing import DType, HostArray, Shape
 from ..._core import Tensor
+from ..._tools.custom_gradient import is_tracked
 from ._windows import neighbours
 
-_LARGEST_NETWORK = 25  # inputs; a larger one is more than a kernel holds
-_COUNTED_AT_ONCE = 56  # neighbours, which is as many as a kernel holds
+_LARGEST_NETWORK = 12  # inputs; a larger one is slower than the primitive
 
 
 def _comparators(count: int) -> Iterator[tuple[int, int]]:
@@ -58,31 +58,34 @@ def _in_order(bits: Tensor) -> Tensor:
     return _core.where(bits < 0, bits ^ np.iinfo(bits.dtype).max, bits)
 
 
-def _bisected(keys: list[Tensor], rank: int) -> Tensor:
-    """The greatest integer that at most `rank` of `keys` lie below."""
-    shape, dtype, device = keys[0].shape, keys[0].dtype, keys[0].device
-    lowest = np.iinfo(dtype).min
-    found = _core.full(shape, lowest, dtype, device)
-    for bit in reversed(range(8 * dtype.itemsize)):
-        _core.realize(found)  # Every step then runs the same kernels.
-        trial = found ^ (lowest if 1 << bit == -lowest else 1 << bit)
-        below = _core.full((), 0, int32, device)
-        for done, key in enumerate(keys):
-            if done and done % _COUNTED_AT_ONCE == 0:
-                _core.realize(below)
-            below = below + (key < trial)
-        found = _core.where(below <= rank, trial, found)
-        del trial, below  # A value that is still named might be stored too.
-    return found
+def _keys(x: Tensor) -> Tensor:
+    """Unsigned integers in the order of `x`, which use no more bits than its dtype has."""
+    size = x.itemsize
+    if is_inexact(x):
+        x = _in_order(x.view(f"i{size}"))
+    if x.dtype.kind == "i":
+        x = (x ^ np.iinfo(x.dtype).min).astype(f"u{size}")
+    return x.astype(f"u{max(size, 4)}", "C", copy=False)
 
 
-def _by_counting(padded: Tensor, footprint: HostArray, rank: int, shape: Shape) -> Tensor:
-    if not is_inexact(padded):
-        keys = padded.astype(uint8) if padded.dtype.kind == "b" else padded
-        return _bisected(neighbours(keys, footprint, shape), rank).astype(padded.dtype, copy=False)
-    keys = _in_order(padded.detach().view(f"i{padded.itemsize}"))
-    result = _in_order(_bisected(neighbours(keys, footprint, shape), rank)).view(padded.dtype)
-    if padded.requires_grad:  # The gradient goes to one of the neighbours that have this value.
+def _elements(keys: Tensor, dtype: DType) -> Tensor:
+    """The reverse of `_keys`."""
+    if dtype.kind in "bu":
+        return keys.astype(dtype, "C")
+    signed = np.dtype(f"i{dtype.itemsize}")
+    bits = keys.astype(signed, "C") ^ np.iinfo(signed).min
+    return bits if dtype == signed else _in_order(bits).view(dtype)
+
+
+def _by_primitive(padded: Tensor, footprint: HostArray, rank: int, shape: Shape) -> Tensor:
+    """The image is filtered as one long line. The windows that span two of its own are left out."""
+    strides = [math.prod(padded.shape[axis + 1 :]) for axis in range(padded.ndim)]
+    offsets = _core.asarray(np.argwhere(footprint) @ strides, int64, device=padded.device)
+    outputs = 1 + sum((length - 1) * stride for length, stride in zip(shape, strides, strict=True))
+    keys = _keys(padded.detach()).reshape(-1)
+    (line,) = _core.call("rank", (keys, offsets), rank, 8 * padded.itemsize, outputs)
+    result = _elements(_core.restride(line, shape, strides), padded.dtype)
+    if is_tracked(padded):  # The gradient goes to one of the neighbours that have this value.
         found = result
         for view in neighbours(padded, footprint, shape):
             result = _core.where(view == found, view, result)
@@ -97,4 +100,4 @@ def selected(padded: Tensor, footprint: HostArray, rank: int, shape: Shape) -> T
         return functools.reduce(combine, neighbours(padded, footprint, shape)).copy()
     if count <= _LARGEST_NETWORK:
         return _by_network(neighbours(padded, footprint, shape), rank)
-    return _by_counting(padded, footprint, rank, shape)
+    return _by_primitive(padded, footprint, rank, shape)

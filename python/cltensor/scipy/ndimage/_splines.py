@@ -8,7 +8,7 @@ import functools
 import math
 import operator
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from ..._core import Tensor
 from ._arguments import Output, OutputLike, checked_mode
 from ._sums import sum_along
 from ._windows import Pass, in_passes
+
+_Share = TypeVar("_Share", Tensor, float)
 
 # For each order, the roots within the unit circle of the polynomial of the spline's samples.
 _POLES = {
@@ -60,7 +62,7 @@ def coefficients(x: Tensor, order: int, axes: Iterable[int], mode: str, working:
     return in_passes(x, passes, 0, working)
 
 
-def basis(t: Tensor, order: int) -> list[Tensor]:
+def basis(t: _Share, order: int) -> list[_Share]:
     """The weights of `order + 1` coefficients in a row, at a share `t` of the way between knots."""
     rest = 1 - t
     if order == 1:

@@ -12,10 +12,11 @@ from ..._base.operands import conjugated, sliced
 from ..._base.typing import DType, HostArray, Shape
 from ..._core import Tensor
 from ..._functions.products import correlate
-from ._windows import shifted
+from ._windows import neighbours
 
 # Beyond this, a sum of views no longer fits one kernel, and the primitive is faster.
 _MOST_FUSED_TAPS = 60
+_NEGLIGIBLE = 2.0**-52  # a weight, as in SciPy
 
 
 def _times(x: Tensor, weight: Any) -> Tensor:
@@ -63,9 +64,15 @@ def sum_along(
 
 def sum_over(padded: Tensor, weights: HostArray | Tensor, shape: Shape, working: DType) -> Tensor:
     """The correlation with an array of the image's rank. Negligible weights read nothing."""
+    if isinstance(weights, Tensor):
+        footprint = np.ones(weights.shape, bool)
+    else:
+        footprint = ~(np.abs(weights) <= _NEGLIGIBLE)
+        weights = weights[footprint]
+    views = neighbours(padded, footprint, shape)
+    if padded.dtype != working:
+        views = [view.astype(working) for view in views]
     total = _core.full(shape, 0, working, padded.device)
-    negligible = np.finfo(np.float64).eps
-    for start, weight in zip(np.ndindex(weights.shape), _listed(weights, working), strict=True):
-        if isinstance(weight, Tensor) or not abs(weight) <= negligible:
-            total = total + shifted(padded, start, shape).astype(working, copy=False) * weight
+    for view, weight in zip(views, _listed(weights, working), strict=True):
+        total = total + view * weight
     return total

@@ -4,6 +4,7 @@ Arithmetic on the views fuses into one kernel, whose loads mostly hit the cache.
 """
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -55,14 +56,14 @@ def extended(x: Tensor, reaches: Sequence[tuple[int, int]], mode: str, cval: Any
     return pad(x, reaches, constant_values=cval)
 
 
-def shifted(padded: Tensor, start: Sequence[int], shape: Shape) -> Tensor:
-    """The view of this shape whose first element is at `start`."""
-    return padded[tuple(slice(i, i + n) for i, n in zip(start, shape, strict=True))]
-
-
 def neighbours(padded: Tensor, footprint: HostArray, shape: Shape) -> list[Tensor]:
-    """A view for each true element of `footprint`, in C order."""
-    return [shifted(padded, start, shape) for start in np.argwhere(footprint).tolist()]
+    """A view of this shape for each true element of `footprint`, in C order."""
+    slices = [
+        [slice(start, start + length) for start in range(side)]
+        for side, length in zip(footprint.shape, shape, strict=True)
+    ]
+    keys = itertools.compress(itertools.product(*slices), footprint.ravel().tolist())
+    return [padded[key] for key in keys]
 
 
 def combined_runs(combine: Combine, x: Tensor, axis: int, size: int, step: int = 1) -> Tensor:
