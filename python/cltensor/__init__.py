@@ -1,14 +1,10 @@
 """NumPy's semantics on any OpenCL device, with plain array code fused into few kernels."""
 
-import sys as _sys
+import typing as _typing
 
-from . import _paths
-from . import fft as fft
+from . import _lazy, _paths  # noqa: F401
 from . import lib as lib
 from . import linalg as linalg
-from . import nn as nn
-from . import optim as optim
-from . import random as random
 from ._array import methods as _methods  # noqa: F401
 from ._array.members import *
 from ._base.dtypes import *
@@ -52,9 +48,12 @@ from ._tools.custom_kernels import *
 from ._tools.profile import *
 from .linalg._least_squares import *
 
+if _typing.TYPE_CHECKING:
+    from . import fft as fft
+    from . import nn as nn
+    from . import optim as optim
+    from . import random as random
+
 __version__ = "0.1.0"
 
-_paths.fix_paths()
-for _namespace in _sys.modules[__name__], fft, linalg, nn, optim, random, lib.stride_tricks:
-    _paths.publish(_namespace)
-del _namespace
+_paths.settle(__name__, linalg.__name__, lib.stride_tricks.__name__)

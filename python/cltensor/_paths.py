@@ -117,9 +117,8 @@ def publish(namespace: ModuleType) -> None:
             _move(value, namespace.__name__)
 
 
-def fix_paths() -> None:
-    """Make the fixed paths resolve, and give one to each class in their homes."""
-    sys.meta_path.append(_FixedPaths())
+def _fix_paths() -> None:
+    """Give a fixed path to each class in the homes that have been imported."""
     for path, homes in _HOMES.items():
         names = [f"cltensor.{home}" for home in homes.split()]
         for home in [sys.modules[name] for name in names if name in sys.modules]:
@@ -129,3 +128,13 @@ def fix_paths() -> None:
                     # `inspect` and `typing` look there for a class's file and its annotations.
                     vars(fixed).update(vars(home) | vars(fixed))
                     _move(value, fixed.__name__)
+
+
+def settle(*namespaces: str) -> None:
+    """As `publish`, for the modules of these names, some of whose classes have fixed paths."""
+    _fix_paths()
+    for name in namespaces:
+        publish(sys.modules[name])
+
+
+sys.meta_path.append(_FixedPaths())

@@ -43,7 +43,8 @@ def test_links_lead_somewhere(page):
 
 def public_members(owner):
     """Every name of ours below `owner`, with what it names."""
-    for name, member in vars(owner).items():
+    members = inspect.getmembers(ct) if owner is ct else vars(owner).items()
+    for name, member in members:
         if isinstance(member, types.ModuleType):
             is_drop_in = name in ("numpy", "scipy")  # whose names are another library's
             if name[0] != "_" and member.__name__.startswith("cltensor.") and not is_drop_in:
@@ -97,3 +98,17 @@ def test_importing_loads_little():
     loaded = set(run_python(code).stdout.split())
     assert loaded - sys.stdlib_module_names == {"cltensor"}
     assert not loaded & {"asyncio", "concurrent", "html"}
+
+
+def test_submodules_load_at_their_first_use():
+    code = """
+        import pickle, sys, numpy as np, cltensor as ct
+        names = ["fft", "nn", "optim", "random"]
+        assert not any(f"cltensor.{name}" in sys.modules for name in names)
+        assert set(names) <= set(dir(ct))
+        assert isinstance(np.fft.fft(ct.ones(2, "float32")), ct.Tensor)
+        from cltensor import *
+        assert b"cltensor._random" in pickle.dumps(random.default_rng(0))
+        print(nn.relu.__module__, optim.SGD.__module__)
+    """
+    assert run_python(code).stdout.split() == ["cltensor.nn", "cltensor._optim"]

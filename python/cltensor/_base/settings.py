@@ -1,7 +1,7 @@
 """Settings that hold for one thread or task, inside a `with` block or a decorated function."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any, Literal
 
@@ -63,3 +63,9 @@ def require_constant(name: str, *values: Any) -> None:
             require_constant(name, *value)
         elif isinstance(value, _core.Tensor) and value.requires_grad and is_recording():
             raise no_gradient_on_host(name)
+
+
+# How a generator's draw gets its key and stream. `checkpoint` replaces it, to replay draws.
+take_stream: ContextVar[Callable[[Any], tuple[int, int]]] = ContextVar(
+    "cltensor.take_stream", default=lambda generator: generator._advance()
+)

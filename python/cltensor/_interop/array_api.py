@@ -4,7 +4,7 @@ import importlib
 import math
 import sys
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -74,16 +74,6 @@ def errstate(**treatments: str) -> np.errstate:
     for kind, treatment in treatments.items():
         require_choice("errstate", kind, treatment, ("ignore",))
     return np.errstate(**treatments)  # type: ignore[arg-type]
-
-
-def _missing(name: str) -> NoReturn:
-    """The package's `__getattr__`: for a name of NumPy's, it says what to do instead."""
-    advice = f"; use cltensor.numpy.{name}" if name in np.__all__ else ""
-    raise AttributeError(f"module 'cltensor' has no attribute {name!r}{advice}")
-
-
-# Were it defined in the package itself, type checkers would accept any name.
-vars(sys.modules["cltensor"])["__getattr__"] = _missing
 
 
 def get_array_module(*args: object) -> ModuleType:

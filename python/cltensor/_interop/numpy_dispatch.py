@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib
 import inspect
 import operator
 import sys
@@ -53,7 +54,8 @@ def _counterpart(function: _Function, module: str) -> _Function | None:
     name = function.__name__
     if module not in _NAMESPACES or getattr(sys.modules[module], name, None) is not function:
         return None
-    return getattr(sys.modules[_NAMESPACES[module]], name, None)
+    ours = _NAMESPACES[module]
+    return getattr(sys.modules.get(ours) or importlib.import_module(ours), name, None)
 
 
 @functools.cache

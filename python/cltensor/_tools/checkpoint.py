@@ -6,10 +6,9 @@ from typing import Any, ParamSpec, TypeVar
 
 from .. import _core
 from .._base.operands import as_result
-from .._base.settings import _setting, is_recording
+from .._base.settings import _setting, is_recording, take_stream
 from .._core import Tensor
 from .._interop.numpy_dispatch import _replaced
-from ..random._generator import Generator, take_stream
 from .custom_gradient import is_tracked, with_gradient
 
 __all__ = ["checkpoint"]
@@ -48,7 +47,7 @@ class _Call:
         self.sources: tuple[Tensor, ...] = ()
         self.outline: object = None
 
-    def record_stream(self, generator: Generator) -> tuple[int, int]:
+    def record_stream(self, generator: object) -> tuple[int, int]:
         self.streams.append(self.take_stream(generator))
         return self.streams[-1]
 
@@ -68,7 +67,7 @@ class _Call:
         """Run the function again, and join its results."""
         streams: Iterator[tuple[int, int]] = iter(self.streams)
 
-        def replay_stream(generator: Generator) -> tuple[int, int]:
+        def replay_stream(generator: object) -> tuple[int, int]:
             if (stream := next(streams, None)) is None:
                 raise self.changed()
             return stream

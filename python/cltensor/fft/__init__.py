@@ -4,6 +4,7 @@ They take any length, layout and batch, and have gradients. NumPy computes small
 those on a CPU device.
 """
 
+from .. import _paths
 from ._frequencies import fftfreq, fftshift, ifftshift, rfftfreq
 from ._scipy_backend import __ua_domain__ as __ua_domain__
 from ._scipy_backend import __ua_function__ as __ua_function__
@@ -44,3 +45,5 @@ __all__ = [
     "rfftfreq",
     "rfftn",
 ]
+
+_paths.settle(__name__)

@@ -1,5 +1,6 @@
 """The layers and losses of neural networks, as functions. They fuse, and have gradients."""
 
+from .. import _paths
 from ._attention import scaled_dot_product_attention
 from ._convolution import conv1d, conv2d, conv3d, conv_transpose2d
 from ._dropout import dropout
@@ -33,3 +34,5 @@ __all__ = [
     "silu",
     "softmax",
 ]
+
+_paths.settle(__name__)

@@ -1,5 +1,6 @@
 """Random tensors, drawn on the device. A seed gives the same bits on every device."""
 
+from .. import _paths
 from ._generator import Generator, default_rng
 from ._global import (
     beta,
@@ -114,3 +115,5 @@ __all__ = [
     "weibull",
     "zipf",
 ]
+
+_paths.settle(__name__)

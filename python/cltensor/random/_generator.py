@@ -11,8 +11,7 @@ import functools
 import math
 import operator
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from contextvars import ContextVar
+from collections.abc import Mapping, Sequence
 from typing import SupportsIndex, TypeAlias
 
 import numpy as np
@@ -31,6 +30,7 @@ from .._base.operands import (
     written,
 )
 from .._base.operands import integers as shape_of
+from .._base.settings import take_stream
 from .._base.typing import ArrayLike, DType, DTypeLike, Shape, ShapeLike
 from .._core import Device, Tensor
 from .._functions.selection import take_along_axis
@@ -346,11 +346,6 @@ class Generator(Distributions):
         waits = -_core.log1p(bits * (2.0**-88 - 2.0**-64))
         return argsort(waits / weights.astype(float32))[:count].copy()
 
-
-# How every draw gets its key and stream. `checkpoint` replaces it, to record draws and replay them.
-take_stream: ContextVar[Callable[[Generator], tuple[int, int]]] = ContextVar(
-    "cltensor.take_stream", default=Generator._advance
-)
 
 # Pickles name an inherited method through the public class, so that it is free to move.
 for _name, _method in vars(Distributions).items():

@@ -164,8 +164,11 @@ def zoom(
 
 
 def _cosine_and_sine(degrees: float) -> tuple[float, float]:
-    """Exact at right angles, where an error would put a whole edge outside the image."""
-    quarters = round(degrees / 90)
+    """Exact at right angles, where an error would put a whole edge outside the image.
+
+    An odd multiple of 45 degrees is reduced away from 0, as in SciPy: its last bit decides ties.
+    """
+    quarters = int(degrees / 90 + math.copysign(0.5, degrees))
     rest = math.radians(degrees - 90 * quarters)
     c, s = math.cos(rest), math.sin(rest)
     return [(c, s), (-s, c), (-c, -s), (s, -c)][quarters % 4]
