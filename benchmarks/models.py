@@ -1,165 +1,193 @@
-"""Training steps and GPT-2 decoding in float32, beside eager PyTorch: time and peak memory."""
+"""Training and inference in float32, beside PyTorch: time, cold time and peak memory.
 
-import gc
-import runpy
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import cache, partial
-from itertools import pairwise
-from pathlib import Path
+PyTorch uses its own fused operators and optimizers, with cuDNN's search for algorithms and without
+tf32. Each library has a new process for each network. The cold time runs from building the network
+to its first checked results, with cltensor's kernel caches empty; for training, that is four steps.
+Beside a GPU those first stages all overlap, but the steady steps have the machine to themselves.
+"""
+
+import os
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate
 from typing import Any
-
-import numpy as np
 
 import cltensor as ct
 
-from ._harness import Bench, Row, time_calls
-from ._libraries import OURS, Library, PyTorch
+from . import _networks
+from ._harness import Bench, Options, Row, format_seconds, time_calls
+from ._libraries import OURS, Library, PyTorch, load
 from ._workloads import Array
+from .whole_programs import ask, new_process
 
-# Puts a model on a library's device. Returns its step, and values that show that the step is right.
-Builder = Callable[[Library], tuple[Callable[[], Any], Array]]
+# A small kernel is compiled only once the host has often stood in for it.
+WARM_STEPS, WARM_SECONDS = 300, 1.5
 
-DISTILGPT2 = {"n_layer": 6, "n_head": 12, "n_embd": 768, "n_positions": 1024, "vocab_size": 50257}
-CONTEXT = 128
-WARM_STEPS = 300  # A small kernel is compiled only once the host has often stood in for it.
-
-
-@cache
-def noise(shape: tuple[int, ...], scale: float, seed: int = 0) -> Array:
-    """Even noise whose deviation is `scale`. It is drawn several times faster than normal noise."""
-    values = np.random.default_rng(seed).random(shape, np.float32)
-    values -= 0.5
-    values *= scale * 12**0.5
-    return values
+# In a library's process: the library, and its network's step.
+running: list[Any] = []
 
 
-def training(batch: int, widths: tuple[int, ...], library: Library) -> tuple[Any, Array]:
-    """A step of Adam on a ReLU network, written as each library's users would write it."""
-    x = library.upload(noise((batch, widths[0]), 1, seed=1))
-    labels = library.upload(np.arange(batch) % widths[-1])
-    layers = [
-        (library.upload(noise((m, n), n**-0.5)), library.upload(np.zeros(m, np.float32)))
-        for n, m in pairwise(widths)
-    ]
-    parameters = [tensor for layer in layers for tensor in layer]
-    for tensor in parameters:
-        tensor.requires_grad = True
+@dataclass(frozen=True)
+class Case:
+    """A network, and the most time and memory that it may take as multiples of eager PyTorch's."""
+
+    name: str
+    build: Callable[[Library], _networks.Network]
+    time_limit: float | None
+    peak_limit: float | None
+    peers: tuple[str, ...] = ("PyTorch",)
+    tolerance: float = 5e-3
+
+
+def start(case: Case, name: str, gpu: bool) -> tuple[float, Array] | None:
+    """Build and warm up. Returns the cold time and the evidence, if the library is there."""
+    if not (library := load(name, gpu)):
+        return None
     if isinstance(library, PyTorch):
-        nn, linear = library.torch.nn.functional, library.torch.nn.functional.linear
-    else:
-        nn, linear = ct.nn, lambda x, weight, bias: x @ weight.T + bias
-    optimizer = library.xp.optim.Adam(parameters, lr=1e-4)
-
-    def loss() -> Any:
-        hidden = x
-        for layer in layers[:-1]:
-            hidden = nn.relu(linear(hidden, *layer))
-        return nn.cross_entropy(linear(hidden, *layers[-1]), labels)
-
-    def step() -> None:
-        optimizer.zero_grad()
-        loss().backward()
-        optimizer.step()
-
-    # How the loss moves over a few steps depends on every gradient and on the optimizer's state.
-    losses = [float(loss().detach())]
-    for _ in range(3):
-        step()
-        losses.append(float(loss().detach()))
-    return step, np.diff(losses)
+        backends = library.torch.backends
+        backends.cuda.matmul.allow_tf32 = backends.cudnn.allow_tf32 = False
+        backends.cudnn.benchmark = True
+    began = time.perf_counter()
+    step, evidence = case.build(library)
+    values = evidence()
+    warmed = time.perf_counter()
+    for _ in range(WARM_STEPS):
+        library.wait(step())
+        if time.perf_counter() > warmed + WARM_SECONDS:
+            break
+    running[:] = library, step
+    return warmed - began, values
 
 
-def decoding(config: dict[str, int], library: Library) -> tuple[Any, Array]:
-    """One more token, read back to the host, by the very code of examples/gpt2.py."""
-    width = config["n_embd"]
-    shapes: dict[str, tuple[int, ...]] = {"ln_f": (width,)}
-    for layer in range(config["n_layer"]):
-        shapes |= {
-            f"h.{layer}.ln_1": (width,),
-            f"h.{layer}.attn.c_attn": (width, 3 * width),
-            f"h.{layer}.attn.c_proj": (width, width),
-            f"h.{layer}.ln_2": (width,),
-            f"h.{layer}.mlp.c_fc": (width, 4 * width),
-            f"h.{layer}.mlp.c_proj": (4 * width, width),
-        }
-    weights = {
-        "wte.weight": noise((config["vocab_size"], width), 0.02),
-        "wpe.weight": noise((config["n_positions"], width), 0.02, seed=1),
-    }
-    for name, shape in shapes.items():
-        weights[f"{name}.weight"] = noise(shape, 0.02 if len(shape) == 2 else 1)
-        weights[f"{name}.bias"] = noise(shape[-1:], 0.02, seed=1)
-    example = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "gpt2.py"))
-    model = example["GPT2"](
-        library.xp,
-        {name: library.upload(weight) for name, weight in weights.items()},
-        config | {"layer_norm_epsilon": 1e-5},
-    )
-    model.logits(list(range(CONTEXT)), 0)
-    logits = library.download(model.logits([7], CONTEXT))
-    return lambda: int(model.logits([7], CONTEXT)[-1].argmax()), logits
+def peak_on_cpu(case: Case, library: PyTorch) -> int:
+    """PyTorch counts its allocations on a CPU only for the profiler, so this builds anew."""
+    with library.torch.profiler.profile(profile_memory=True) as profile:
+        step, _ = case.build(library)
+        step(), step()
+    events = [
+        each for each in profile.profiler.kineto_results.events() if each.name() == "[memory]"
+    ]
+    return max(accumulate(each.nbytes() for each in sorted(events, key=lambda e: e.start_ns())))
 
 
-@contextmanager
-def recording_peak(library: Library, peaks: dict[str, int]) -> Iterator[None]:
-    """Put the most device memory that the block's tensors held in `peaks`, if it can be known."""
-    if not isinstance(library, PyTorch):
-        with ct.default_device().new_queue():  # Its counters start from zero.
-            yield
-            peaks[OURS] = ct.stats()["peak_bytes"]
-    elif library.gpu:
-        library.torch.cuda.reset_peak_memory_stats()
-        yield
-        peaks[library.name] = library.torch.cuda.max_memory_allocated()
-    else:
-        yield
+def measure(case: Case, seconds: float) -> tuple[float, int]:
+    """The time of a step, and the most bytes that tensors held."""
+    library, step = running
+    is_torch = isinstance(library, PyTorch)
+    if is_torch and library.gpu:
+        library.torch.cuda.reset_peak_memory_stats()  # which cuDNN's search has raised
+    taken = time_calls(step, library.wait, seconds)
+    if not is_torch:
+        return taken, ct.stats()["peak_bytes"]
+    if library.gpu:
+        return taken, library.torch.cuda.max_memory_allocated()
+    return taken, peak_on_cpu(case, library)
 
 
-def compare(bench: Bench, row: Row, build: Builder) -> None:
-    evidence = {}
-    peaks: dict[str, int] = {}
-    for library in bench.options.libraries("PyTorch"):
-        with row.attempt(library.name), recording_peak(library, peaks):
-            step, evidence[library.name] = build(library)
-            for _ in range(WARM_STEPS if bench.options.gpu else 0):
-                library.wait(step())
-            row.seconds[library.name] = time_calls(step, library.wait, 10 * bench.options.seconds)
-            del step
-        gc.collect()
-        library.release()
-    row.notes += [f"{name}'s peak {size / 2**20:.1f} MiB" for name, size in peaks.items()]
-    if not {OURS, "PyTorch"} <= evidence.keys():
+class Trial:
+    """One library's process for one case."""
+
+    def __init__(self, case: Case, row: Row, name: str, options: Options) -> None:
+        self.case, self.row, self.name, self.options = case, row, name, options
+        self.resources = ExitStack()
+        self.started: tuple[float, Array] | None = None
+        self.peak = 0
+
+    def start(self) -> None:
+        with self.row.attempt(self.name):
+            caches = self.resources.enter_context(tempfile.TemporaryDirectory())
+            self.process = new_process(caches if self.name == OURS else None)
+            self.resources.enter_context(self.process)
+            self.started = ask(self.process, start, self.case, self.name, self.options.gpu)
+
+    def finish(self) -> None:
+        with self.row.attempt(self.name):
+            if self.started:
+                taken, self.peak = ask(self.process, measure, self.case, 10 * self.options.seconds)
+                self.row.seconds[self.name] = taken
+                cold, peak = format_seconds(self.started[0]), self.peak / 2**20
+                self.row.notes.append(f"{self.name}: cold {cold}, peak {peak:.1f} MiB")
+
+
+def judge(case: Case, row: Row, ours: Trial, peers: list[Trial]) -> None:
+    finished = {peer.name: peer for peer in peers if peer.name in row.seconds}
+    if OURS not in row.seconds or "PyTorch" not in finished:
         row.notes.append("not checked: that takes results from both libraries")
         return
-    row.check(OURS, evidence[OURS], evidence["PyTorch"], 5e-3)
-    if {OURS, "PyTorch"} <= peaks.keys():
-        row.at_most("peak / PyTorch's", peaks[OURS] / peaks["PyTorch"], 1.25)
+    eager = finished.pop("PyTorch")
+    for trial in ours, *finished.values():
+        row.check(trial.name, trial.started[1], eager.started[1], case.tolerance)
+    if case.time_limit:
+        row.time_at_most("PyTorch", case.time_limit)
+    if case.peak_limit:
+        row.at_most("peak / PyTorch's", ours.peak / eager.peak, case.peak_limit)
+
+
+def cases(options: Options) -> list[Case]:
+    gpu, shrink = options.gpu, options.shrink
+
+    def size(on_gpu: int, on_cpu: int, least: int = 2) -> int:
+        return max((on_gpu if gpu else on_cpu) // shrink, least)
+
+    def faster(times: float) -> tuple[float | None, float | None]:
+        return (1 / times, 1.25) if gpu else (None, None)
+
+    wide, images, small, texts = size(4096, 1024, 16), size(64, 64), size(256, 64), size(32, 4, 1)
+    widths = (wide // 4, wide, wide, 10)
+    context = _networks.CONTEXT
+    config = _networks.DISTILGPT2 | {"vocab_size": size(50257, 50257, context)}
+    limits = (1, None) if gpu else (1.5, 1)
+    return [
+        Case(f"resnet18 inference, batch {images}", partial(_networks.resnet, images), *limits),
+        Case(f"cnn step, batch {small}", partial(_networks.cnn, small), *limits),
+        Case(f"transformer step, batch {texts}", partial(_networks.transformer, texts), *limits),
+        Case(
+            f"mlp step, batch {wide}, {'-'.join(map(str, widths))}",
+            partial(_networks.perceptron, wide, widths),
+            *faster(0.9),
+        ),
+        Case(
+            "digits step, batch 64, 64-128-10",
+            partial(_networks.perceptron, 64, (64, 128, 10)),
+            *faster(1.5),
+        ),
+        Case(
+            f"gpt2 token after {context}",
+            partial(_networks.gpt2, config, 32),
+            *faster(1.5),
+            peers=("PyTorch", "torch.compile"),
+        ),
+        Case(
+            f"gpt2 token after {context}, our weights in 8 bits",
+            partial(_networks.gpt2, config, 8),
+            None,
+            None,
+            tolerance=3e-2,
+        ),
+    ]
 
 
 def run(bench: Bench) -> None:
-    # A CPU gets a network a quarter as wide.
-    shrink = bench.options.shrink * (1 if bench.options.gpu else 4)
-    batch = wide = max(4096 // shrink, 16)
-    vocabulary = max(DISTILGPT2["vocab_size"] // bench.options.shrink, CONTEXT)
-    widths = (wide // 4, wide, wide, 10)
-    cases: list[tuple[str, Builder, float]] = [
-        (
-            f"mlp step, batch {batch}, {'-'.join(map(str, widths))}",
-            partial(training, batch, widths),
-            0.9,
-        ),
-        ("digits step, batch 64, 64-128-10", partial(training, 64, (64, 128, 10)), 1.5),
-        (
-            f"gpt2 token after {CONTEXT}",
-            partial(decoding, DISTILGPT2 | {"vocab_size": vocabulary}),
-            1.5,
-        ),
-    ]
-    for name, build, limit in cases:
-        if bench.options.wants(name):
-            with bench.case(name, chart="models") as row:
-                compare(bench, row, build)
-                if bench.options.gpu:
-                    row.speed_at_least("PyTorch", limit)
-    noise.cache_clear()
+    options = bench.options
+    chosen = [case for case in cases(options) if options.wants(case.name)]
+    for group in [chosen] if options.gpu else [[case] for case in chosen]:
+        rows = [Row(case.name, "models") for case in group]
+        trials = [
+            Trial(case, row, name, options)
+            for case, row in zip(group, rows, strict=True)
+            for name in (OURS, *(peer for peer in case.peers if peer in options.peers))
+        ]
+        with ThreadPoolExecutor(os.cpu_count()) as threads:
+            list((threads.map if options.gpu else map)(Trial.start, trials))
+            for trial in trials:
+                trial.finish()
+            list(threads.map(lambda trial: trial.resources.close(), trials))
+        for case, row in zip(group, rows, strict=True):
+            ours, *peers = (trial for trial in trials if trial.row is row)
+            judge(case, row, ours, peers)
+            bench.add(row)

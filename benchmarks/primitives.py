@@ -4,6 +4,8 @@ import math
 from functools import partial
 from typing import Any
 
+import cltensor as ct
+
 from ._harness import Bench, Row, sample, time_calls
 from ._libraries import OURS, Function, Library, load
 from ._workloads import Array
@@ -11,11 +13,20 @@ from ._workloads import Array
 # How far time may exceed the growth of n, or of n log n, since caches hold less of a larger array.
 GROWTH_ALLOWANCE = 1.3
 
+
+def fresh(array: Array) -> Array:
+    """As new indices or a new mask would be: a tensor remembers what a check or a count found.
+
+    Its copy remembers nothing, and moves no data. The peers remember nothing anyway.
+    """
+    return array.copy() if isinstance(array, ct.Tensor) else array
+
+
 # Each primitive, and the most time that it may take as a multiple of CuPy's.
 PRIMITIVES: dict[str, tuple[Function, float]] = {
     "cumsum": (lambda xp, x, indices, mask: xp.cumsum(x), 1.5),
-    "take": (lambda xp, x, indices, mask: xp.take(x, indices), 1.5),
-    "mask": (lambda xp, x, indices, mask: x[mask.copy()], 1.5),
+    "take": (lambda xp, x, indices, mask: xp.take(x, fresh(indices)), 1.5),
+    "mask": (lambda xp, x, indices, mask: x[fresh(mask)], 1.5),
     "standard_normal": (lambda xp, rng, size: rng.standard_normal(size, dtype=xp.float32), 1.5),
     "sort": (lambda xp, x, indices, mask: xp.sort(x), 3),
 }

@@ -1,11 +1,10 @@
-"""Generate text with GPT-2, written as plain array code that NumPy can run too.
+"""Generate text with GPT-2, from its own weights or from those rounded to 8 bits.
 
-python examples/gpt2.py "In 1969, the city of Berlin" [--model NAME_OR_FOLDER]
+python examples/gpt2.py "In 1969, the city of Berlin" [--model NAME_OR_FOLDER] [--bits 8]
 """
 
 import argparse
 import json
-import math
 import statistics
 import sys
 import time
@@ -16,64 +15,83 @@ from typing import Any
 
 import cltensor as ct
 
-Array = Any
+LINEAR_PARTS = ("attn.c_attn", "attn.c_proj", "mlp.c_fc", "mlp.c_proj")
+
+
+class Matrix:
+    """Weights with a row for each output. In 8 bits, each row has a scale of its own."""
+
+    def __init__(self, rows: ct.Tensor, bits: int) -> None:
+        self.rows, self.scales = rows, None
+        if bits == 8:
+            self.scales = ct.maximum(abs(rows).max(axis=1, keepdims=True) / 127, 1e-30)
+            self.rows = (rows / self.scales).round().astype(ct.int8, order="C")
+            ct.realize(self.rows, self.scales)
+
+    def __getitem__(self, key: Any) -> ct.Tensor:
+        return self.rows[key] if self.scales is None else self.rows[key] * self.scales[key]
+
+    def apply(self, x: ct.Tensor) -> ct.Tensor:
+        # The scaling runs inside the product, which reads each byte once and stores no floats.
+        return x @ (self.rows if self.scales is None else self.rows * self.scales).T
 
 
 class GPT2:
     """The model, and a cache of the keys and values of every position that it has seen."""
 
-    def __init__(self, xp: Any, weights: dict[str, Array], config: dict[str, Any]) -> None:
-        self.xp, self.config = xp, config
+    def __init__(
+        self, weights: dict[str, ct.Tensor], config: dict[str, Any], bits: int = 32
+    ) -> None:
+        self.config = config
         self.weights = {name.removeprefix("transformer."): w for name, w in weights.items()}
-        table, heads = self.weights["wte.weight"], config["n_head"]
+        table, heads = self.weights.pop("wte.weight"), config["n_head"]
+        self.table = Matrix(table, bits)
+        self.matrices = {
+            name: Matrix(self.weights.pop(f"{name}.weight").T, bits)
+            for layer in range(config["n_layer"])
+            for name in (f"h.{layer}.{part}" for part in LINEAR_PARTS)
+        }
         shape = (2, heads, config["n_positions"], config["n_embd"] // heads)
         self.caches = [
-            xp.zeros(shape, dtype=table.dtype, device=table.device)
+            ct.zeros(shape, dtype=table.dtype, device=table.device)
             for _ in range(config["n_layer"])
         ]
 
-    def linear(self, name: str, x: Array) -> Array:
-        return x @ self.weights[f"{name}.weight"] + self.weights[f"{name}.bias"]
+    def linear(self, name: str, x: ct.Tensor) -> ct.Tensor:
+        return self.matrices[name].apply(x) + self.weights[f"{name}.bias"]
 
-    def norm(self, name: str, x: Array) -> Array:
-        x = x - x.mean(axis=-1, keepdims=True)
-        variance = (x * x).mean(axis=-1, keepdims=True)
-        x = x / self.xp.sqrt(variance + self.config["layer_norm_epsilon"])
-        return x * self.weights[f"{name}.weight"] + self.weights[f"{name}.bias"]
+    def norm(self, name: str, x: ct.Tensor) -> ct.Tensor:
+        weight, bias = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
+        return ct.nn.layer_norm(x, weight, bias, eps=self.config["layer_norm_epsilon"])
 
-    def attend(self, name: str, x: Array, cache: Array, start: int, visible: Array) -> Array:
-        xp, count, end = self.xp, len(x), start + len(x)
+    def attend(self, name: str, x: ct.Tensor, cache: ct.Tensor, start: int) -> ct.Tensor:
+        count, end = len(x), start + len(x)
         qkv = self.linear(f"{name}.c_attn", x).reshape(count, 3, self.config["n_head"], -1)
-        qkv = xp.moveaxis(qkv, 0, 2)  # query, key or value; head; position; feature
+        qkv = ct.moveaxis(qkv, 0, 2)  # query, key or value; head; position; feature
         cache[:, :, start:end] = qkv[1:]
-        scores = qkv[0] @ cache[0, :, :end].mT / math.sqrt(qkv.shape[-1])
-        scores = xp.where(visible, scores, -math.inf)
-        odds = xp.exp(scores - xp.max(scores, axis=-1, keepdims=True))
-        mixed = (odds / odds.sum(axis=-1, keepdims=True)) @ cache[1, :, :end]
+        # `is_causal` would align the first query with the first key, and not with its own.
+        visible = ct.tri(count, end, start, ct.bool, device=x.device) if count > 1 else None
+        mixed = ct.nn.scaled_dot_product_attention(qkv[0], *cache[:, :, :end], attn_mask=visible)
         return self.linear(f"{name}.c_proj", mixed.swapaxes(0, 1).reshape(count, -1))
 
-    def feed_forward(self, name: str, x: Array) -> Array:
-        x = self.linear(f"{name}.c_fc", x)
-        x = 0.5 * x * (1 + self.xp.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))
+    def feed_forward(self, name: str, x: ct.Tensor) -> ct.Tensor:
+        x = ct.nn.gelu(self.linear(f"{name}.c_fc", x), approximate="tanh")
         return self.linear(f"{name}.c_proj", x)
 
-    def logits(self, tokens: list[int], start: int) -> Array:
-        """What may follow each of `tokens`, which come after `start` tokens already seen."""
-        table, end = self.weights["wte.weight"], start + len(tokens)
-        x = table[tokens] + self.weights["wpe.weight"][start:end]
-        positions = self.xp.arange(end, device=table.device)
-        visible = positions <= positions[start:, None]
+    def logits(self, tokens: list[int], start: int) -> ct.Tensor:
+        """What may follow `tokens`, which come after `start` tokens already seen."""
+        x = self.table[tokens] + self.weights["wpe.weight"][start : start + len(tokens)]
         for layer, cache in enumerate(self.caches):
             h = f"h.{layer}"
-            x = x + self.attend(f"{h}.attn", self.norm(f"{h}.ln_1", x), cache, start, visible)
+            x = x + self.attend(f"{h}.attn", self.norm(f"{h}.ln_1", x), cache, start)
             x = x + self.feed_forward(f"{h}.mlp", self.norm(f"{h}.ln_2", x))
-        return self.norm("ln_f", x) @ table.T
+        return self.table.apply(self.norm("ln_f", x)[-1])
 
     def generate(self, tokens: list[int], count: int) -> Iterator[int]:
         """Up to `count` further tokens, each the likeliest one."""
         start = 0
         for _ in range(count):
-            token = int(self.logits(tokens, start)[-1].argmax())
+            token = int(self.logits(tokens, start).argmax())
             if token == self.config["eos_token_id"]:
                 return
             yield token
@@ -88,6 +106,7 @@ def main() -> None:
     parser.add_argument("prompt", nargs="?", default="In 1969, the city of Berlin")
     parser.add_argument("--model", default="distilbert/distilgpt2", help="a hub name or a folder")
     parser.add_argument("--tokens", type=int, default=40, help="how many to generate, at most")
+    parser.add_argument("--bits", type=int, choices=(32, 8), default=32, help="of each weight")
     options = parser.parse_args()
 
     files, folder = ["config.json", "tokenizer.json", "model.safetensors"], Path(options.model)
@@ -98,7 +117,7 @@ def main() -> None:
         settings, tokenizer = json.loads(config), Tokenizer.from_str(vocabulary).compile()
         if settings.get("model_type") != "gpt2":
             raise ValueError(f"its type is {settings.get('model_type')!r}, not 'gpt2'")
-        model = GPT2(ct, ct.load(folder / files[2]), settings)
+        model = GPT2(ct.load(folder / files[2]), settings, options.bits)
     except Exception as error:
         sys.exit(f"Cannot load the model {options.model}: {error}")
     prompt = tokenizer.encode(options.prompt).ids

@@ -10,14 +10,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
+from photos import read_photo
+from PIL import Image
 from tqdm import tqdm
 
 import cltensor as ct
 
 Array = Any
-
-LONGEST_SIDE = 2048  # NumPy holds several arrays of pixels times colours.
 
 
 def nearest(xp: Any, pixels: Array, palette: Array) -> Array:
@@ -47,23 +46,6 @@ def quantize(xp: Any, photo: Array, start: Array, steps: int, label: str | None)
     return np.asarray(colours[nearest(xp, pixels, palette)]).reshape(photo.shape)
 
 
-def read_photo(path: Path | None) -> Array:
-    """The photo as upright 8-bit RGB, over white where it is transparent."""
-    if path is None:
-        from sklearn.datasets import load_sample_image
-
-        return load_sample_image("china.jpg")
-    with Image.open(path) as file:
-        image = ImageOps.exif_transpose(file)
-    if image.mode.startswith("I"):  # Converting 16-bit grey would clip it instead of scaling it.
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    if max(image.size) > LONGEST_SIDE:
-        print(f"Scaling {image.width} x {image.height} down to at most {LONGEST_SIDE} a side")
-        image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
-    return np.asarray(image.convert("RGB"))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("photo", nargs="?", type=Path, help="default: one from scikit-learn")
@@ -75,10 +57,7 @@ def main() -> None:
         parser.error(f"--colours must be from 1 to 64, not {options.colours}")
     if options.steps < 0:
         parser.error(f"--steps must be at least 0, not {options.steps}")
-    try:
-        photo = read_photo(options.photo)
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        sys.exit(f"Cannot read {options.photo} as a picture: {error}")
+    photo = read_photo(options.photo)
     if options.photo and options.output.exists() and options.output.samefile(options.photo):
         sys.exit(f"The output would replace {options.photo}: choose another with --output")
 

@@ -21,6 +21,14 @@ def example(name, *needs):
     return runpy.run_path(str(EXAMPLES / f"{name}.py"))
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _beside_the_examples():
+    """Python puts a script's folder on the path, and `runpy` does not."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(EXAMPLES)
+        yield
+
+
 @pytest.fixture
 def run(tmp_path, monkeypatch, capsys):
     """Runs an example's `main` in an empty folder, and returns what it printed."""
@@ -239,12 +247,39 @@ def weights():
     }
 
 
-def test_gpt2_with_a_cache_agrees_with_numpy_without_one(gpt2, weights):
+def gpt2_by_numpy(weights, tokens):
+    """The logits after each token, with no cache."""
+
+    def part(name):
+        return weights[f"transformer.{name}.weight"], weights[f"transformer.{name}.bias"]
+
+    def norm(name, x):
+        standard = (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 1e-5)
+        return standard * part(name)[0] + part(name)[1]
+
+    def linear(name, x):
+        return x @ part(name)[0] + part(name)[1]
+
+    x = part("wte")[0][tokens].astype(float) + part("wpe")[0][: len(tokens)]
+    for h in "h.0", "h.1":
+        qkv = linear(f"{h}.attn.c_attn", norm(f"{h}.ln_1", x))
+        q, k, v = qkv.reshape(-1, 3, 2, 4).transpose(1, 2, 0, 3)
+        odds = np.tril(np.exp(q @ k.mT / 2))
+        x = x + linear(f"{h}.attn.c_proj", np.hstack(odds / odds.sum(2, keepdims=True) @ v))
+        y = linear(f"{h}.mlp.c_fc", norm(f"{h}.ln_2", x))
+        y = y * (1 + np.tanh((2 / np.pi) ** 0.5 * (y + 0.044715 * y**3))) / 2
+        x = x + linear(f"{h}.mlp.c_proj", y)
+    return norm("ln_f", x) @ part("wte")[0].T
+
+
+@pytest.mark.parametrize(("bits", "tolerance"), [(32, 1e-3), (8, 0.25)])
+def test_gpt2_with_a_cache_agrees_with_numpy_without_one(gpt2, weights, bits, tolerance):
     tokens = [3, 1, 4, 1, 5, 9, 2]
-    expected = gpt2["GPT2"](np, weights, CONFIG).logits(tokens, 0)
-    model = gpt2["GPT2"](ct, {name: ct.asarray(w) for name, w in weights.items()}, CONFIG)
+    model = gpt2["GPT2"]({name: ct.asarray(w) for name, w in weights.items()}, CONFIG, bits)
+    assert {each.rows.itemsize for each in (model.table, *model.matrices.values())} == {bits // 8}
     parts = [model.logits(tokens[start:end], start) for start, end in [(0, 4), (4, 5), (5, 7)]]
-    np.testing.assert_allclose(np.vstack([part.numpy() for part in parts]), expected, atol=1e-3)
+    expected = gpt2_by_numpy(weights, tokens)[[3, 4, 6]]
+    np.testing.assert_allclose(ct.stack(parts), expected, atol=tolerance)
 
 
 def test_gpt2_generates_from_a_folder(gpt2, weights, run):
@@ -262,8 +297,47 @@ def test_gpt2_generates_from_a_folder(gpt2, weights, run):
 
     tokens = [3, 1]
     for _ in range(8):
-        tokens.append(gpt2["GPT2"](np, weights, CONFIG).logits(tokens, 0)[-1].argmax())
+        tokens.append(gpt2_by_numpy(weights, tokens)[-1].argmax())
     printed = run(gpt2, "d b", "--model", ".", "--tokens", 8)
     assert printed.replace(" ", "") == "".join(WORDS[token] for token in tokens) + "\n"
     with pytest.raises(SystemExit):
         run(gpt2, "d b", "--model", ".", "--tokens", 15)
+
+
+# ---- resnet.py
+
+
+def save_resnet():
+    """Three channels, which only the shortcuts pass on. So the classes are red, green and blue."""
+    weights = {"fc.weight": ct.eye(3), "fc.bias": ct.zeros(3)}
+    layers = [("conv1", "bn1", 1)]
+    for stage in range(1, 5):
+        name = f"layer{stage}"
+        layers += [(f"{name}.{i}.conv{j}", f"{name}.{i}.bn{j}", 0) for i in (0, 1) for j in (1, 2)]
+        layers.append((f"{name}.0.downsample.0", f"{name}.0.downsample.1", 1))
+    for convolution, norm, gain in layers:
+        weights[f"{convolution}.weight"] = ct.eye(3)[..., None, None]
+        parts = {"running_mean": 0, "running_var": 1, "weight": gain, "bias": 0}
+        weights |= {f"{norm}.{part}": ct.full(3, value) for part, value in parts.items()}
+    ct.save("model.safetensors", {name: w.astype("float32") for name, w in weights.items()})
+
+
+def test_resnet_classifies_from_a_folder(images, run):
+    pytest.importorskip("safetensors")
+    resnet = example("resnet")
+    images.new("RGB", (50, 40), (0, 255, 0)).save("photo.png")
+    settings = {"input_size": [3, 32, 32], "crop_pct": 0.9, "mean": [0.5] * 3, "std": [0.25] * 3}
+    config = {"architecture": "resnet18", "pretrained_cfg": settings}
+    Path("config.json").write_text(json.dumps(config))
+    with pytest.raises(SystemExit, match=r"Cannot load.*model\.safetensors"):
+        run(resnet, "photo.png", "--model", ".")
+    save_resnet()
+    chance = np.exp(2) / (np.exp(2) + 2)
+    assert f"{chance:.1%}  class 1\n" in run(resnet, "photo.png", "--model", ".")
+
+    Path("names").mkdir()
+    Path("names/config.json").write_text(json.dumps({"id2label": {"1": "green"}}))
+    assert f"{chance:.1%}  green\n" in run(resnet, "photo.png", "--model", ".", "--labels", "names")
+    Path("config.json").write_text(json.dumps(config | {"architecture": "vit"}))
+    with pytest.raises(SystemExit, match="'vit'"):
+        run(resnet, "photo.png", "--model", ".")
