@@ -20,6 +20,7 @@
     X(lu)                 \
     X(matmul)             \
     X(partition)          \
+    X(pool)               \
     X(qr)                 \
     X(rank)               \
     X(row_order)          \
@@ -31,6 +32,7 @@
     X(solve_triangular)   \
     X(sort)               \
     X(sparse_product)     \
+    X(spread)             \
     X(svd)                \
     X(tally)
 

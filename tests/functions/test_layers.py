@@ -8,7 +8,15 @@ import pytest
 import cltensor as ct
 from cltensor import nn
 from finite_differences import check_gradients, leaf, spaced
-from support import FAITHFUL_LAYOUTS, assert_close, assert_equal, counting, dtypes, pair
+from support import (
+    FAITHFUL_LAYOUTS,
+    assert_close,
+    assert_equal,
+    counting,
+    dtypes,
+    pair,
+    shared_device,
+)
 
 # ---- Pools
 
@@ -102,6 +110,39 @@ def test_max_pool_has_second_derivatives():
         return nn.max_pool2d(x, 2) if xp is ct else x.reshape(1, 2, 2, 2, 2).max((2, 4))
 
     check_gradients(pool, spaced((1, 4, 4)))
+
+
+@pytest.mark.kernels
+@pytest.mark.device
+@pytest.mark.parametrize(
+    ("pool", "window"),
+    [
+        (nn.max_pool2d, (3, 2, 1)),
+        (nn.max_pool2d, ((2, 3), (1, 3), 0, 2, True)),
+        (nn.avg_pool2d, ((2, 3), (3, 1), 1)),
+    ],
+)
+def test_the_kernels_of_pools_agree_with_the_host(pool, window, kernel_shape):
+    values = np.random.default_rng(0).integers(3, size=(4, 7, 37)).astype("float32")
+    values[2, 3, ::5], values[3, :4] = np.nan, -np.inf
+
+    def outcome():
+        x = leaf(values, "float32")
+        result = pool(x[1:], *window)
+        return result, *ct.grad(result, [x], gradient=6 * np.indices(result.shape).sum(0))
+
+    with shared_device(host="auto"):
+        expected = outcome()
+    for own, hosts in zip(outcome(), expected, strict=True):
+        assert_close(own, hosts)
+
+
+def test_a_window_of_the_whole_plane_and_one_of_only_padding():
+    x = leaf([[[1, 2], [3, 6]]])
+    assert nn.avg_pool2d(x, 2).tolist() == [[[3]]]
+    result = nn.max_pool2d(x, 2, 1, 1, 3)
+    result.backward()
+    assert (result.item(), x.grad.any()) == (-np.inf, False)
 
 
 def test_a_divisor_overrides_the_count():
@@ -323,8 +364,8 @@ PAIR = np.ones(2, "float32")
     ("error", "message", "call"),
     [
         (ValueError, "axes must be 3 to 4", lambda x: nn.max_pool2d(x[0, 0], 2)),
-        (ValueError, "stride must be.*at least 1", lambda x: nn.max_pool2d(x, 2, 0)),
-        (ValueError, "kernel_size must be one or two", lambda x: nn.avg_pool2d(x, (1, 1, 1))),
+        (ValueError, "stride must be at least 1", lambda x: nn.max_pool2d(x, 2, 0)),
+        (ValueError, "kernel_size must be one integer or 2", lambda x: nn.avg_pool2d(x, (1, 1, 1))),
         (ValueError, "over half", lambda x: nn.max_pool2d(x, 3, padding=2)),
         (ValueError, r"no window.*\(2, 2, 4, 4\)", lambda x: nn.max_pool2d(x, 3, dilation=2)),
         (ValueError, "divisor_override", lambda x: nn.avg_pool2d(x, 2, divisor_override=0)),

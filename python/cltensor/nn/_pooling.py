@@ -1,65 +1,38 @@
-"""Pooling over the last two axes, as reductions of a view of the windows.
-
-A backward scatters nothing: each element of the input sums over the few windows that reach it. So
-it fuses, and gives the same bits on every run.
-"""
+"""Pooling over the last two axes, by the primitive `pool` and its transpose `spread`."""
 
 from __future__ import annotations
 
-import math
 import operator
-from collections.abc import Callable
 from typing import Literal, NamedTuple, overload
 
 import numpy as np
 
 from .. import _core
-from .._array.offsets import offsets_of
-from .._base.dtypes import int8, int32, int64
-from .._base.operands import integers, replaced, require_ndim, widened
+from .._base.dtypes import int64
+from .._base.operands import require_ndim, widened
 from .._base.typing import ArrayLike, HostArray, ShapeLike
-from .._core import Device, Tensor, isnan, where
+from .._core import Tensor, where
+from .._functions.selection import take_along_axis
+from .._functions.shapes import flatten
 from .._tools.custom_gradient import is_tracked, with_gradient
+from ._convolution import _per_axis
 from ._functions import _real
 
-_WINDOW = (-2, -1)
+_SUM, _MAX, _ARGMAX = range(3)  # as in kernels/pool/plan.cl
 
 
 class _Axis(NamedTuple):
-    """How some `windows` of `size` taps lie along an axis of `length` elements."""
+    """How some `windows`, of `size` taps, lie along an axis of `length` elements."""
 
     length: int
     windows: int
     size: int
-    stride: int = 1
-    padding: int = 0
-    dilation: int = 1
-
-    @property
-    def extent(self) -> int:
-        """The places from a window's first tap to its last."""
-        return (self.size - 1) * self.dilation + 1
-
-    @property
-    def overlap(self) -> int:
-        """The most windows that one place lies in."""
-        return -(-self.extent // self.stride)
-
-    def starts(self, device: Device) -> Tensor:
-        """The place of each window's first tap, which is negative in the padding."""
-        return _core.iota(self.windows, device) * self.stride - self.padding
+    stride: int
+    padding: int
+    dilation: int
 
 
 _Axes = tuple[_Axis, _Axis]
-
-
-def _pair(name: str, parameter: str, value: ShapeLike, least: int) -> tuple[int, int]:
-    values = integers(value)
-    if len(values) not in (1, 2) or min(values) < least:
-        raise ValueError(
-            f"{name}: {parameter} must be one or two integers of at least {least}, not {value}"
-        )
-    return values[0], values[-1]
 
 
 def _axes_of(
@@ -72,15 +45,16 @@ def _axes_of(
     ceil_mode: bool,
 ) -> _Axes:
     require_ndim(name, x, 3, 4)
-    sizes = _pair(name, "kernel_size", kernel_size, 1)
-    strides = sizes if stride is None or not integers(stride) else _pair(name, "stride", stride, 1)
-    paddings, dilations = _pair(name, "padding", padding, 0), _pair(name, "dilation", dilation, 1)
+    sizes = _per_axis(name, "kernel_size", kernel_size, 2, 1)
+    strides = sizes if stride is None else _per_axis(name, "stride", stride, 2, 1)
+    paddings = _per_axis(name, "padding", padding, 2, 0)
+    dilations = _per_axis(name, "dilation", dilation, 2, 1)
     axes = []
     for length, *window in zip(x.shape[-2:], sizes, strides, paddings, dilations, strict=True):
         axis = _Axis(length, 0, *window)
         if axis.padding > axis.size // 2:
             raise ValueError(f"{name}: padding {paddings} is over half the kernel_size {sizes}")
-        room = length + 2 * axis.padding - axis.extent
+        room = length + 2 * axis.padding - (axis.size - 1) * axis.dilation - 1
         count = (-(-room // axis.stride) if ceil_mode else room // axis.stride) + 1
         # A window may not start in the padding at the end.
         count -= (count - 1) * axis.stride >= length + axis.padding
@@ -90,82 +64,38 @@ def _axes_of(
                 f"padding {paddings}, fits an input of shape {x.shape}"
             )
         axes.append(axis._replace(windows=count))
+    # Kernels count within a plane in 32 bits, and up to 16 windows past its ends.
+    reach = max(each.length + each.size * each.dilation + 16 * each.stride for each in axes)
+    if max(reach, (x.shape[-2] + 16) * (x.shape[-1] + 16)) >= 2**31:
+        raise ValueError(f"{name}: a plane of {x.shape[-2:]} and its windows must be under 2^31")
     return axes[0], axes[1]
 
 
-def _windows(x: Tensor, axes: _Axes, fill: float) -> Tensor:
-    """A view of `x`, padded with `fill`, whose last four axes are the windows' and their taps'."""
-    for place, axis in enumerate(axes, x.ndim - 2):
-        before = axis.padding
-        after = max((axis.windows - 1) * axis.stride + axis.extent - before - axis.length, 0)
-        if before or after:
-            head, tail = (
-                _core.full(replaced(x.shape, place, width), fill, x.dtype, x.device)
-                for width in (before, after)
-            )
-            x = _core.join((head, x, tail), place, x.dtype, "K")
-    (rows, columns), (*others, down, across) = axes, _core.strides_of(x)
-    return _core.restride(
-        x,
-        (*x.shape[:-2], rows.windows, columns.windows, rows.size, columns.size),
-        (
-            *others,
-            *(down * rows.stride, across * columns.stride),
-            *(down * rows.dilation, across * columns.dilation),
-        ),
+def _call(primitive: str, inputs: tuple[Tensor, ...], kind: int, axes: _Axes) -> tuple[Tensor, ...]:
+    shape = (axis.windows if primitive == "pool" else axis.length for axis in axes)
+    first, *others = inputs
+    return _core.call(
+        primitive, (widened(first.detach()), *others), kind, *shape, *axes[0][2:], *axes[1][2:]
     )
 
 
-def _spread(share: Callable[..., Tensor], axes: _Axes, *values: Tensor) -> Tensor:
-    """At each place of the input, the sum of `share(row, column, *values)` over its windows.
-
-    `values` have an element for each window, and `row` and `column` count from its first tap. The
-    places are taken in blocks of one stride, since all of a block lie in the same windows.
-    """
-    rows, columns = axes
-    device, others = values[0].device, values[0].shape[:-2]
-    high, wide = (-(-(axis.padding + axis.length) // axis.stride) for axis in axes)
-    reaching = (
-        _Axis(rows.windows, high, rows.overlap, padding=rows.overlap - 1),
-        _Axis(columns.windows, wide, columns.overlap, padding=columns.overlap - 1),
-    )
-    # The last six axes: block and place down, block and place across, window down and across.
-    row, column = (
-        offsets_of((axis.stride, axis.overlap), (1, axis.stride), device)[:, ::-1].astype(int32)
-        for axis in axes
-    )
-    shares = share(
-        row[:, None, None, :, None],
-        column[:, None, :],
-        *(_windows(each, reaching, 0)[..., None, :, None, :, :] for each in values),
-    )
-    blocks = _core.broadcast_to(
-        shares.sum(_WINDOW), (*others, high, rows.stride, wide, columns.stride)
-    )
-    padded = blocks.reshape(*others, high * rows.stride, wide * columns.stride)
-    return padded[..., rows.padding :, columns.padding :][..., : rows.length, : columns.length]
+def _sums(x: Tensor, axes: _Axes) -> Tensor:
+    sums = _call("pool", (x,), _SUM, axes)
+    return with_gradient("avg_pool2d", sums, [x], lambda g: _spread_sums(g, axes))[0]
 
 
-def _maxima(windows: Tensor, axes: _Axes, pitch: int) -> tuple[Tensor, Tensor]:
-    """Each window's maximum, and its `row * pitch + column` there: the last NaN, or else the first.
+def _spread_sums(shares: Tensor, axes: _Axes) -> Tensor:
+    spread = _call("spread", (shares,), _SUM, axes)
+    return with_gradient("avg_pool2d", spread, [shares], lambda g: _sums(g, axes))[0]
 
-    The choice is a byte if it can be. It is stored along with the maximum, which reads it, and so
-    is all that a backward keeps alive.
-    """
-    (rows, columns), device = axes, windows.device
-    none = rows.extent * pitch
-    taps = offsets_of(windows.shape[-2:], (rows.dilation * pitch, columns.dilation), device)
-    taps = taps.astype(int8 if none < 128 else int32)
-    peak = windows.max(_WINDOW, keepdims=True)
-    is_peak = windows == peak
-    if rows.padding or columns.padding:  # which is -inf, as an element may be too
-        row = rows.starts(device)[:, None] + offsets_of((rows.size,), (rows.dilation,), device)
-        column = columns.starts(device)[:, None] + offsets_of(
-            (columns.size,), (columns.dilation,), device
-        )
-        is_peak &= (row >= 0)[:, None, :, None] & (column >= 0)[:, None, :]
-    rank = where(isnan(windows), ~taps, where(is_peak, taps, none)).min(_WINDOW)
-    return where(rank < 0, math.nan, peak[..., 0, 0]), where(rank < 0, ~rank, rank)
+
+def _spread_maxima(shares: Tensor, indices: Tensor, axes: _Axes) -> Tensor:
+    def backward(gradient: Tensor) -> Tensor:
+        planes, places = flatten(gradient, -2), flatten(indices, -2)
+        return where(places < 0, 0, take_along_axis(planes, places)).reshape(indices.shape)
+
+    spread = _call("spread", (shares, indices), _ARGMAX, axes)
+    return with_gradient("max_pool2d", spread, [shares], backward)[0]
 
 
 @overload
@@ -207,26 +137,15 @@ def max_pool2d(
     that element's `row * width + column`.
     """
     x = _real("max_pool2d", x)
-    axes = rows, columns = _axes_of(
-        "max_pool2d", x, kernel_size, stride, padding, dilation, ceil_mode
-    )
-    windows = _windows(x.detach(), axes, -math.inf)
+    axes = _axes_of("max_pool2d", x, kernel_size, stride, padding, dilation, ceil_mode)
     if not return_indices and not is_tracked(x):
-        return windows.max(_WINDOW)
-    pitch = columns.overlap * columns.stride
-    result, choice = _maxima(windows, axes, pitch)
-
-    def share(row: Tensor, column: Tensor, gradient: Tensor, choice: Tensor) -> Tensor:
-        return where(choice == row * pitch + column, gradient, 0)
-
-    (result,) = with_gradient(
-        "max_pool2d", [result], [x], lambda g: _spread(share, axes, widened(g), choice)
+        return _call("pool", (x,), _MAX, axes)[0].astype(x.dtype, copy=False)
+    maxima, indices = _call("pool", (x,), _ARGMAX, axes)
+    (maxima,) = with_gradient(
+        "max_pool2d", [maxima], [x], lambda g: _spread_maxima(g, indices, axes)
     )
-    if not return_indices:
-        return result
-    place = choice.astype(int64)
-    row = rows.starts(x.device)[:, None] + place // pitch
-    return result, row * columns.length + columns.starts(x.device) + place % pitch
+    result = maxima.astype(x.dtype, copy=False)
+    return (result, indices.astype(int64)) if return_indices else result
 
 
 def _taps_counted(axis: _Axis, counts_padding: bool) -> HostArray:
@@ -250,21 +169,15 @@ def avg_pool2d(
     """The mean of each window over the last two of three or four axes, padded with zeros."""
     x = _real("avg_pool2d", x)
     axes = rows, columns = _axes_of("avg_pool2d", x, kernel_size, stride, padding, 1, ceil_mode)
+    if all(axis.size == axis.length and not axis.padding and axis.windows == 1 for axis in axes):
+        sums = widened(x).sum((-2, -1), keepdims=True)  # which shares a large window out, and fuses
+    else:
+        sums = _sums(x, axes)
     divisor: Tensor | int = rows.size * columns.size
-    wide = widened(x.detach())
     if divisor_override is not None:
         if not (divisor := operator.index(divisor_override)):
             raise ValueError("avg_pool2d: divisor_override must not be 0")
     elif ceil_mode or (not count_include_pad and (rows.padding or columns.padding)):
         counts = np.outer(*(_taps_counted(axis, count_include_pad) for axis in axes))
-        divisor = _core.asarray(counts, wide.dtype, device=x.device)
-    result = (_windows(wide, axes, 0).sum(_WINDOW) / divisor).astype(x.dtype, copy=False)
-
-    def share(row: Tensor, column: Tensor, gradient: Tensor) -> Tensor:
-        if rows.size % rows.stride or columns.size % columns.stride:
-            return where((row < rows.size) & (column < columns.size), gradient, 0)
-        return gradient
-
-    return with_gradient(
-        "avg_pool2d", [result], [x], lambda g: _spread(share, axes, widened(g) / divisor)
-    )[0]
+        divisor = _core.asarray(counts, sums.dtype, device=x.device)
+    return (sums / divisor).astype(x.dtype, copy=False)
