@@ -1,6 +1,7 @@
 """Build `cltensor._core`: embed the kernels, then compile whatever changed, in parallel.
 
 CLTENSOR_WERROR=1 makes warnings errors. CLTENSOR_SANITIZE=1 builds with ASan and UBSan.
+CLTENSOR_WINDOWS_PYTHON names the folder of a Python for Windows, to build for that from Linux.
 """
 
 import hashlib
@@ -8,6 +9,7 @@ import json
 import os
 import platform
 import re
+import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -18,23 +20,54 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import PlatformError
 
-KERNELS = Path("kernels")
+WINDOWS_PYTHON = os.environ.get("CLTENSOR_WINDOWS_PYTHON")
+TARGET = "win32" if WINDOWS_PYTHON else sys.platform
+MACHINE = "amd64" if WINDOWS_PYTHON else platform.machine().lower()
+NUMPY_HEADERS = numpy.get_include()
+if WINDOWS_PYTHON:
+    NUMPY_HEADERS = f"{WINDOWS_PYTHON}/Lib/site-packages/numpy/_core/include"
+
+KERNELS, GENERATED = Path("kernels"), Path("build", "generated")
+# Only on Linux is `long` the same type as int64_t: see base/opencl_c.h.
+KERNELS_AS_C = KERNELS if TARGET == "linux" else GENERATED / "as_c"
 INCLUDE = re.compile(r'^#include "([\w/]+\.cl)"[^\n]*$', re.MULTILINE)
 
 COMPILE = ["-std=c11", "-O2", "-fvisibility=hidden", "-pthread", "-Wall", "-Wextra"]
-COMPILE += ["-D_DEFAULT_SOURCE", "-Icsrc", "-Ikernels", "-isystem", numpy.get_include()]
+COMPILE += ["-D_DEFAULT_SOURCE", "-Icsrc", f"-I{KERNELS_AS_C}", "-isystem", NUMPY_HEADERS]
 # Files that end in _simd.c hold the host's loops, and may include kernels/ as C (base/opencl_c.h).
 SIMD = ["-O3", "-fwrapv", "-fsigned-char", "-ffp-contract=off", "-fno-math-errno"]
 SIMD += ["-fno-trapping-math", "-fno-strict-aliasing", "-Wno-parentheses", "-Wno-sign-compare"]
 SIMD += ["-Wno-unknown-pragmas", "-Wno-unused-parameter", "-Wno-override-init", "-Wno-type-limits"]
 SIMD += ["-Wno-missing-braces", "-Wno-overflow", "-Wno-missing-field-initializers", "-g0"]
 INSTRUCTION_SETS = {"baseline": []}
-if platform.machine().lower() in ("x86_64", "amd64"):
+if MACHINE in ("x86_64", "amd64"):
     AVX2 = ["-mavx2", "-mfma", "-mbmi2"]
     AVX512 = [*AVX2, "-mavx512f", "-mavx512vl", "-mavx512bw", "-mavx512dq"]
     INSTRUCTION_SETS = {"baseline": ["-O1"], "avx2": AVX2, "avx512": AVX512}
-LINK = ["-pthread", "-lm"]
-LINK += ["-framework", "OpenCL"] if sys.platform == "darwin" else ["-lOpenCL", "-ldl"]
+LINK = ["-pthread", "-lm", "-ldl"]
+if TARGET == "win32":
+    COMPILE += ["-DNDEBUG", "-DMS_WIN64", "-D_USE_MATH_DEFINES", "-D_UCRT"]
+    # GCC spills AVX registers as if Windows aligned the stack to 32 bytes, and it does not.
+    COMPILE += ["-fwrapv", "-Wa,-muse-unaligned-vector-move"]
+    # The C library must be Python's, the UCRT, to see `os.environ`. Many a mingw prefers another.
+    LIBRARIES = [
+        "-lucrt",
+        "-lmingw32",
+        "-lmingwex",
+        "-lgcc",
+        "-lgcc_eh",
+        "-lwinpthread",
+        "-lkernel32",
+    ]
+    LINK = [
+        "-shared",
+        "-static",
+        "-s",
+        "-nodefaultlibs",
+        "-Wl,--start-group",
+        *LIBRARIES,
+        "-Wl,--end-group",
+    ]
 if os.environ.get("CLTENSOR_WERROR") == "1":
     COMPILE += ["-Werror"]
 if os.environ.get("CLTENSOR_SANITIZE") == "1":
@@ -43,15 +76,13 @@ if os.environ.get("CLTENSOR_SANITIZE") == "1":
     COMPILE += [*SANITIZE, "-g", "-fno-omit-frame-pointer", "-fno-wrapv", "-UNDEBUG"]
     LINK += SANITIZE
 
-PROBE = """#include "runtime/opencl.h"
-#include <Python.h>
-int main(void) { return clGetPlatformIDs(0, NULL, NULL); }
-"""
-ADVICE = """cltensor needs a C compiler, Python's headers, and the OpenCL headers and loader:
-  Debian, Ubuntu:  apt install gcc python3-dev opencl-c-headers ocl-icd-opencl-dev
-  Fedora:          dnf install gcc python3-devel opencl-headers ocl-icd-devel
-  Arch:            pacman -S gcc opencl-headers ocl-icd
-  conda:           conda install -c conda-forge c-compiler clhpp ocl-icd
+PROBE = '#include <Python.h>\n#include "runtime/opencl.h"\n'
+ADVICE = """cltensor needs a C compiler, Python's headers, and the OpenCL headers:
+  Debian, Ubuntu:  apt install gcc python3-dev opencl-c-headers
+  Fedora:          dnf install gcc python3-devel opencl-headers
+  Arch:            pacman -S gcc opencl-headers
+  conda:           conda install -c conda-forge c-compiler opencl-headers
+  Windows (MSYS2): pacman -S mingw-w64-ucrt-x86_64-gcc mingw-w64-ucrt-x86_64-opencl-headers
 A trial build said:
 """
 
@@ -82,6 +113,22 @@ def embed_kernels(folder: Path) -> Path:
     return folder / "kernels.c"
 
 
+def respell_kernels(folder: Path) -> None:
+    """Copy the kernels to `folder`, with OpenCL's `long` spelt so that C gives it 64 bits too."""
+    for kernel in KERNELS.glob("*/*.cl"):
+        text = kernel.read_text("utf-8").replace("unsigned long", "uint64_t")
+        text = re.sub(r"\blong\b", "int64_t", text)
+        text = re.sub(
+            r"\b((?:0x[\da-f]+|\d+)u?|__builtin_(?:c[lt]z|popcount))(l)\b",
+            r"\1\2\2",
+            text,
+            flags=re.I,
+        )
+        copy = folder / kernel.relative_to(KERNELS)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        write_if_changed(copy, text)
+
+
 def is_current(target: Path) -> bool:
     """Whether `target` is newer than every file that the compiler read to make it."""
     try:
@@ -96,14 +143,17 @@ class Build(build_ext):
     """setuptools would recompile every file, one by one, and overlook headers."""
 
     def build_extension(self, ext: Extension) -> None:
-        generated = Path("build", "generated")
-        sources = [*map(Path, ext.sources), embed_kernels(generated)]
-        command = [*self.compiler.compiler_so, *COMPILE, f"-I{generated}"]
-        command += [f"-I{folder}" for folder in self.include_dirs]
+        sources = [*map(Path, ext.sources), embed_kernels(GENERATED)]
+        if KERNELS_AS_C != KERNELS:
+            respell_kernels(KERNELS_AS_C)
+        compiler, linker = self.find_tools()
+        command = [*compiler, *COMPILE, f"-I{GENERATED}"]
+        headers = [f"{WINDOWS_PYTHON}/include"] if WINDOWS_PYTHON else self.include_dirs
+        command += [f"-I{folder}" for folder in headers]
         options = repr([command, SIMD, INSTRUCTION_SETS]).encode()
         folder = Path(self.build_temp, hashlib.sha256(options).hexdigest()[:8])
         folder.mkdir(parents=True, exist_ok=True)
-        self.check_tools(command, folder / "probe")
+        self.check_tools(command, folder / "probe.o")
 
         def compile_one(source: Path, instruction_set: str) -> str:
             target = folder / f"{'_'.join(source.with_suffix('').parts)}{instruction_set}.o"
@@ -121,14 +171,20 @@ class Build(build_ext):
             objects = list(pool.map(lambda job: compile_one(*job), jobs))
         library = Path(self.get_ext_fullpath(ext.name))
         library.parent.mkdir(parents=True, exist_ok=True)
-        self.spawn([*self.compiler.linker_so, *objects, *LINK, "-o", str(library)])
+        self.spawn([*linker, *objects, *LINK, "-o", str(library)])
+
+    def find_tools(self) -> tuple[list[str], list[str]]:
+        """The commands that compile and link. On Windows, Python's own are Microsoft's."""
+        if TARGET != "win32":
+            return self.compiler.compiler_so, self.compiler.linker_so
+        gcc = shlex.split(os.environ.get("CC", "x86_64-w64-mingw32-gcc"))
+        return [*gcc, *shlex.split(os.environ.get("CFLAGS", ""))], gcc
 
     def check_tools(self, command: list[str], probe: Path) -> None:
         """Name the packages to install, where the build would end in a page of errors."""
         if probe.exists():
             return
-        flags = os.environ.get("LDFLAGS", "").split()
-        trial = [*command, "-xc", "-", *flags, *LINK, "-o", str(probe)]
+        trial = [*command, "-xc", "-c", "-", "-o", str(probe)]
         try:
             subprocess.run(trial, input=PROBE, capture_output=True, text=True, check=True)
         except subprocess.CalledProcessError as error:

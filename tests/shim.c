@@ -2,11 +2,12 @@
  * fail, and can disguise the device. shim.py appends a wrapper for each call that cltensor makes.
  */
 #define _GNU_SOURCE
-#include "runtime/opencl.h"
+#define CL_TARGET_OPENCL_VERSION 120
+#include <CL/cl.h>
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <limits.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -108,14 +109,12 @@ static void after_clGetPlatformInfo(cl_uint what, void *value) {
         strcpy(value, getenv("SHIM_MAKE"));
 }
 
-/* With SHIM_FULL_DISK set, the kernel cache's writes find no space. */
+/* With SHIM_FULL_DISK set, the kernel cache's writes find space for only half their bytes. */
 ssize_t write(int file, const void *data, size_t size) {
     char link[64], path[PATH_MAX] = "";
     snprintf(link, sizeof link, "/proc/self/fd/%d", file);
     if (getenv("SHIM_FULL_DISK") && readlink(link, path, sizeof path - 1) > 0 &&
-        strstr(path, ".clbin") && lseek(file, 0, SEEK_CUR) > 0) {
-        errno = ENOSPC;
-        return -1;
-    }
+        strstr(path, ".clbin"))
+        size /= 2;
     return syscall(SYS_write, file, data, size);
 }

@@ -53,14 +53,14 @@ def _split(parameters):
 @functools.cache
 def _build():
     folder = tempfile.TemporaryDirectory()
-    compiler = ["cc", f"-I{CSRC}", "-xc"]
+    compiler = ["cc", "-xc"]
     ours = "".join(file.read_text() for file in (CSRC / "runtime").glob("*.c"))
     source = (TESTS / "shim.c").read_text()
     headers = subprocess.check_output([*compiler, "-E", "-P", "-"], input=source, text=True)
     for name in sorted(set(re.findall(r"\b(cl[A-Z]\w+)\(", ours))):
         found = re.search(rf"extern\s+(\w+[\s*]+){name}\((.*?)\)\s*(__attr[^;]*)?;", headers, re.S)
         source += _wrapper(found[1].strip(), name, found[2])
-    flags = ["-shared", "-fPIC", "-Wl,--no-as-needed", "-lOpenCL", "-ldl"]
+    flags = ["-shared", "-fPIC", "-Wl,--no-as-needed", "-l:libOpenCL.so.1", "-ldl"]
     command = [*compiler, "-", *flags, "-o", f"{folder.name}/shim.so"]
     subprocess.run(command, input=source, text=True, check=True)
     return folder

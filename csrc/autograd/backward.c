@@ -1,11 +1,11 @@
 /* The backward pass: the steps that the output came from, newest first. Their serials are a
  * topological order, so nothing recurses. */
 #include <stdlib.h>
-#include <time.h>
 
 #include "autograd/adjoint.h"
 #include "autograd/autograd.h"
 
+#include "base/clock.h"
 #include "base/hooks.h"
 #include "tensor/storage.h"
 
@@ -345,7 +345,7 @@ static ct_status accumulate_in_turn(const pass *p) {
     static _Thread_local char this_thread;
     while (is_taken_by_another(p, &this_thread)) {
         void *token = ct_hooks.unlock();
-        nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
+        ct_clock_sleep((int64_t)100 * CT_MICROSECOND);
         ct_hooks.lock(token);
         if (ct_hooks.interrupted())
             return CT_ERR_INTERRUPTED;

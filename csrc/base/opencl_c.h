@@ -1,5 +1,8 @@
 /* As much of OpenCL C as lets kernels/ be compiled as plain C, on one lane, with the same bits. The
- * compiler must let signed integers wrap, and must not contract multiplies and adds. */
+ * compiler must let signed integers wrap, and must not contract multiplies and adds.
+ *
+ * OpenCL's `long` has 64 bits, and Windows' has 32. So C calls that type `int64_t`, and where it is
+ * not `long`, setup.py compiles a copy of kernels/ that says so too. */
 #pragma once
 
 #include "base/common.h"
@@ -10,7 +13,7 @@
 typedef unsigned char uchar;
 typedef unsigned short ushort, half;
 typedef unsigned int uint;
-typedef unsigned long ulong;
+typedef uint64_t ulong;
 
 #define constant const
 #define global
@@ -26,26 +29,29 @@ typedef unsigned long ulong;
 #define M_LOG2E_F ((float)M_LOG2E)
 #define M_PI_2_F ((float)M_PI_2)
 #define M_SQRT1_2_F ((float)M_SQRT1_2)
-
 // clang-format off
 #define BIT_CAST(type, x) ({ __auto_type bits_ = (x); (union { __typeof__(bits_) from; type to; }){bits_}.to; })
 #define as_char(x) BIT_CAST(char, x)
 #define as_short(x) BIT_CAST(short, x)
 #define as_int(x) BIT_CAST(int, x)
 #define as_uint(x) BIT_CAST(uint, x)
-#define as_long(x) BIT_CAST(long, x)
+#define as_long(x) BIT_CAST(int64_t, x)
 #define as_ulong(x) BIT_CAST(ulong, x)
 #define as_float(x) BIT_CAST(float, x)
 #define as_double(x) BIT_CAST(double, x)
-
 #define convert_uchar(x) ((uchar)(x))
 #define convert_ushort(x) ((ushort)(x))
 #define convert_int(x) ((int)(x))
 #define convert_uint(x) ((uint)(x))
-#define convert_long(x) ((long)(x))
+#define convert_long(x) ((int64_t)(x))
 #define convert_ulong(x) ((ulong)(x))
 #define convert_float(x) ((float)(x))
 #define convert_double(x) ((double)(x))
+
+#define as_int64_t as_long
+#define as_uint64_t as_ulong
+#define convert_int64_t convert_long
+#define convert_uint64_t convert_ulong
 
 #define ceil(x) _Generic((x), float: __builtin_ceilf, default: __builtin_ceil)(x)
 #define fabs(x) _Generic((x), float: __builtin_fabsf, default: __builtin_fabs)(x)
@@ -56,7 +62,7 @@ typedef unsigned long ulong;
 #define copysign(x, y) _Generic((x), float: __builtin_copysignf, default: __builtin_copysign)(x, y)
 #define fma(x, y, z) _Generic((x), float: __builtin_fmaf, default: __builtin_fma)(x, y, z)
 #define mul_hi(a, b) ((__typeof__(a))((unsigned __int128)(a) * (b) >> 8 * sizeof(a)))
-#define clz(x) __builtin_clzl(x)
+#define clz(x) __builtin_clzll(x)
 #define min(a, b) ((a) < (b) ? (a) : (b))
 // clang-format on
 

@@ -20,8 +20,15 @@ typedef enum {
     CT_ERR_PYTHON,      /* its own code failed */
 } ct_status;
 
+/* Marks a function whose parameter `n` is a format. To mingw, `printf` would mean Microsoft's. */
+#ifdef __MINGW32__
+#define CT_FORMAT(n) __attribute__((format(gnu_printf, n, (n) + 1)))
+#else
+#define CT_FORMAT(n) __attribute__((format(printf, n, (n) + 1)))
+#endif
+
 /* Set this thread's message. */
-void ct_error_set(const char *format, ...) __attribute__((format(printf, 1, 2), cold));
+void ct_error_set(const char *format, ...) CT_FORMAT(1) __attribute__((cold));
 
 /* The message of this thread's latest failure; valid until its next one. */
 const char *ct_error_message(void);

@@ -12,7 +12,7 @@ typedef struct {
 } ct_text;
 
 void ct_text_append(ct_text *text, const char *string);
-void ct_text_printf(ct_text *text, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void ct_text_printf(ct_text *text, const char *format, ...) CT_FORMAT(2);
 
 /* CT_ERR_HOST_MEMORY if any write was lost. */
 ct_status ct_text_status(const ct_text *text);

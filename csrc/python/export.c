@@ -22,14 +22,24 @@ typedef struct {
     Py_ssize_t shape[CT_MAX_AXES], strides[CT_MAX_AXES];
 } buffer_export;
 
-/* The `struct` module has no code for bfloat16. */
+/* The codes that NumPy gives. The `struct` module has none for bfloat16. */
+enum { IS_LP64 = NPY_BITSOF_LONG == 64 };
 static const char *const formats[CT_DTYPE_COUNT] = {
-    [CT_BOOL] = "?",       [CT_INT8] = "b",        [CT_INT16] = "h",   [CT_INT32] = "i",
-    [CT_INT64] = "l",      [CT_UINT8] = "B",       [CT_UINT16] = "H",  [CT_UINT32] = "I",
-    [CT_UINT64] = "L",     [CT_FLOAT16] = "e",     [CT_FLOAT32] = "f", [CT_FLOAT64] = "d",
-    [CT_COMPLEX64] = "Zf", [CT_COMPLEX128] = "Zd",
+    [CT_BOOL] = "?",
+    [CT_INT8] = "b",
+    [CT_INT16] = "h",
+    [CT_INT32] = "i",
+    [CT_INT64] = IS_LP64 ? "l" : "q",
+    [CT_UINT8] = "B",
+    [CT_UINT16] = "H",
+    [CT_UINT32] = "I",
+    [CT_UINT64] = IS_LP64 ? "L" : "Q",
+    [CT_FLOAT16] = "e",
+    [CT_FLOAT32] = "f",
+    [CT_FLOAT64] = "d",
+    [CT_COMPLEX64] = "Zf",
+    [CT_COMPLEX128] = "Zd",
 };
-_Static_assert(sizeof(long) == sizeof(int64_t), "the formats take `long` to have 64 bits");
 
 /* NumPy discards the exception of a buffer request and then calls `__array__`. A failure would
  * simply happen again there, but Ctrl-C would be lost, so its exception is kept for that call. */

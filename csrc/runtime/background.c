@@ -7,12 +7,10 @@
 #include "base/clock.h"
 #include "base/hooks.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-enum { MOST_THREADS = 4, STACK_BYTES = 16 << 20 };
+enum { MOST_THREADS = 4 };
 
 /* The priority of a build that a caller waits for. */
 #define AWAITED (INT64_MAX / 2)
@@ -20,12 +18,12 @@ enum { MOST_THREADS = 4, STACK_BYTES = 16 << 20 };
 atomic_bool ct_build_stalls_launches;
 
 static struct {
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
+    ct_mutex lock;
+    ct_condition changed;
     ct_build *queued, *running;
     int threads;
     atomic_bool stopping;
-} builds = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+} builds = {.lock = CT_MUTEX_INITIALIZER, .changed = CT_CONDITION_INITIALIZER};
 
 static void push(ct_build **list, ct_build *build) {
     while (*list)
@@ -78,41 +76,38 @@ static void build_program(ct_build *build) {
 }
 
 static void *work(void *unused) {
-    pthread_mutex_lock(&builds.lock);
+    ct_mutex_lock(&builds.lock);
     for (ct_build *build; (build = take_next());) {
         build->state = CT_BUILD_RUNNING;
-        pthread_mutex_unlock(&builds.lock);
+        ct_mutex_unlock(&builds.lock);
         build_program(build);
-        pthread_mutex_lock(&builds.lock);
+        ct_mutex_lock(&builds.lock);
         withdraw(&builds.running, build);
         build->state = build->program ? CT_BUILD_READY : CT_BUILD_FAILED;
-        pthread_cond_broadcast(&builds.changed);
+        ct_condition_broadcast(&builds.changed);
     }
     builds.threads--;
-    pthread_cond_broadcast(&builds.changed);
-    pthread_mutex_unlock(&builds.lock);
+    ct_condition_broadcast(&builds.changed);
+    ct_mutex_unlock(&builds.lock);
     return unused;
 }
 
 /* One core is left to the caller. PoCL compiles one program at a time anyway. */
 static int useful_threads(const ct_device_info *info) {
-    int64_t cores = sysconf(_SC_NPROCESSORS_ONLN);
+    int64_t cores = ct_system_core_count();
     return info->quirks.makes_code_at_launch ? 1 : (int)ct_max(ct_min(cores - 1, MOST_THREADS), 1);
 }
 
 static void add_thread(void) {
-    pthread_t thread;
-    pthread_attr_t attributes;
-    if (pthread_attr_init(&attributes))
-        return;
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    builds.threads += !pthread_create(&thread, &attributes, work, NULL);
-    pthread_attr_destroy(&attributes);
+    ct_thread thread;
+    if (ct_thread_start(&thread, work, NULL)) {
+        ct_thread_detach(thread);
+        builds.threads++;
+    }
 }
 
 ct_status ct_build_start(ct_build *build) {
-    pthread_mutex_lock(&builds.lock);
+    ct_mutex_lock(&builds.lock);
     if (builds.threads < useful_threads(&build->compile.info))
         add_thread();
     bool started = builds.threads > 0;
@@ -124,7 +119,7 @@ ct_status ct_build_start(ct_build *build) {
 
         push(&builds.queued, build);
     }
-    pthread_mutex_unlock(&builds.lock);
+    ct_mutex_unlock(&builds.lock);
     return started ? CT_OK : CT_FAIL(CT_ERR_HOST_MEMORY, "cannot start a thread to compile on");
 }
 
@@ -133,18 +128,18 @@ static bool is_unfinished(const ct_build *build) {
 }
 
 void ct_build_add_priority(ct_build *build, int64_t nanoseconds) {
-    pthread_mutex_lock(&builds.lock);
+    ct_mutex_lock(&builds.lock);
     if (is_unfinished(build) && build->priority < AWAITED)
         build->priority += nanoseconds;
-    pthread_mutex_unlock(&builds.lock);
+    ct_mutex_unlock(&builds.lock);
 }
 
 bool ct_build_is_alone(const ct_build *build) {
-    pthread_mutex_lock(&builds.lock);
+    ct_mutex_lock(&builds.lock);
     bool alone = true;
     for (const ct_build *other = builds.running; other; other = other->next)
         alone &= other == build;
-    pthread_mutex_unlock(&builds.lock);
+    ct_mutex_unlock(&builds.lock);
     return alone;
 }
 
@@ -152,12 +147,11 @@ bool ct_build_is_alone(const ct_build *build) {
 static ct_status wait_while(bool (*is_pending)(const void *), const void *subject) {
     for (;;) {
         void *token = ct_hooks.unlock();
-        struct timespec deadline = ct_clock_deadline(CT_INTERRUPT_PERIOD);
-        pthread_mutex_lock(&builds.lock);
+        ct_mutex_lock(&builds.lock);
         if (is_pending(subject))
-            pthread_cond_timedwait(&builds.changed, &builds.lock, &deadline);
+            ct_condition_wait(&builds.changed, &builds.lock, CT_INTERRUPT_PERIOD);
         bool pending = is_pending(subject);
-        pthread_mutex_unlock(&builds.lock);
+        ct_mutex_unlock(&builds.lock);
         ct_hooks.lock(token);
         if (!pending)
             return CT_OK;
@@ -183,17 +177,17 @@ static bool has_builds(const void *context) {
 }
 
 ct_status ct_build_wait_for_all(const ct_context *context) {
-    pthread_mutex_lock(&builds.lock);
+    ct_mutex_lock(&builds.lock);
     bool any = has_builds(context);
-    pthread_mutex_unlock(&builds.lock);
+    ct_mutex_unlock(&builds.lock);
     return any ? wait_while(has_builds, context) : CT_OK;
 }
 
 void ct_build_destroy(ct_build *build) {
-    pthread_mutex_lock(&builds.lock);
+    ct_mutex_lock(&builds.lock);
     while (is_unfinished(build) && !withdraw(&builds.queued, build))
-        pthread_cond_wait(&builds.changed, &builds.lock);
-    pthread_mutex_unlock(&builds.lock);
+        ct_condition_wait(&builds.changed, &builds.lock, CT_SECOND);
+    ct_mutex_unlock(&builds.lock);
     if (build->compile.key)
         ct_compile_clear(&build->compile);
     if (build->program)
@@ -202,9 +196,9 @@ void ct_build_destroy(ct_build *build) {
 }
 
 void ct_build_stop_all(void) {
-    pthread_mutex_lock(&builds.lock);
+    ct_mutex_lock(&builds.lock);
     builds.stopping = true;
     while (builds.threads)
-        pthread_cond_wait(&builds.changed, &builds.lock);
-    pthread_mutex_unlock(&builds.lock);
+        ct_condition_wait(&builds.changed, &builds.lock, CT_SECOND);
+    ct_mutex_unlock(&builds.lock);
 }

@@ -4,7 +4,6 @@
  * buffers' sizes. With its live bytes they never pass its memory limit. */
 #include "runtime/block.h"
 
-#include "runtime/memory.h"
 #include "runtime/queue.h"
 
 #include <stdio.h>
@@ -38,7 +37,7 @@ static bool is_in_use(const ct_device *device, const ct_block *block) {
 void ct_block_destroy(ct_block *block) {
     if (block->memory && !ct_opencl_forked)
         clReleaseMemObject(block->memory);
-    free(block->allocation);
+    ct_memory_free(block->allocation);
     free(block);
 }
 
@@ -76,7 +75,7 @@ void ct_block_reclaim(ct_device *device) {
 
 static void CL_CALLBACK free_allocation(cl_mem memory, void *allocation) {
     (void)memory;
-    free(allocation);
+    ct_memory_free(allocation);
 }
 
 /* The starts of large blocks are staggered, or the same index of every operand would fall in one

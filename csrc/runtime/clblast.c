@@ -6,9 +6,6 @@
 #include "runtime/profile.h"
 #include "runtime/work.h"
 
-#include <dlfcn.h>
-#include <pthread.h>
-
 enum { ROW_MAJOR = 101, AS_IS = 111, TRANSPOSED = 112, PRECISIONS = 4 };
 
 #define MULTIPLY_TYPE(scalar)                                                                      \
@@ -33,24 +30,21 @@ static struct {
 } library;
 
 /* CLBlast's caches are not safe for threads before 1.6.1. */
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static ct_mutex mutex = CT_MUTEX_INITIALIZER;
 
 bool ct_clblast_is_available(void) {
     if (library.searched)
         return library.found;
     library.searched = true;
-#ifdef __APPLE__
-    void *handle = dlopen("libclblast.1.dylib", RTLD_NOW);
-#else
-    void *handle = dlopen("libclblast.so.1", RTLD_NOW);
-#endif
+    void *handle =
+        ct_library_open(CT_PER_SYSTEM("libclblast.so.1", "libclblast.1.dylib", "clblast.dll"));
     if (!handle)
         return false;
-    library.clear_cache = (int (*)(void))dlsym(handle, "CLBlastClearCache");
+    library.clear_cache = (int (*)(void))ct_library_find(handle, "CLBlastClearCache");
     library.found = library.clear_cache != NULL;
     for (int i = 0; i < PRECISIONS; i++) {
-        library.multiply[i] = dlsym(handle, multiply_names[i]);
-        library.measure[i] = (measure_function)dlsym(handle, measure_names[i]);
+        library.multiply[i] = ct_library_find(handle, multiply_names[i]);
+        library.measure[i] = (measure_function)ct_library_find(handle, measure_names[i]);
         library.found = library.found && library.multiply[i] && library.measure[i];
     }
     return library.found;
@@ -74,11 +68,11 @@ ct_status ct_clblast_measure(ct_device *device, const ct_clblast_gemm *product, 
     cl_command_queue queue = device->queue->handle;
     size_t size = 0;
     void *token = ct_hooks.unlock();
-    pthread_mutex_lock(&mutex);
+    ct_mutex_lock(&mutex);
     int error = library.measure[p->dtype - CT_FLOAT32](
         ROW_MAJOR, order(&p->a), order(&p->b), p->m, p->n, p->k, p->a.offset, p->a.pitch,
         p->b.offset, p->b.pitch, p->c.offset, p->c.pitch, &queue, &size);
-    pthread_mutex_unlock(&mutex);
+    ct_mutex_unlock(&mutex);
     ct_hooks.lock(token);
     *bytes = (int64_t)size;
     return check(device, error);
@@ -94,7 +88,7 @@ ct_status ct_clblast_measure(ct_device *device, const ct_clblast_gemm *product, 
 static int enqueue(const ct_clblast_gemm *p, cl_command_queue queue, cl_mem scratch) {
     void *function = library.multiply[p->dtype - CT_FLOAT32];
     int error;
-    pthread_mutex_lock(&mutex);
+    ct_mutex_lock(&mutex);
     if (p->dtype == CT_FLOAT32)
         error = MULTIPLY(float, 1, 0);
     else if (p->dtype == CT_FLOAT64)
@@ -103,7 +97,7 @@ static int enqueue(const ct_clblast_gemm *p, cl_command_queue queue, cl_mem scra
         error = MULTIPLY(cl_float2, ((cl_float2){{1, 0}}), ((cl_float2){{0, 0}}));
     else
         error = MULTIPLY(cl_double2, ((cl_double2){{1, 0}}), ((cl_double2){{0, 0}}));
-    pthread_mutex_unlock(&mutex);
+    ct_mutex_unlock(&mutex);
     return error;
 }
 
@@ -148,7 +142,7 @@ ct_status ct_clblast_multiply(ct_device *device, const ct_clblast_gemm *product)
 void ct_clblast_forget(void) {
     if (!library.found)
         return;
-    pthread_mutex_lock(&mutex);
+    ct_mutex_lock(&mutex);
     library.clear_cache();
-    pthread_mutex_unlock(&mutex);
+    ct_mutex_unlock(&mutex);
 }

@@ -16,7 +16,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 /* Build `program`, which was created with the result `error`, or release it and say why not. */
 static ct_status finish(const ct_compile *job, cl_program program, cl_int error, cl_program *out) {
@@ -91,10 +90,10 @@ static bool uncover_hopper(char *ptx, size_t *size) {
 }
 
 static ct_status compile(const ct_compile *job, cl_program *out) {
-    int folder = job->folder;
+    const ct_folder *folder = job->folder;
     bool hopper = job->info.compute_capability == 90 && strstr(job->text, CT_HOPPER_MARKER) &&
                   !job->from_user;
-    bool keeps_binary = folder >= 0 && !job->info.quirks.makes_code_at_launch;
+    bool keeps_binary = folder && !job->info.quirks.makes_code_at_launch;
     CT_TRY(from_source(job, out));
     size_t size = 0;
     unsigned char *binary = hopper || keeps_binary ? fetch_binary(*out, &size) : NULL;
@@ -105,7 +104,7 @@ static ct_status compile(const ct_compile *job, cl_program *out) {
                      ? from_binary(job, binary, size, out)
                      : CT_FAIL(CT_ERR_DEVICE, "%s gave no PTX for sm_90", job->info.name);
     }
-    if (status == CT_OK && folder >= 0 && (binary || !keeps_binary))
+    if (status == CT_OK && folder && (binary || !keeps_binary))
         ct_disk_cache_store(folder, job->key, binary, size);
     free(binary);
     return status;
@@ -114,8 +113,7 @@ static ct_status compile(const ct_compile *job, cl_program *out) {
 /* A driver may refuse even an intact entry, which is then a miss like any other. */
 static bool load(const ct_compile *job, cl_program *out) {
     size_t size = 0;
-    unsigned char *binary =
-        job->folder >= 0 ? ct_disk_cache_load(job->folder, job->key, &size) : NULL;
+    unsigned char *binary = job->folder ? ct_disk_cache_load(job->folder, job->key, &size) : NULL;
     bool loaded =
         binary && (size ? from_binary(job, binary, size, out) : from_source(job, out)) == CT_OK;
     free(binary);
@@ -133,7 +131,7 @@ void ct_compile_warn_if_unsound(const ct_device_info *info) {
 
 ct_status ct_compile_prepare(ct_device *device, const char *text, bool from_user, ct_compile *out) {
     const ct_device_info *info = &device->info;
-    *out = (ct_compile){device->queue->context, *info, .folder = -1, .from_user = from_user};
+    *out = (ct_compile){device->queue->context, *info, .from_user = from_user};
     /* Some drivers print warnings on the process's own stderr. */
     snprintf(out->options, sizeof out->options, "-cl-std=CL1.2 -w%s%s%s%s",
              info->divides_exactly ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
@@ -148,20 +146,20 @@ ct_status ct_compile_prepare(ct_device *device, const char *text, bool from_user
     out->key = key.data;
     CT_TRY(ct_text_status(&key));
     out->text = key.data + start;
-    out->folder = from_user ? -1 : ct_disk_cache_open();
+    out->folder = from_user ? NULL : ct_disk_cache_open();
     return CT_OK;
 }
 
 void ct_compile_clear(ct_compile *job) {
-    if (job->folder >= 0)
-        close(job->folder);
+    if (job->folder)
+        ct_folder_close(job->folder);
     free(job->key);
-    job->folder = -1;
+    job->folder = NULL;
     job->text = job->key = NULL;
 }
 
 bool ct_compile_is_cached(const ct_compile *job) {
-    return job->folder >= 0 && ct_disk_cache_has(job->folder, job->key);
+    return job->folder && ct_disk_cache_has(job->folder, job->key);
 }
 
 ct_status ct_compile_run(const ct_compile *job, cl_program *out, bool *compiled) {
@@ -197,7 +195,7 @@ void ct_compile_warm_up(const ct_compile *job, cl_program program, const ct_idle
 
 void ct_compile_store_binary(const ct_compile *job, cl_program program) {
     size_t size = 0;
-    unsigned char *binary = job->folder >= 0 ? fetch_binary(program, &size) : NULL;
+    unsigned char *binary = job->folder ? fetch_binary(program, &size) : NULL;
     if (binary)
         ct_disk_cache_store(job->folder, job->key, binary, size);
     free(binary);

@@ -1,6 +1,7 @@
 /* From text to a `cl_program`, by way of the disk cache. Private to the runtime. */
 #pragma once
 
+#include "base/system.h"
 #include "runtime/context.h"
 #include "runtime/device.h"
 #include "runtime/kernel.h"
@@ -10,9 +11,9 @@ typedef struct {
     ct_context *context;
     ct_device_info info;
     char options[160];
-    char *key;        /* owned: the device, the options and then the text */
-    const char *text; /* inside the key */
-    int folder;       /* the disk cache's, or -1 */
+    char *key;         /* owned: the device, the options and then the text */
+    const char *text;  /* inside the key */
+    ct_folder *folder; /* the disk cache's, or NULL */
     bool from_user;
 } ct_compile;
 

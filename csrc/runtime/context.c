@@ -38,12 +38,12 @@ static cl_int create(ct_context *context) {
 }
 
 ct_status ct_context_open(ct_context *context, const char *name) {
-    static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
+    static ct_mutex opening = CT_MUTEX_INITIALIZER;
     if (context->handle)
         return CT_OK;
-    pthread_mutex_lock(&opening);
+    ct_mutex_lock(&opening);
     cl_int error = context->handle ? CL_SUCCESS : create(context);
-    pthread_mutex_unlock(&opening);
+    ct_mutex_unlock(&opening);
     return ct_opencl_check(error, "open a context", name);
 }
 

@@ -1,9 +1,9 @@
 /* Listing the devices, choosing one by a spec, and saying what to do when there is none. */
+#include "base/system.h"
 #include "base/text.h"
 #include "runtime/handle.h"
 #include "runtime/info.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -31,16 +31,20 @@ static ct_status add_platform(cl_platform_id platform) {
 /* The loader that CUDA ships cuts this variable off at its first colon as it reads it, so that a
  * child process would find only the first driver. */
 static cl_int list_platforms(cl_platform_id *platforms, cl_uint *count) {
-    const char *name = "OCL_ICD_FILENAMES", *value = getenv(name);
-    char *saved = value ? strdup(value) : NULL;
+    const char *name = "OCL_ICD_FILENAMES";
+    char *saved = ct_system_copy_variable(name);
     cl_int error = clGetPlatformIDs(MAX_PLATFORMS, platforms, count);
-    if (saved && strcmp(saved, value) != 0)
-        setenv(name, saved, true);
+    char *left = ct_system_copy_variable(name);
+    if (saved && left && strcmp(saved, left) != 0)
+        ct_system_set_variable(name, saved);
+    free(left);
     free(saved);
     return error;
 }
 
 static ct_status discover(void) {
+    if (!ct_opencl_load())
+        return CT_OK;
     CT_TRY(ct_opencl_enter());
     cl_platform_id platforms[MAX_PLATFORMS];
     cl_uint count = 0;
@@ -63,11 +67,12 @@ ct_status ct_device_list(ct_device *const **list, int *count) {
 }
 
 const char *ct_device_advice(void) {
+    if (!ct_opencl_load())
+        return ct_opencl_loader_advice;
     for (int i = 0; i < device_count; i++)
         if (strstr(devices[i]->info.platform, "NVIDIA"))
             return NULL;
-    /* Left open, as drivers do not expect to be unloaded. */
-    if (!ct_opencl_forked && dlopen("libnvidia-opencl.so.1", RTLD_LAZY))
+    if (!ct_opencl_forked && ct_library_open("libnvidia-opencl.so.1"))
         return "NVIDIA's OpenCL driver is installed but shows no device. If nvidia-smi sees the "
                "GPU, the driver is not registered. As root, run:\n"
                "  mkdir -p /etc/OpenCL/vendors\n"
@@ -96,13 +101,13 @@ static bool contains(const char *text, const char *part) {
 }
 
 /* The value of `text` if it is all digits, else -1. */
-static long parse_index(const char *text) {
-    return *text && !text[strspn(text, "0123456789")] ? strtol(text, NULL, 10) : -1;
+static int64_t parse_index(const char *text) {
+    return *text && !text[strspn(text, "0123456789")] ? strtoll(text, NULL, 10) : -1;
 }
 
 /* The best device that `spec` fits, or NULL. The empty spec fits them all. */
 static ct_device *best_match(const char *spec) {
-    long index = parse_index(spec);
+    int64_t index = parse_index(spec);
     if (index >= 0 && index < device_count)
         return devices[index];
     if (index >= 0 && index < MAX_DEVICES)
@@ -111,7 +116,7 @@ static ct_device *best_match(const char *spec) {
     size_t length = strcspn(spec, ":");
     bool by_kind = length == 3 && (!strncasecmp(spec, "gpu", 3) || !strncasecmp(spec, "cpu", 3));
     bool numbered = by_kind && spec[length];
-    long number = numbered ? parse_index(spec + length + 1) : 0, seen = 0;
+    int64_t number = numbered ? parse_index(spec + length + 1) : 0, seen = 0;
     ct_device *best = NULL;
     for (int i = 0; i < device_count; i++) {
         const ct_device_info *info = &devices[i]->info;

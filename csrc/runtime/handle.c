@@ -32,7 +32,7 @@ ct_status ct_handle_new(cl_device_id id, cl_context context, int index, ct_devic
                               .context = shared,
                               .next = shared->queues,
                               .pool = &parts->pool,
-                              .transferring = PTHREAD_MUTEX_INITIALIZER};
+                              .transferring = CT_MUTEX_INITIALIZER};
     shared->queues = &parts->queue;
     *out = &parts->device;
     return CT_OK;

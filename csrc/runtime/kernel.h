@@ -61,7 +61,7 @@ extern _Thread_local int64_t ct_kernel_fallback_loss;
 /* The kernel `name` of the embedded `source`, after the `#define` lines that `format` prints.
  * Remembered by those three, so only a first use unlocks. Kernels of one text share a compile. */
 ct_status ct_kernel_get(ct_device *device, ct_kernel **out, const char *name, const char *source,
-                        const char *format, ...) __attribute__((format(printf, 5, 6)));
+                        const char *format, ...) CT_FORMAT(5);
 
 /* The most work-items that a group of this kernel may have. A compiler may allow fewer than the
  * device does, which is known only once the kernel has been built. */

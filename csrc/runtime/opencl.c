@@ -1,7 +1,7 @@
 /* The names of OpenCL's errors, and the guard that keeps forked processes out of the drivers. */
 #include "runtime/opencl.h"
 
-#include <pthread.h>
+#include "base/system.h"
 
 #define NAME(error) [-(error)] = #error
 
@@ -65,7 +65,9 @@ ct_status ct_opencl_enter(void) {
                        "OpenCL cannot be used in a process that was forked after its parent used "
                        "a device; start it with the 'spawn' method, as in "
                        "multiprocessing.get_context('spawn')");
-    if (!watching && pthread_atfork(NULL, NULL, note_fork))
+    if (!ct_opencl_load())
+        return CT_FAIL(CT_ERR_NO_DEVICE, "%s", ct_opencl_loader_advice);
+    if (!watching && !ct_system_watch_forks(note_fork))
         return CT_FAIL_HOST_MEMORY();
     watching = true;
     return CT_OK;

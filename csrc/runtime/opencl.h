@@ -12,6 +12,7 @@
 
 #include "base/common.h"
 #include "base/status.h"
+#include "runtime/loader.h"
 
 /* OpenCL's own name for `error`, as "CL_INVALID_VALUE". */
 const char *ct_opencl_error_name(cl_int error);
@@ -33,5 +34,6 @@ static inline ct_status ct_opencl_check(cl_int error, const char *action, const 
  * so any call, even one that releases an object, may hang. */
 extern bool ct_opencl_forked;
 
-/* To precede every use of the drivers. Fails in a forked process, saying what to do instead. */
+/* To precede every use of the drivers. Fails in a forked process, or if there is no loader, saying
+ * what to do. */
 ct_status ct_opencl_enter(void);

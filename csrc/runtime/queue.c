@@ -7,9 +7,7 @@
 #include "base/clock.h"
 #include "base/hooks.h"
 
-#include <pthread.h>
 #include <stdlib.h>
-#include <time.h>
 
 enum {
     /* A slow compute unit gets through this cost in about a tenth of a second. */
@@ -68,24 +66,24 @@ static cl_int poll_event(cl_event event, int64_t start) {
         if (state <= CL_COMPLETE || time > deadline)
             return state;
         if (nap > (int64_t)200 * CT_MICROSECOND)
-            nanosleep(&(struct timespec){.tv_nsec = nap}, NULL);
+            ct_clock_sleep(nap);
     }
 }
 
 /* One condition serves every event, so a callback that comes after its wait has ended is harmless.
  */
 static struct {
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
+    ct_mutex lock;
+    ct_condition changed;
     _Atomic unsigned count;
-} completions = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0};
+} completions = {CT_MUTEX_INITIALIZER, CT_CONDITION_INITIALIZER, 0};
 
 static void CL_CALLBACK note_completion(cl_event event, cl_int state, void *data) {
     (void)event, (void)state, (void)data;
-    pthread_mutex_lock(&completions.lock);
+    ct_mutex_lock(&completions.lock);
     completions.count++;
-    pthread_cond_broadcast(&completions.changed);
-    pthread_mutex_unlock(&completions.lock);
+    ct_condition_broadcast(&completions.changed);
+    ct_mutex_unlock(&completions.lock);
 }
 
 /* The same for an event that has `note_completion` as its callback. Polling would cost a CPU device
@@ -94,11 +92,10 @@ static void CL_CALLBACK note_completion(cl_event event, cl_int state, void *data
 static cl_int sleep_on_event(cl_event event) {
     unsigned count = completions.count;
     cl_int state = state_of(event);
-    struct timespec deadline = ct_clock_deadline(CT_INTERRUPT_PERIOD);
-    pthread_mutex_lock(&completions.lock);
+    ct_mutex_lock(&completions.lock);
     if (state > CL_COMPLETE && count == completions.count)
-        pthread_cond_timedwait(&completions.changed, &completions.lock, &deadline);
-    pthread_mutex_unlock(&completions.lock);
+        ct_condition_wait(&completions.changed, &completions.lock, CT_INTERRUPT_PERIOD);
+    ct_mutex_unlock(&completions.lock);
     return state > CL_COMPLETE ? state_of(event) : state;
 }
 

@@ -1,10 +1,9 @@
 /* A handle's in-order queue, and the account of the work on it. Private to the runtime. */
 #pragma once
 
+#include "base/system.h"
 #include "runtime/context.h"
 #include "runtime/device.h"
-
-#include <pthread.h>
 
 /* Totals that only grow, so the difference of two says what is in flight between them. */
 typedef struct {
@@ -37,7 +36,7 @@ typedef struct ct_queue {
 
     ct_map kernels; /* the kernel cache's entries, by their keys */
     struct ct_pool *pool;
-    pthread_mutex_t transferring; /* held, while unlocked, over a blocking transfer */
+    ct_mutex transferring; /* held, while unlocked, over a blocking transfer */
     struct ct_staging *staging;
     struct ct_profile *profile;
 } ct_queue;

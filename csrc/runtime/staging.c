@@ -5,11 +5,9 @@
 
 #include "runtime/block.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { CHUNK = 2 << 20, MAX_WORKERS = 8 };
 
@@ -17,7 +15,7 @@ typedef struct {
     cl_mem memory;
     char *pinned;
     struct ct_staging *staging;
-    pthread_t thread;
+    ct_thread thread;
 } worker;
 
 typedef struct ct_staging {
@@ -83,7 +81,7 @@ static cl_int pin(const ct_queue *queue, worker *slot) {
 
 /* The caller is the first worker, so a thread that fails to start only costs time. */
 static cl_int run_workers(const ct_queue *queue, ct_staging *staging) {
-    int64_t useful = ct_min(staging->transfer->size / CHUNK, sysconf(_SC_NPROCESSORS_ONLN));
+    int64_t useful = ct_min(staging->transfer->size / CHUNK, ct_system_core_count());
     int64_t count = ct_max(ct_min(useful, MAX_WORKERS), 1), started = 1;
     worker *workers = staging->workers;
     for (int64_t i = 0; i < count; i++) {
@@ -92,12 +90,11 @@ static cl_int run_workers(const ct_queue *queue, ct_staging *staging) {
         if (error)
             return error;
     }
-    while (started < count &&
-           !pthread_create(&workers[started].thread, NULL, work, &workers[started]))
+    while (started < count && ct_thread_start(&workers[started].thread, work, &workers[started]))
         started++;
     work(&workers[0]);
     while (--started)
-        pthread_join(workers[started].thread, NULL);
+        ct_thread_join(workers[started].thread);
     return staging->error;
 }
 

@@ -4,7 +4,6 @@
 
 #include "base/hooks.h"
 #include "runtime/block.h"
-#include "runtime/memory.h"
 #include "runtime/staging.h"
 #include "runtime/work.h"
 
@@ -55,10 +54,10 @@ static ct_status run_transfer(const ct_transfer *transfer) {
 
     /* Threads take turns: the queue is in order anyway, and they share its pinned memory. */
     void *token = ct_hooks.unlock();
-    pthread_mutex_lock(&device->queue->transferring);
+    ct_mutex_lock(&device->queue->transferring);
     cl_int error =
         ct_staging_suits(transfer) ? ct_staging_transfer(transfer) : ct_transfer_directly(transfer);
-    pthread_mutex_unlock(&device->queue->transferring);
+    ct_mutex_unlock(&device->queue->transferring);
     ct_hooks.lock(token);
     CT_TRY(ct_opencl_check(error, transfer->uploads ? "upload" : "download", device->info.name));
     /* An upload may return as soon as the driver has a copy, so it proves nothing finished. */
@@ -181,7 +180,7 @@ static ct_status map_copy(ct_buffer *buffer, int64_t offset, int64_t size, const
     if (status == CT_OK)
         *data = copy;
     else
-        free(copy);
+        ct_memory_free(copy);
     return status;
 }
 
@@ -216,7 +215,7 @@ void ct_buffer_unmap(ct_buffer *buffer, const void *data) {
     if (buffer->data && (size_t)((const char *)data - buffer->data) < (size_t)buffer->size)
         return;
     if (!info->shares_host_memory || info->is_coherent) {
-        free((void *)data);
+        ct_memory_free((void *)data);
     } else if (!ct_opencl_forked) {
         /* A buffer left mapped must not be recycled. */
         buffer->lent |= clEnqueueUnmapMemObject(queue->handle, ct_buffer_memory(buffer),

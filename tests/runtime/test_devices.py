@@ -104,6 +104,13 @@ def test_no_device_says_what_to_install(tmp_path, hidden):
     assert "pocl-opencl-icd" in run_python(EXPLAIN_NO_DEVICE, environment=hidden).stdout
 
 
+def test_no_loader_says_what_to_install(tmp_path, hidden):
+    (tmp_path / "libOpenCL.so.1").touch()
+    advice = run_python(EXPLAIN_NO_DEVICE, environment=hidden).stdout
+    assert "libOpenCL.so.1, is missing" in advice
+    assert "ocl-icd-libopencl1" in advice
+
+
 def test_an_unregistered_nvidia_driver_is_recognised(tmp_path, hidden):
     shutil.copy(shim.library(), tmp_path / "libnvidia-opencl.so.1")
     advice = run_python(EXPLAIN_NO_DEVICE, environment=hidden).stdout

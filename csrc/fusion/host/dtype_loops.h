@@ -187,7 +187,9 @@ INLINE int64_t OWN(locate_with)(bool highest, const STORED *x, int64_t count) {
     T best = GET(x, 0);
     int64_t place = 0;
     for (int64_t first = 0; first < count; first += BLOCK) {
-        __typeof__(_Generic(best, f32 : 0, f64 : 0L, default : best)) found = first + BLOCK > count;
+        __typeof__(_Generic(best, f32 : 0, f64
+                            : first, default
+                            : best)) found = first + BLOCK > count;
         if (!found)
 #pragma GCC unroll 1
             for (int i = 0; i < BLOCK; i++)

@@ -118,7 +118,7 @@ static ct_status pack_on_host(const ct_call *call) {
     int size = element_size(call);
     for (int64_t block = 0; block * BLOCK < length_of(call); block++)
         pack_block((const uchar *)call->inputs[0].buffer->data,
-                   (const long *)call->inputs[1].buffer->data,
+                   (const int64_t *)call->inputs[1].buffer->data,
                    values->buffer->data + values->layout.offset * size, call->results->buffer->data,
                    block, size);
     return CT_OK;

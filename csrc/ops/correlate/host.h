@@ -7,5 +7,5 @@
 
 /* One group's work, for each dtype that kernels compute in. */
 typedef void (*ct_correlate_loop)(const void *signal, const void *taps, void *out,
-                                  const correlate_plan *plan, long group);
+                                  const correlate_plan *plan, int64_t group);
 extern const ct_correlate_loop CT_SIMD_DECLARE(ct_correlate_loops, [CT_DTYPE_COUNT]);

@@ -1,11 +1,11 @@
 /* Products on the host, summed in the order of the route that the device would take. */
 #include "ops/matmul/host.h"
 
+#include "base/system.h"
 #include "fusion/host/loops.h"
 #include "fusion/host/walk.h"
 #include "ops/matmul/route.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum { PIECES_PER_RUN = 16 /* RUN in matmul/simple.cl */ };
@@ -151,7 +151,7 @@ ct_status ct_matmul_run_on_host(ct_matmul matmul) {
 
     _Alignas(64) char few[16 << 10];
     int64_t bytes = lay_out(&p, g, NULL);
-    char *many = bytes > (int64_t)sizeof few ? aligned_alloc(64, bytes) : NULL;
+    char *many = bytes > (int64_t)sizeof few ? ct_memory_allocate(bytes) : NULL;
     if (bytes > (int64_t)sizeof few && !many)
         return CT_FAIL_HOST_MEMORY();
     lay_out(&p, g, many ? many : few);
@@ -165,6 +165,6 @@ ct_status ct_matmul_run_on_host(ct_matmul matmul) {
         if (p.total)
             ct_loops(p.number)->cast[p.dtype](out, p.total, NULL, NULL, p.outputs);
     }
-    free(many);
+    ct_memory_free(many);
     return CT_OK;
 }

@@ -8,10 +8,10 @@
 /* The kernels' arguments, and which of them is meant. */
 typedef struct {
     const void *input;
-    const long *segments;
+    const int64_t *segments;
     const void *carries;
     void *out, *totals;
-    long *heads;
+    int64_t *heads;
     const void *identity;
     const scan_plan *plan;
     bool is_tiled;

@@ -2,19 +2,19 @@
 #include "scan/strip.cl"
 
 /* One chunk of one line, grouped as the items and teams of `scan_tiles` group it. */
-INLINE void FN(scan_tile)(const ct_host_scan *scan, int op, long line, long part) {
+INLINE void FN(scan_tile)(const ct_host_scan *scan, int op, int64_t line, int64_t part) {
     enum { PER_ITEM = ITEM_BYTES / sizeof(T) };
     const scan_plan *plan = scan->plan;
-    long start = line * plan->length + part * plan->chunk, index = line * plan->chunks + part;
-    long width = min(plan->length - part * plan->chunk, plan->chunk);
+    int64_t start = line * plan->length + part * plan->chunk, index = line * plan->chunks + part;
+    int64_t width = min(plan->length - part * plan->chunk, plan->chunk);
     const T *input = (const T *)scan->input + plan->offset + start;
     T identity = *(const T *)scan->identity, earlier_teams = identity, in_team = identity;
     T *out = scan->out, total = identity;
-    for (long first = 0; first < width; first += PER_ITEM) {
+    for (int64_t first = 0; first < width; first += PER_ITEM) {
         T before = FN(combine)(op, earlier_teams, in_team), own = input[first];
         if (part && out)
             before = FN(combine)(op, ((const T *)scan->carries)[index - 1], before);
-        for (long i = first; i < min(first + PER_ITEM, width); i++) {
+        for (int64_t i = first; i < min(first + PER_ITEM, width); i++) {
             own = i > first ? FN(combine)(op, own, input[i]) : own;
             total = FN(combine)(op, before, own);
             if (out)
@@ -33,8 +33,8 @@ INLINE void FN(scan_tile)(const ct_host_scan *scan, int op, long line, long part
 INLINE void FN(scan_by)(const ct_host_scan *scan, int op) {
     const scan_plan plan = *scan->plan;
     T identity = *(const T *)scan->identity;
-    for (long slab = 0; slab < plan.outer; slab++)
-        for (long chunk = 0; chunk < plan.chunks; chunk++)
+    for (int64_t slab = 0; slab < plan.outer; slab++)
+        for (int64_t chunk = 0; chunk < plan.chunks; chunk++)
             // clang-format off
             if (KIND >= KIND_REAL && scan->is_tiled)
                 FN(scan_tile)(scan, op, slab, chunk);
@@ -42,7 +42,7 @@ INLINE void FN(scan_by)(const ct_host_scan *scan, int op) {
                 FN(scan_strip)(scan->input, scan->segments, scan->carries, scan->out, scan->totals,
                                scan->heads, identity, &plan, op, slab, chunk, 0, 1);
             else
-                for (long column = 0; column < plan.inner; column += STRIP)
+                for (int64_t column = 0; column < plan.inner; column += STRIP)
                     FN(scan_strip)(scan->input, NULL, scan->carries, scan->out, scan->totals, NULL,
                                    identity, &plan, op, slab, chunk, column,
                                    min(STRIP, plan.inner - column));

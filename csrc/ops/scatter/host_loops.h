@@ -28,7 +28,7 @@ static bool OF(add_in_fixed_point)(const ct_scatter *scatter) {
     numbering numbers;
     bool is_numbered = number_places(scatter, &numbers);
     struct {
-        long limbs[LIMBS];
+        int64_t limbs[LIMBS];
         int wraps[LIMBS];
         uint top;
     } *bins = is_numbered ? calloc(numbers.count + 1, sizeof *bins) : NULL;
@@ -37,21 +37,21 @@ static bool OF(add_in_fixed_point)(const ct_scatter *scatter) {
         return false;
     }
 
-    for (long i = 0; i < plan.keys.count; i++) {
+    for (int64_t i = 0; i < plan.keys.count; i++) {
         uint height = OF(height)(OF(decode)(values[i * plan.values_stride]));
         uint *top = &bins[numbers.bins[i]].top;
         *top = height > *top ? height : *top;
     }
-    for (long i = 0; i < plan.keys.count; i++) {
+    for (int64_t i = 0; i < plan.keys.count; i++) {
         NUMBER x = OF(decode)(values[i * plan.values_stride]);
         __typeof__(bins) bin = &bins[numbers.bins[i]];
         for (int limb = 0; limb < LIMBS; limb++)
             add_to_limb(&bin->limbs[limb], &bin->wraps[limb], OF(digit)(x, bin->top, limb));
     }
-    for (long i = 0; i < numbers.count; i++) {
+    for (int64_t i = 0; i < numbers.count; i++) {
         if (!bins[i].top)
             continue;
-        long place = numbers.places ? numbers.places[i] : i;
+        int64_t place = numbers.places ? numbers.places[i] : i;
         WORD *element = (WORD *)scatter->target->data + place * plan.pitch + plan.part;
         NUMBER total = OF(total)(bins[i].limbs, bins[i].wraps, bins[i].top);
         *element = OF(settled)(SCATTER_ADD, *element, total, plan.order);

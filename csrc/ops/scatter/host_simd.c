@@ -22,8 +22,8 @@ enum { BATCH = CPU_BATCH, BLOCK = CT_SCATTER_BLOCK };
  */
 #define HAS_EDGES (((const ct_scatter *)edges)->edges != NULL)
 
-static void read_block(const void *keys, const void *edges, const scatter_plan *plan, long first,
-                       int count, long *places) {
+static void read_block(const void *keys, const void *edges, const scatter_plan *plan, int64_t first,
+                       int count, int64_t *places) {
     const ct_scatter *scatter = edges;
     if (!scatter->edges) {
         read_run_i64(keys, plan->keys, first, count, places);
@@ -36,34 +36,34 @@ static void read_block(const void *keys, const void *edges, const scatter_plan *
 
 /* Bins for the places: each place itself if there are few, and otherwise those that occur. */
 typedef struct {
-    long count;
-    long *bins;   /* of each element; `count` for one that goes nowhere */
-    long *places; /* of each bin; NULL if they are the same */
-    void *memory; /* for the caller to free, also on failure */
+    int64_t count;
+    int64_t *bins;   /* of each element; `count` for one that goes nowhere */
+    int64_t *places; /* of each bin; NULL if they are the same */
+    void *memory;    /* for the caller to free, also on failure */
 } numbering;
 
 static bool number_places(const ct_scatter *scatter, numbering *out) {
     const scatter_plan *plan = &scatter->plan;
-    long count = plan->keys.count, room = count + BATCH;
+    int64_t count = plan->keys.count, room = count + BATCH;
     int bits = plan->places > 2 * count ? ct_log2_up(2 * count) : 0;
-    long *bins = malloc((room + (bits ? count + (1L << bits) : 0)) * sizeof *bins);
+    int64_t *bins = malloc((room + (bits ? count + ((int64_t)1 << bits) : 0)) * sizeof *bins);
     *out = (numbering){bits ? count : plan->places, bins, bins && bits ? bins + room : NULL, bins};
     if (!bins)
         return false;
-    for (long first = 0; first < count; first += BLOCK)
+    for (int64_t first = 0; first < count; first += BLOCK)
         read_block(scatter->keys->data, scatter, plan, first, min(count - first, BLOCK),
                    bins + first);
 
     /* An entry of the hash table is 1 + the first element of a place, whose position is its bin. */
-    long *table = bits ? memset(out->places + count, 0, sizeof *table << bits) : NULL;
-    for (long i = 0; i < count; i++) {
+    int64_t *table = bits ? memset(out->places + count, 0, sizeof *table << bits) : NULL;
+    for (int64_t i = 0; i < count; i++) {
         ulong place = (ulong)bins[i] + plan->start;
         bins[i] = place < plan->places ? place : out->count;
         if (!bits || place >= plan->places)
             continue;
         ulong entry = place * 0x9e3779b97f4a7c15 >> (64 - bits);
         while (table[entry] && out->places[table[entry] - 1] != place)
-            entry = (entry + 1) & ((1L << bits) - 1);
+            entry = (entry + 1) & (((int64_t)1 << bits) - 1);
         table[entry] = table[entry] ? table[entry] : i + 1;
         out->places[i] = place;
         bins[i] = table[entry] - 1;

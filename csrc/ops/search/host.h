@@ -14,6 +14,6 @@ typedef void (*ct_search_loop)(const void *table, const void *levels, const void
 extern const ct_search_loop CT_SIMD_DECLARE(ct_search_loops, [CT_DTYPE_COUNT]);
 
 /* The bins, between the edges in `table`, of `count` values from `first` on. */
-typedef void (*ct_binning_loop)(const void *table, long length, const void *values, strided vector,
-                                long first, int count, long *bins);
+typedef void (*ct_binning_loop)(const void *table, int64_t length, const void *values,
+                                strided vector, int64_t first, int count, int64_t *bins);
 extern const ct_binning_loop CT_SIMD_DECLARE(ct_binning_loops, [CT_DTYPE_COUNT]);

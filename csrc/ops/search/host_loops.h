@@ -12,8 +12,8 @@ static void FN(search)(const void *table, const void *levels, const void *values
 }
 
 #if KIND == KIND_REAL || (KIND == KIND_SIGNED && BITS == 64)
-static void FN(bin_all)(const void *table, long length, const void *values, strided vector,
-                        long first, int count, long *bins) {
+static void FN(bin_all)(const void *table, int64_t length, const void *values, strided vector,
+                        int64_t first, int count, int64_t *bins) {
     S density = FN(density)(table, length);
     for (int i = 0; i < count; i += BATCH)
         FN(bin)(table, length, density, values, vector, first + i, 1, bins + i);

@@ -6,6 +6,6 @@
 #include "segments/plan.cl"
 
 /* For each dtype that kernels compute in. */
-typedef void (*ct_segments_loop)(const void *input, const long *starts, void *pyramid, void *out,
+typedef void (*ct_segments_loop)(const void *input, const int64_t *starts, void *pyramid, void *out,
                                  const void *identity, const segments_plan *plan);
 extern const ct_segments_loop CT_SIMD_DECLARE(ct_segments_loops, [CT_DTYPE_COUNT]);

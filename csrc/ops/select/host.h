@@ -6,5 +6,6 @@
 #include "select/plan.cl"
 
 /* As the kernel of select/cpu.cl, for elements of `size` bytes. */
-void CT_SIMD_DECLARE(ct_select_rows, (int size, const void *input, const long *ranks, void *scratch,
-                                      void *out, long *indices, const select_plan *plan));
+void CT_SIMD_DECLARE(ct_select_rows,
+                     (int size, const void *input, const int64_t *ranks, void *scratch, void *out,
+                      int64_t *indices, const select_plan *plan));

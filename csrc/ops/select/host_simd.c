@@ -23,8 +23,8 @@
 #include "select/row.cl"
 #undef WORD
 
-void CT_SIMD(ct_select_rows)(int size, const void *input, const long *ranks, void *scratch,
-                             void *out, long *indices, const select_plan *plan) {
+void CT_SIMD(ct_select_rows)(int size, const void *input, const int64_t *ranks, void *scratch,
+                             void *out, int64_t *indices, const select_plan *plan) {
     switch (size) {
     case 1: select_rows_uchar(input, ranks, scratch, out, indices, plan, 0, 1); break;
     case 2: select_rows_ushort(input, ranks, scratch, out, indices, plan, 0, 1); break;
