@@ -54,7 +54,7 @@ Every public name of NumPy {np.__version__}, as [`cltensor.numpy`](numpy.md) has
 | Where | Meaning |
 |---|---|
 | {DEVICE} | cltensor's function. A dtype or an argument [that it lacks](differences.md) \
-sends that call to the host. So do [its own routes](differences.md#what-runs-on-the-host). |
+sends that call to the host. So do [its own routes](numpy.md#what-runs-on-the-host). |
 | {HOST} | NumPy's function, with tensors as its numeric results. |
 | {NEITHER} | A constant, a class, a module, or a function about shapes, dtypes or settings. A \
 class of NumPy's that is given a tensor reads a snapshot of it. |

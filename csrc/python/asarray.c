@@ -216,6 +216,9 @@ static PyObject *astype(PyObject *self, PyObject *const *args, Py_ssize_t nargs,
     PyObject *x, *dtype, *order, *casting, *subok, *copy, *device;
     CT_PY_TRY(ct_py_parse(&signature, self, args, nargs, kwnames, &x, &dtype, &order, &casting,
                           &subok, &copy, &device));
+    if (x == self && ct_py_is_host_dtype(dtype))
+        return PyObject_CallMethod(x, "_astype_on_host", "OOO", dtype, ct_py_or_none(order),
+                                   ct_py_or_none(casting));
     if (casting) {
         PyObject *checked = PyObject_CallMethod((PyObject *)ct_py.tensor_type, "_require_casting",
                                                 "OOO", x, dtype, casting);

@@ -164,6 +164,9 @@ ct_status ct_py_to_layout(PyObject *shape, PyObject *strides, PyObject *offset, 
 /* The position of the string `object` in the NULL-terminated `choices`; 0 if absent. */
 ct_status ct_py_to_choice(PyObject *object, const char *what, const char *const *choices, int *out);
 
+/* Whether `object` names a dtype that NumPy has and no tensor does, if only by its byte order. */
+bool ct_py_is_host_dtype(PyObject *object);
+
 /* An absent argument as None, to hand on to Python. */
 static inline PyObject *ct_py_or_none(PyObject *object) { return object ? object : Py_None; }
 

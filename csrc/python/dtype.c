@@ -34,6 +34,17 @@ ct_status ct_py_to_dtype(PyObject *object, const ct_device *device, ct_dtype *ou
     return status;
 }
 
+bool ct_py_is_host_dtype(PyObject *object) {
+    PyArray_Descr *descriptor = NULL;
+    ct_dtype dtype;
+    bool only_numpy =
+        PyArray_DescrConverter(object, &descriptor) &&
+        (!PyArray_ISNBO(descriptor->byteorder) || ct_py_dtype_of(descriptor, &dtype) != CT_OK);
+    Py_XDECREF(descriptor);
+    PyErr_Clear();
+    return only_numpy;
+}
+
 static ct_status integer_to_number(PyObject *integer, ct_number *out) {
     int overflow;
     *out = ct_number_integer(PyLong_AsLongLongAndOverflow(integer, &overflow));

@@ -3,9 +3,21 @@
 
 #include "tensor/write.h"
 
+/* Dates, objects and long doubles have arithmetic, but only NumPy's. */
+static bool needs_numpy(PyObject *object) {
+    if (!PyArray_Check(object))
+        return PyArray_IsScalar(object, Datetime) || PyArray_IsScalar(object, Timedelta) ||
+               PyArray_IsScalar(object, LongDouble) || PyArray_IsScalar(object, CLongDouble);
+    int type = PyArray_TYPE((PyArrayObject *)object);
+    return PyTypeNum_ISDATETIME(type) || type == NPY_OBJECT || type == NPY_LONGDOUBLE ||
+           type == NPY_CLONGDOUBLE;
+}
+
 bool ct_py_is_operand(PyObject *object) {
     if (ct_py_is_tensor(object) || ct_py_is_number(object))
         return true;
+    if (needs_numpy(object))
+        return false;
     /* A masked array, say, knows more than its elements. */
     if (PyArray_Check(object))
         return PyArray_GetPriority(object, NPY_PRIORITY) <= NPY_PRIORITY;

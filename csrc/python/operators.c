@@ -13,9 +13,10 @@ static PyObject *compute(ct_op op, PyObject *a, PyObject *b) { return binary(op,
 
 static PyObject *update(ct_op op, PyObject *a, PyObject *b) {
     PyObject *target = ct_py_is_scalar(a) ? NULL : a;
-    /* Left to a subclass of ndarray, the update would only rebind the name. */
-    return target && PyArray_Check(b) ? ct_py_apply(op, (PyObject *[]){a, b}, target)
-                                      : binary(op, a, b, target);
+    /* Left to NumPy, the update would only rebind the name. */
+    bool is_numpys = PyArray_Check(b) || PyArray_IsScalar(b, Generic);
+    return target && is_numpys ? ct_py_apply(op, (PyObject *[]){a, b}, target)
+                               : binary(op, a, b, target);
 }
 
 /* As with NumPy's integer scalars, `[0] * n` repeats the list. */

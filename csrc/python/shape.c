@@ -102,26 +102,17 @@ static PyObject *broadcast_to(PyObject *self, PyObject *const *args, Py_ssize_t 
     return ct_py_wrap(status, &out);
 }
 
-/* Other byte orders are accepted wherever only values matter, but here the bytes do. */
-static ct_status check_byte_order(PyObject *dtype) {
-    PyArray_Descr *descriptor;
-    if (!PyArray_DescrConverter(dtype, &descriptor))
-        return CT_ERR_PYTHON;
-    bool native = PyArray_ISNBO(descriptor->byteorder);
-    Py_DECREF(descriptor);
-    return native ? CT_OK : CT_FAIL(CT_ERR_TYPE, "view: tensors have only the native byte order");
-}
-
 static PyObject *view(PyObject *self, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames) {
-    static ct_py_signature signature = {"view", 1, .parameters = {"self", "/", "dtype"}};
-    PyObject *dtype;
-    CT_PY_TRY(ct_py_parse(&signature, self, args, nargs, kwnames, &self, &dtype));
+    static ct_py_signature signature = {"view", 1, .parameters = {"self", "/", "dtype", "type"}};
+    PyObject *dtype, *type;
+    CT_PY_TRY(ct_py_parse(&signature, self, args, nargs, kwnames, &self, &dtype, &type));
+    if (type || (dtype && ct_py_is_host_dtype(dtype)))
+        return PyObject_CallMethod(self, "_view_on_host", "OO", ct_py_or_none(dtype),
+                                   ct_py_or_none(type));
     const ct_tensor *tensor = ct_py_unwrap(self);
     ct_dtype seen_as = tensor->dtype;
-    if (dtype) {
-        CT_PY_TRY(check_byte_order(dtype));
+    if (dtype)
         CT_PY_TRY(ct_py_to_dtype(dtype, ct_tensor_device(tensor), &seen_as));
-    }
     ct_tensor out;
     return ct_py_wrap_view(self, ct_tensor_reinterpret(tensor, seen_as, &out), &out);
 }
@@ -156,7 +147,7 @@ static PyMethodDef methods[] = {
     CT_PY_FUNCTION("reshape", reshape_method,
                    "reshape($self, /, *shape, order='C', copy=None)" RESHAPE_DOC),
     CT_PY_FUNCTION("view", view,
-                   "view($self, /, dtype=None)\n--\n\n"
+                   "view($self, /, dtype=None, type=None)\n--\n\n"
                    "The same bytes as another dtype; the last axis takes up a change of size."),
     {0},
 };

@@ -372,3 +372,15 @@ def test_bad_arguments_raise(code, message):
     names = {name: getattr(ours, name) for name in ("fft", "linalg", "signal")}
     with pytest.raises(ValueError, match=message):
         eval(code, names | dict(np=np, v=ct.ones(3, "float32"), m=ct.eye(3, dtype="float32")))
+
+
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int16", "int32"])
+def test_small_integers_are_factorised_in_float32(dtype, few_compiles):
+    a = np.eye(2, dtype=dtype)
+    for name, given in ("cholesky", [a]), ("cholesky", [a[0, 0]]), ("solve_triangular", [a, a]):
+        expected = getattr(importlib.import_module("scipy.linalg"), name)(*given)
+        assert_equal(getattr(ours.linalg, name)(*given), expected)
+
+
+def test_the_version_is_scipys():
+    assert ours.__version__ == scipy.__version__

@@ -220,8 +220,6 @@ def test_bad_operands_raise():
             function(a, sparse.eye_array(4))
     with pytest.raises(ValueError, match="do not align"):
         a @ ct.ones(4)
-    with pytest.raises(TypeError, match="comparisons"):
-        operator.eq(a, a)
     expected.indices[0] = 99
     with pytest.raises(ValueError, match="holds 99"):
         sparse.csr_array(expected)
@@ -344,3 +342,31 @@ def test_other_functions_run_on_the_host_with_our_matrices():
     assert float(largest) == pytest.approx(np.linalg.eigvalsh(a.toarray())[-1], 1e-4)
     with pytest.warns(ct.HostFallbackWarning, match="vstack"):
         assert_same(sparse.vstack([ours, ours]), theirs.vstack([a.tocsr(), a.tocsr()]))
+
+
+@pytest.mark.parametrize(
+    "code",
+    ["a[1:, [0, 2]]", "a[0, 1] * a", "a > 1", "a != a.T", "a.reshape(1, 9)", "next(iter(a))"],
+)
+def test_other_members_run_on_the_host(code):
+    dense = np.arange(9, dtype="float32").reshape(3, 3) % 4
+    with pytest.warns(ct.HostFallbackWarning):
+        result = eval(code, {"a": sparse.csr_matrix(dense)})
+    assert isinstance(result, sparse.spmatrix)
+    assert_equal(result.toarray(), eval(code, {"a": theirs.csr_matrix(dense)}).toarray())
+
+
+@pytest.mark.filterwarnings("ignore::cltensor.HostFallbackWarning", "ignore:Changing the sparsity")
+def test_writes_on_the_host_come_back():
+    a = sparse.eye_array(2, dtype="float32")
+    assert (a @ ct.ones(2, "float32")).tolist() == [1, 1]
+    a[0, 1] = ct.asarray(5, "float32")
+    a.setdiag(2)
+    assert (a @ ct.ones(2, "float32")).tolist() == [7, 2]
+    assert isinstance(sparse.diags_array([1.0, 2.0], format="lil"), theirs.lil_array)
+    assert a.todia().format == "dia" and not hasattr(a, "no_such_member")
+    assert operator.ne(a, None)
+    tracked = sparse.csr_array(ct.asarray([[1.0]], requires_grad=True))
+    for function in operator.methodcaller("max"), linalg.norm:
+        with pytest.raises(RuntimeError, match="no gradient"):
+            function(tracked)

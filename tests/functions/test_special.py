@@ -248,3 +248,13 @@ def test_the_coefficients_are_what_the_tool_derives():
     tool = runpy.run_path(str(Path(__file__).parents[2] / "tools/special_coefficients.py"))
     derived, given = tool["source"](), inspect.getsource(_coefficients)
     assert ast.dump(ast.parse(derived)) == ast.dump(ast.parse(given))
+
+
+def test_the_keywords_of_a_ufunc_and_the_types_that_scipy_keeps():
+    array, x = pair(sample(5))
+    chosen = special.expit(x, ct.ones(5, "float32"), where=x > 0)
+    assert_close(chosen, np.where(array > 0, scipy_special.expit(array), 1))
+    assert special.erf(ct.arange(3), dtype="float32").dtype == "float32"
+    assert special.expit(np.ma.array(array, mask=array > 0)).mask.tolist() == list(array > 0)
+    assert special.expit(array, out=array) is array
+    assert {type(special.erf(0.5)), type(special.logsumexp([0.5]))} == {DEFAULT_FLOAT.type}

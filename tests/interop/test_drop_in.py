@@ -130,6 +130,9 @@ def test_imports():
         np.char.upper(["a"]), np.where([True, False], "a", "b"), np.argsort(["b", "a"])
         np.unique_counts(["b", "b"]), np.array(2**70), np.ones(2, np.longdouble).sum()
         np.array([1], dtype=">u2").tobytes(), np.fromiter([1], int), np.cumsum([1], dtype=object)
+        np.array([1], ">u2").tobytes(), np.zeros(1, numpy.dtype(">f4")).dtype.str
+        x.view(np.ndarray), x.view(numpy.ndarray), x.view("int32", np.ndarray), x.flat.copy()
+        x.flat > 2, x.flat <= x.T.flat, x.flat.base is x, np.trim_zeros([0, 1])
         np.testing.assert_equal([x], [a]), np.bmat("x;a").tolist()
         old = np.seterr(all="raise"); np.seterr(**old)
         np.linalg.eig(x[:, :2]), np.linalg.eigvals(x[:, :2]), np.linalg.eig([[0, 1], [-1, 0]])
@@ -157,16 +160,20 @@ def test_as_numpy_with_no_warning(code):
         np.bmat(x).tolist(), np.array2string(x), np.array(x, dtype=str), np.asarray(x, object)
         out = np.zeros_like(x); np.spacing(x, out=out) is out, np.spacing(x, x) is x, out, x
         out = np.zeros((2, 3), "int8"); np.spacing(x, out=out, casting="unsafe") is out, out
+        x.astype(str), x.astype(object), x.astype(">f4").tobytes(), x[0, 0].astype("U3")
+        x.astype("i4").astype("m8[s]"), x.view("f4,f4,f4"), x.view(np.matrix).tolist()
         np.spacing.at(x, (0, [1, 2])); x
         np.copyto(x[:, ::2], np.array(["7", "8"]), casting="unsafe"); x
         view = np.require(x.T, requirements="A"); view[0] = 9; view, x
         view = np.apply_over_axes(lambda v, axis: v[:1, ::-2], x, 0); view[...] = 9; view, x
         view = np.apply_over_axes(lambda v, axis: v.T[1:], x[::-1, ::2], 0); view[0] = 9; view, x
+        np.datetime64("2020-01-30") + np.arange(3), np.arange(3) * np.timedelta64(2, "h")
+        np.array([1], object) + np.arange(2), np.arange(2) - np.array([1], object)
         np.add.reduce(x, dtype=object), np.emath.sqrt(x - 1)
     """),
 )
 def test_as_numpy_with_a_warning(code):
-    with pytest.warns(ct.HostFallbackWarning, match=r"^numpy\.\S+ ran on the host") as caught:
+    with pytest.warns(ct.HostFallbackWarning, match=r"^\S+ ran on the host") as caught:
         actual = run(code, cnp)
     blamed = {each.filename for each in caught if each.category is ct.HostFallbackWarning}
     assert blamed == {"<string>"}
@@ -182,6 +189,7 @@ def test_as_numpy_with_a_warning(code):
         np.lib.stride_tricks.as_strided(a, (2,), (8,))[...] = 7; a
         np.fill_diagonal(a, 7); np.put(a, [1], 8); np.copyto(a, 9, where=a == 4); a
         np.putmask(a, a > 3, 7); np.place(a, a < 1, [8]); np.add.at(a, ([0, 0], 1), 1); a
+        np.array(a, copy=False)[0] = np.asarray(a, copy=False)[1, 1] = 7; a
         np.negative(a, a); np.cumsum(a, 1, out=a); a
         a[0, 0] = np.nan; np.nan_to_num(a, copy=False); a
         raw = bytearray(2); np.frombuffer(raw, "u1")[0] = 7; np.ndarray(2, "u1", raw)
@@ -330,3 +338,29 @@ def test_a_jump_of_the_bit_generator_moves_the_devices_draws_too():
 
 def test_r_gives_numpys_matrices():
     assert type(cnp.r_["c", [1, 2], 3]) is np.matrix
+
+
+def test_a_scalar_made_from_no_tensor_is_a_number():
+    calls = lines("""
+        np.prod(x.shape), np.round(2.567, 1), np.clip(5, 0, 3), np.linalg.norm(a), np.sum(a=[1])
+        np.random.rand(), np.random.randint(3), np.random.normal(), np.random.poisson(2)
+        g = np.random.default_rng(0); g.random(), g.integers(3), g.choice([1, 2]), g.binomial(3, 1)
+    """)
+    for code in calls:
+        assert list(map(type, run(code, cnp))) == list(map(type, run(code, np))), code
+    assert run("x * np.random.default_rng(0).random()", cnp).dtype == "float32"
+    assert {*map(type, run("np.sum(x), np.mean([x[0, 0], 1]), np.array(1)", cnp))} == {ct.Tensor}
+
+
+def test_numpy_never_takes_over_where_a_tensor_is_due():
+    x = ct.ones(2, "float32")
+    with pytest.raises(TypeError, match="not supported"):
+        ct.eye(2, dtype=object)
+    with pytest.raises(TypeError, match="not supported"):
+        x += np.longdouble(1)
+    assert ct.eye(2, dtype=">f4").dtype == "float32"
+    with pytest.warns(ct.HostFallbackWarning):
+        assert not x.view("f4,f4").flags.writeable
+    x.requires_grad = True
+    with pytest.raises(RuntimeError, match="no gradient"):
+        x.astype(">f4")

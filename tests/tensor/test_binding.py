@@ -132,7 +132,6 @@ def test_equal_to_numpys(code):
         ("operator.setitem(x, 0, 1j)", TypeError, "complex"),
         ("operator.setitem(x.astype('int8'), 0, [1, 2, 3, 300])", OverflowError, "300"),
         ("x.fill([1, 2, 3, 4])", ValueError, "scalar"),
-        ("x.view('>f4')", TypeError, "byte order"),
         ("x.copy('Z')", ValueError, "'K', 'C' or 'F', not 'Z'"),
         ("ct.asarray([1], copy=False)", ValueError, "copy=False"),
         ("ct.asarray(x, 'int8', copy=False)", ValueError, "copy=False"),

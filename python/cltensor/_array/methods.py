@@ -22,7 +22,7 @@ from .._functions import (
     stacked_products,
     triangles,
 )
-from .._interop import array_api, dlpack, numpy_dispatch, opencl
+from .._interop import array_api, dlpack, host_methods, numpy_dispatch, opencl
 from . import flags, host, indexing, members, printing, raw_bytes, ufunc_methods, ufunc_options
 
 _TENSOR = {
@@ -90,12 +90,14 @@ _TENSOR = {
     "__sizeof__": members.__sizeof__,
     "__str__": printing.__str__,
     "__trunc__": elementwise.__trunc__,
+    "_astype_on_host": host_methods._astype_on_host,
     "_index_tensor": indexing.index_tensor,
     "_join_nested": creation._join_nested,
     "_matmul_with": staticmethod(stacked_products._matmul_with),
     "_reduce_masked": masked_reductions._reduce_masked,
     "_repr_html_": printing._repr_html_,
     "_require_casting": staticmethod(data_types._require_casting),
+    "_view_on_host": host_methods._view_on_host,
 }
 
 _DEVICE = {

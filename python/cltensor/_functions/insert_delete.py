@@ -1,6 +1,7 @@
 """Inserting, deleting and overwriting elements, and indexing a tensor as if it were flat."""
 
-from collections.abc import Iterator
+import operator
+from collections.abc import Callable, Iterator
 from typing import Any, SupportsIndex
 
 import numpy as np
@@ -90,6 +91,13 @@ def copyto(
     dst[...] = src if where is True else _core.where(where, operand_like(src, dst), dst)
 
 
+def _flat_comparison(compare: Callable[[Any, Any], Any]) -> Any:
+    def method(self: "Flat", other: Any) -> Any:
+        return compare(self[:], other[:] if isinstance(other, Flat) else other)
+
+    return method
+
+
 class Flat:
     """The elements of a tensor in row-major order, to iterate, read and assign by one index.
 
@@ -112,11 +120,19 @@ class Flat:
         self._rest = iter(self)
         return next(self._rest)
 
-    def __eq__(self, other: Any) -> Any:
-        return self[:] == (other[:] if isinstance(other, Flat) else other)
+    __eq__, __ne__, __lt__, __le__, __gt__, __ge__ = map(
+        _flat_comparison,
+        (operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge),
+    )
 
-    def __ne__(self, other: Any) -> Any:
-        return self[:] != (other[:] if isinstance(other, Flat) else other)
+    @property
+    def base(self) -> Tensor:
+        """The tensor."""
+        return self._x
+
+    def copy(self) -> Tensor:
+        """The elements along one axis."""
+        return self._x.flatten()
 
     def __getitem__(self, key: Any) -> Tensor:
         self._rest = None

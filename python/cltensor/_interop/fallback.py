@@ -194,11 +194,31 @@ def has_foreign_operand(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
     return False
 
 
+def numpy_scalar(x: Tensor) -> Any:
+    """The only element of `x`, in its dtype."""
+    return x.numpy()[()]
+
+
+def settled(
+    result: Any,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    number: Callable[[Tensor], Any] = numpy_scalar,
+) -> Any:
+    """`result`, read as a `number` if it is a scalar made from no tensor, as `prod(shape)` is."""
+    if type(result) is not Tensor or not result._is_scalar:
+        return result
+    given = (*args, *kwargs.values())
+    has_tensor = Tensor in map(type, given) or any(map(_core.holds_tensors, given))
+    return result if has_tensor or result.requires_grad else number(result)
+
+
 def preferring(
     ours: _Function | None,
     original: _Function,
     name: str,
     needs_host: Callable[[tuple[Any, ...], dict[str, Any]], bool] = has_foreign_operand,
+    number: Callable[[Tensor], Any] = numpy_scalar,
 ) -> _Function:
     """A function that runs `ours`, or `original` if that refuses or the call `needs_host`."""
     if ours is None:
@@ -207,7 +227,7 @@ def preferring(
     def call(*args: Any, **kwargs: Any) -> Any:
         if not needs_host(args, kwargs):
             try:
-                return ours(*args, **kwargs)
+                return settled(ours(*args, **kwargs), args, kwargs, number)
             except np.linalg.LinAlgError:
                 raise
             except _REFUSALS:
@@ -215,7 +235,7 @@ def preferring(
             with contextlib.suppress(*_REFUSALS):
                 plain = _translated(original, ours, (args, kwargs))
                 if plain and len(plain[1]) < len(kwargs):
-                    return ours(*plain[0], **plain[1])
+                    return settled(ours(*plain[0], **plain[1]), args, kwargs, number)
         return run_on_host(original, name, (args, kwargs))
 
     return _named_as(call, original, name)

@@ -213,6 +213,11 @@ def _is_masked(kind: type) -> bool:
     return masked is not None and issubclass(kind, masked.MaskedArray)
 
 
+def _needs_numpy(value: object) -> bool:
+    """Whether `value` holds dates, objects or long doubles, whose arithmetic is only NumPy's."""
+    return isinstance(value, np.ndarray | np.generic) and value.dtype.char in "MmOgG"
+
+
 @functools.lru_cache(1024)
 def _counterpart_for(ufunc: np.ufunc, *kinds: type) -> _Function | None:
     """Our function for a call with only operands, which is what a loop's `scalar * t` makes."""
@@ -226,7 +231,11 @@ def __array_ufunc__(
     """What `np.exp(t)` and `ndarray + t` call."""
     ours = _counterpart_for(ufunc, *map(type, inputs))
     if ours and method == "__call__" and not kwargs:
-        return ours(*inputs)
+        try:
+            return ours(*inputs)
+        except TypeError:
+            if not any(map(_needs_numpy, inputs)):
+                raise
     kinds = {type(value) for value in (*inputs, *_outputs(kwargs))}
     if any(map(_is_foreign, kinds)):
         return NotImplemented
@@ -234,7 +243,7 @@ def __array_ufunc__(
     if method != "__call__":
         ours, name = getattr(ours, method, None), f"{name}.{method}"
     on_host = _writes_to_host(kwargs) or (method == "at" and not isinstance(inputs[0], Tensor))
-    on_host = on_host or any(map(_is_masked, kinds))
+    on_host = on_host or any(map(_is_masked, kinds)) or any(map(_needs_numpy, inputs))
     if ours and not on_host and (not kwargs or _accepts(ours, inputs, kwargs)):
         return ours(*inputs, **kwargs)
     if method == "at" and isinstance(inputs[0], Tensor):

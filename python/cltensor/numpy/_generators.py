@@ -14,7 +14,7 @@ import numpy as np
 
 from .. import random as _device_random
 from .._core import Tensor
-from .._interop.fallback import _named_as, has_foreign_operand, preferring
+from .._interop.fallback import _named_as, numpy_scalar, preferring
 from .._interop.numpy_dispatch import _Function, _replaced
 from ..random import _global
 
@@ -44,7 +44,9 @@ def _shuffles_host_data(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
 
 def draw(ours: _Function | None, original: _Function, name: str) -> _Function:
     """One distribution: ours if that takes the call, and else NumPy's."""
-    general = preferring(ours, original, name, has_foreign_operand)
+    # One draw is a Python number, which takes the dtype of an array, but for NumPy's own scalars.
+    is_typed = name.endswith(("choice", ".integers"))
+    general = preferring(ours, original, name, number=numpy_scalar if is_typed else Tensor.item)
     if not name.endswith(".shuffle"):
         return general
 

@@ -42,7 +42,7 @@ ALIASING = frozenset(
     array_split as_strided atleast_1d atleast_2d atleast_3d broadcast_arrays broadcast_to diag
     diagonal dsplit expand_dims flip fliplr flipud hsplit imag matrix_transpose moveaxis
     permute_dims ravel real real_if_close reshape rollaxis rot90 sliding_window_view split squeeze
-    swapaxes transpose trim_zeros unstack vsplit
+    swapaxes transpose unstack vsplit
     copyto fill_diagonal place put put_along_axis putmask
     """.split()
 )
@@ -65,14 +65,24 @@ ON_HOST = ("eig", "eigvals", "save", "savez", "savez_compressed")
 _SCALARS = frozenset((bool, int, float, complex, *np.sctypeDict.values()))
 
 
-def _asks_for_other_bytes(kwargs: dict[str, Any]) -> bool:
-    """Whether `dtype=` has a byte order that a tensor would not keep."""
-    dtype = kwargs.get("dtype")
-    return isinstance(dtype, str | np.dtype) and str(dtype).startswith(">")
+def _names_other_bytes(value: object) -> bool:
+    """Whether `value` is a dtype with a byte order that a tensor would not keep."""
+    return (
+        value.startswith(">")
+        if type(value) is str
+        else isinstance(value, np.dtype) and not value.isnative
+    )
 
 
 def _needs_host(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
-    return has_foreign_operand(args, kwargs) or (bool(kwargs) and _asks_for_other_bytes(kwargs))
+    if has_foreign_operand(args, kwargs) or (kwargs and _names_other_bytes(kwargs.get("dtype"))):
+        return True
+    return len(args) > 1 and _names_other_bytes(args[-1])
+
+
+def _trims_host_data(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    """`trim_zeros` gives a slice of whatever it is given."""
+    return not (args and type(args[0]) is Tensor)
 
 
 def _asks_for_matrix(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
@@ -106,7 +116,8 @@ def _ufunc(ours: _Function | None, original: np.ufunc, name: str) -> _types.ufun
 
 def _uploading(function: _Function, name: str) -> _Function:
     def call(*args: Any, **kwargs: Any) -> Any:
-        return uploaded(function(*args, **kwargs), name, fits=False)
+        result = function(*args, **kwargs)
+        return result if kwargs.get("copy") is False else uploaded(result, name, fits=False)
 
     return _named_as(call, function, name)
 
@@ -150,6 +161,8 @@ def _served(path: str, name: str) -> Any:
     needs_host: Any = _needs_host
     if name in ALIASING or name in _ALIASING_ON_REQUEST:
         needs_host = functools.partial(_aliases_ndarray, original, name not in ALIASING)
+    if name == "trim_zeros":
+        needs_host = _trims_host_data
     if name == "as_strided" and ours is not None:
         # What ours refuses as out of bounds, NumPy's would read.
         def call(x: Any, *args: Any, **kwargs: Any) -> Any:

@@ -18,7 +18,7 @@ _sys.meta_path.append(_stand_ins.Finder())
 def __getattr__(name: str) -> _Any:
     if name in __all__ or name in _stand_ins.SUBMODULES:
         return _importlib.import_module(f"{__name__}.{name}")
-    if name.startswith("_"):
+    if name.startswith("_") and name != "__version__":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(_importlib.import_module("scipy"), name)
 

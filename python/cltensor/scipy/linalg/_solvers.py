@@ -8,25 +8,20 @@ import warnings
 from typing import Any
 
 from ... import _core
-from ..._base.operands import (
-    conjugated,
-    floating,
-    operand,
-    operands,
-    require_choice,
-    widened,
-)
+from ..._base.dtypes import float32
+from ..._base.operands import conjugated, floating, operand, operands, require_choice
 from ..._base.typing import ArrayLike
 from ..._core import Tensor
 from ..._functions.selection import take_along_axis
-from ..._functions.shapes import diagonal
+from ..._functions.shapes import diagonal, with_ndim
 from ..._functions.sorting import argsort
 from ...linalg import _factorisations, _solvers
 from ...linalg._operation import adjoint
 
 
 def _checked(name: str, check_finite: bool, *values: ArrayLike) -> list[Tensor]:
-    tensors = [widened(floating(x)) for x in operands(values)]
+    # As in SciPy, float32 holds every dtype of up to 16 bits.
+    tensors = [x.astype(float32) if x.itemsize <= 2 else floating(x) for x in operands(values)]
     if check_finite and not all(_core.isfinite(x).all() for x in tensors):
         raise ValueError(f"{name}: array must not contain infs or NaNs")
     return tensors
@@ -113,7 +108,7 @@ def cholesky(
     a: ArrayLike, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
 ) -> Tensor:
     """The upper or `lower` Cholesky factor, from that triangle of `a`."""
-    (a,) = _checked("cholesky", check_finite, a)
+    a = with_ndim(_checked("cholesky", check_finite, a)[0], 2)
     _require_square("cholesky", a)
     return _factorisations.cholesky(a, upper=not lower)
 

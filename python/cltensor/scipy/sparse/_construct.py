@@ -51,9 +51,9 @@ def _from_diagonals(
         values.append(_core.broadcast_to(vector[:length], length))
     data = concat(values)
     data = floating(data) if dtype is _FLOATS else data.astype(dtype or data.dtype)
-    result = _finished(Pattern(shape, concat(rows), concat(columns)), data, format, is_matrix)
+    result = _finished(Pattern(shape, concat(rows), concat(columns)), data, "coo", is_matrix)
     result.eliminate_zeros()
-    return result
+    return result.asformat(format or "csr")
 
 
 def diags_array(

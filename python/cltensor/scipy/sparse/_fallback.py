@@ -4,13 +4,12 @@ import functools
 import importlib
 import inspect
 import sys
-import warnings
 from collections.abc import Callable
 from typing import Any
 
-from ..._core import Tensor
+from ..._base.settings import require_constant
 from ..._interop import fallback
-from ..._interop.numpy_dispatch import HostFallbackWarning
+from ..._interop.numpy_dispatch import _warn
 from ._formats import uploaded
 from ._matrix import Sparse, is_scipys
 from ._operators import LinearOperator
@@ -31,31 +30,35 @@ def _host_operator(operator: LinearOperator) -> Any:
     )
 
 
-def _upload(value: Any) -> Any:
-    """LIL and DOK stay SciPy's, since their purpose is to be edited on the host."""
-    is_ours = is_scipys(value) and value.ndim == 2 and value.format not in ("lil", "dok")
-    return uploaded(value) if is_ours else value
+def converting(function: Callable[..., Any], name: str, *, keeps_format: bool = False) -> Any:
+    """`function`, run on the host with SciPy's matrices and operators in the place of ours.
 
+    Its matrices are uploaded, but for LIL and DOK, whose purpose is to be edited on the host. DIA
+    and BSR become CSR, or with `keeps_format` stay SciPy's too.
+    """
+    formats = ("csr", "csc", "coo") if keeps_format else ("csr", "csc", "coo", "dia", "bsr")
 
-def _converting(function: Callable[..., Any], name: str) -> Callable[..., Any]:
-    """`function`, which already takes tensors, and warns if it gets any."""
+    def upload(value: Any) -> Any:
+        is_ours = is_scipys(value) and value.ndim == 2 and value.format in formats
+        return uploaded(value) if is_ours else value
 
-    @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        seen = []
+        downloaded = []
 
         def download(x: Any) -> Any:
-            seen.append(x)
+            if not isinstance(x, Sparse | LinearOperator):
+                return x
+            downloaded.append(x)
             if isinstance(x, LinearOperator):
                 return _host_operator(x)
-            return x.get() if isinstance(x, Sparse) else x
+            require_constant(name, x._data)
+            return x.get()
 
-        args = _mapped(args, download)
-        kwargs = {key: _mapped(value, download) for key, value in kwargs.items()}
-        has_matrices = any(isinstance(x, Sparse | LinearOperator) for x in seen)
-        if has_matrices and not any(isinstance(x, Tensor) for x in seen):
-            warnings.warn(f"{name} ran on the host", HostFallbackWarning, stacklevel=2)
-        return _mapped(function(*args, **kwargs), _upload)
+        given = _mapped(args, download), {k: _mapped(v, download) for k, v in kwargs.items()}
+        result = fallback.run_on_host(function, name, given, warns=not downloaded)
+        if downloaded:
+            _warn(name)
+        return _mapped(result, upload)
 
     return call
 
@@ -69,6 +72,9 @@ def forwarding(module: str) -> Callable[[str], Any]:
         value, path = find(name), f"{module}.{name}"
         if inspect.ismodule(value) and path in sys.modules:
             return importlib.import_module(f"cltensor.{path}")
-        return _converting(value, path) if inspect.isfunction(value) else value
+        if not inspect.isfunction(value):
+            return value
+        original = getattr(importlib.import_module(module), name)
+        return fallback._named_as(converting(original, path), original, path)
 
     return find_converting

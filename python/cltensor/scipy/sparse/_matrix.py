@@ -26,6 +26,7 @@ from ..._core import Device, Tensor
 from ..._functions.join_split import concat
 from ..._functions.sorting import searchsorted
 from ..._tools.custom_gradient import is_tracked
+from ._host_members import HostMembers
 from ._pattern import Pattern, Size
 from ._product import taken
 
@@ -48,7 +49,7 @@ def _is_dense(x: object) -> bool:
     return _is_number(x) or isinstance(x, Tensor | np.ndarray | list | tuple)
 
 
-class Sparse:
+class Sparse(HostMembers):
     """A pattern, and a value for each of its entries."""
 
     format: ClassVar[str]
@@ -157,6 +158,8 @@ class Sparse:
         """The matrix as "csr", "csc" or "coo". A compressed result has no duplicates."""
         if format in (None, self.format):
             return self.copy() if copy else self
+        if format in ("bsr", "dia", "dok", "lil"):
+            return getattr(self, f"to{format}")()  # SciPy's, on the host
         require_choice("asformat", "format", format, ("csr", "csc", "coo"))
         assert format is not None
         pattern = self._by(format)
@@ -416,14 +419,6 @@ class Sparse:
         shared = _core.true_positions((rows[1:] == rows[:-1]) & (columns[1:] == columns[:-1]))
         data = pick(data, shared) * pick(data, shared + 1)
         return self._assembled(self.shape, pick(rows, shared), pick(columns, shared), data)
-
-    def _compared(self, other: object) -> Any:
-        if isinstance(other, Sparse) or is_scipys(other) or _is_dense(other):
-            raise TypeError("sparse matrices have no comparisons: use toarray() or get()")
-        return NotImplemented
-
-    __eq__ = __ne__ = _compared
-    __hash__: ClassVar[None] = None  # type: ignore[assignment]
 
     # ---- Matrix products
 

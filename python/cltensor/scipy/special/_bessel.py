@@ -2,9 +2,8 @@
 
 from ..._base.typing import ArrayLike
 from ..._core import Tensor, cos, exp, sin, sqrt, where
-from ..._functions.composed import composed
 from . import _coefficients as terms
-from ._evaluation import Formula, Table, evaluate, polynomial
+from ._evaluation import Formula, Table, evaluate, polynomial, special_function
 
 
 def _series(x: Tensor, table: Table) -> Tensor:
@@ -59,25 +58,25 @@ def _over_x(function: Formula, x: Tensor, table: Table) -> Tensor:
     return where(is_near, 0.5 * _series(where(is_near, x, 0), table), function(away) / away)
 
 
-@composed
+@special_function
 def i0(x: ArrayLike, /) -> Tensor:
     """The modified Bessel function of the first kind, of order 0."""
     return evaluate("i0", x, _i0, i1)
 
 
-@composed
+@special_function
 def i1(x: ArrayLike, /) -> Tensor:
     """The modified Bessel function of the first kind, of order 1."""
     return evaluate("i1", x, _i1, lambda x: i0(x) - _over_x(i1, x, terms.I1_NEAR))
 
 
-@composed
+@special_function
 def j0(x: ArrayLike, /) -> Tensor:
     """The Bessel function of the first kind, of order 0."""
     return evaluate("j0", x, _j0, lambda x: -j1(x))
 
 
-@composed
+@special_function
 def j1(x: ArrayLike, /) -> Tensor:
     """The Bessel function of the first kind, of order 1."""
     return evaluate("j1", x, _j1, lambda x: j0(x) - _over_x(j1, x, terms.J1_NEAR))

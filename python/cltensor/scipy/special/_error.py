@@ -5,9 +5,8 @@ import math
 from ... import _core
 from ..._base.typing import ArrayLike
 from ..._core import Tensor, copysign, exp, minimum, where
-from ..._functions.composed import composed
 from . import _coefficients as terms
-from ._evaluation import evaluate, polynomial
+from ._evaluation import evaluate, polynomial, special_function
 
 _ROOT_HALF = math.sqrt(0.5)
 _SLOPE = 2 / math.sqrt(math.pi)  # of erf at 0
@@ -56,19 +55,19 @@ def _erf_slope(x: Tensor) -> Tensor:
     return _SLOPE * exp(-x * x)
 
 
-@composed
+@special_function
 def erf(x: ArrayLike, /) -> Tensor:
     """The error function."""
     return evaluate("erf", x, _core.erf, _erf_slope)
 
 
-@composed
+@special_function
 def erfc(x: ArrayLike, /) -> Tensor:
     """`1 - erf(x)`, which keeps its accuracy where it is small."""
     return evaluate("erfc", x, _erfc, lambda x: -_erf_slope(x))
 
 
-@composed
+@special_function
 def erfinv(y: ArrayLike, /) -> Tensor:
     """The inverse of `erf`: infinite at -1 and 1, and NaN beyond."""
     y = _core.asarray(y)
@@ -77,7 +76,7 @@ def erfinv(y: ArrayLike, /) -> Tensor:
     return evaluate("erfinv", y, _erfinv, lambda y: exp(_core.square(erfinv(y))) / _SLOPE)
 
 
-@composed
+@special_function
 def ndtr(x: ArrayLike, /) -> Tensor:
     """The chance that a standard normal number is below `x`."""
     return evaluate("ndtr", x, _ndtr, lambda x: exp(-0.5 * x * x) / math.sqrt(math.tau))

@@ -4,21 +4,42 @@ A function computes every range's formula and then selects. Differentiating that
 would meet the NaNs of the unused formulas, so each function states its derivative instead.
 """
 
+import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
+
+import numpy as np
 
 from ... import _core
 from ..._base.dtypes import float32
 from ..._base.operands import as_result, is_inexact
 from ..._base.typing import ArrayLike, DType
-from ..._core import Tensor
-from ..._interop.fallback import forwarding
+from ..._core import Tensor, ufunc
+from ..._functions.composed import composed
+from ..._interop.fallback import forwarding, has_foreign_operand, settled
 from ..._tools.custom_gradient import is_tracked, with_gradient
 
 Formula = Callable[[Tensor], Tensor]
 Table = Sequence[Sequence[float]]
 
 scipy_function = forwarding("scipy.special")
+
+
+def special_function(formula: Callable[..., Tensor]) -> ufunc:
+    """`formula` as an elementwise function, which leaves to SciPy what a tensor would spoil.
+
+    That is an ndarray as `out`, and operands that keep their type, as pandas' and masked arrays do.
+    """
+    ours = composed(formula)
+
+    @functools.wraps(ours)
+    def function(*args: Any, **kwargs: Any) -> Any:
+        outputs = *args[ours.nin :], kwargs.get("out")
+        if has_foreign_operand(args, kwargs) or np.ndarray in map(type, outputs):
+            return scipy_function(formula.__name__)(*args, **kwargs)
+        return settled(ours(*args, **kwargs), args, kwargs)
+
+    return cast(ufunc, function)
 
 
 def polynomial(x: Tensor, table: Table) -> Tensor:

@@ -6,9 +6,8 @@ from ... import _core
 from ..._base.dtypes import float32
 from ..._base.typing import ArrayLike
 from ..._core import Tensor, exp, floor, log, log1p, maximum, minimum, sin, where
-from ..._functions.composed import composed
 from . import _coefficients as terms
-from ._evaluation import evaluate, polynomial
+from ._evaluation import evaluate, polynomial, special_function
 
 _LARGE = 8  # where Stirling's series takes over
 
@@ -93,19 +92,19 @@ def _trigamma(x: Tensor) -> Tensor:
     return where(x < 0, _core.square(math.pi / sine) - total, total)
 
 
-@composed
+@special_function
 def gamma(z: ArrayLike, /) -> Tensor:
     """The gamma function, which is `(z - 1)!` at positive integers and NaN at negative ones."""
     return evaluate("gamma", z, _gamma, lambda z: gamma(z) * digamma(z))
 
 
-@composed
+@special_function
 def gammaln(x: ArrayLike, /) -> Tensor:
     """`log(abs(gamma(x)))`, without its overflow."""
     return evaluate("gammaln", x, _gammaln, digamma)
 
 
-@composed
+@special_function
 def digamma(z: ArrayLike, /) -> Tensor:
     """The derivative of `gammaln`."""
     return evaluate("digamma", z, _digamma, _trigamma)

@@ -7,10 +7,10 @@ from ... import _core
 from ..._base.operands import WEAK_TYPES, as_result, beside, promoted, widened
 from ..._base.typing import ArrayLike, Axes
 from ..._core import Tensor, exp, isfinite, log, log1p, where
-from ..._functions.composed import composed
 from ..._functions.shapes import squeeze
+from ..._interop.fallback import settled
 from ..._tools.custom_gradient import is_tracked
-from ._evaluation import evaluate, scipy_function, working_dtype
+from ._evaluation import evaluate, scipy_function, special_function, working_dtype
 
 
 def _expit(x: Tensor) -> Tensor:
@@ -31,19 +31,19 @@ def _working(value: ArrayLike, other: ArrayLike) -> ArrayLike:
     return x.astype(working_dtype(x), copy=False)
 
 
-@composed
+@special_function
 def expit(x: ArrayLike, /) -> Tensor:
     """The logistic function, `1 / (1 + exp(-x))`."""
     return evaluate("expit", x, _expit, lambda x: expit(x) * expit(-x))
 
 
-@composed
+@special_function
 def logit(x: ArrayLike, /) -> Tensor:
     """`log(x / (1 - x))`, the inverse of `expit`."""
     return evaluate("logit", x, _logit, lambda p: 1 / (p * (1 - p)))
 
 
-@composed
+@special_function
 def xlogy(x: ArrayLike, y: ArrayLike, /) -> Tensor:
     """`x * log(y)`, but 0 where `x` is 0 and `y` is not NaN."""
     factor, argument = promoted(_working(x, y), _working(y, x), inexact=True)
@@ -90,4 +90,5 @@ def logsumexp(
         as_result((y if keepdims else squeeze(y, axis)).astype(dtype, copy=False))
         for y in [result + shift, _core.sign(total)][: 1 + bool(return_sign)]
     ]
+    results = [settled(result, (a, b), {}) for result in results]
     return tuple(results) if return_sign else results[0]
