@@ -78,9 +78,9 @@ def measure(bench: Bench, row: Row, function: Any, arrays: dict[Library, Any]) -
         module = importlib.import_module(f"{PACKAGES[library.name]}.ndimage")
         call = partial(library.eager(lambda xp, *both: function(*both)), module, given)
         start = time.perf_counter()
-        library.wait(call())
+        library.wait(result := call())
         seconds = time.perf_counter() - start
-        values = library.download(sample(library.warm(call))[0])
+        values = library.download(sample(result if library.host_only else library.warm(call))[0])
         if library.name == OURS:
             row.notes.append(f"first call {seconds:.2f} s")
             # CuPy's coordinates are float32, which is a few parts in 10,000 of a pixel here.
@@ -96,7 +96,7 @@ def run(bench: Bench) -> None:
     if not peers or (peers[0].name == "NumPy" and not find_spec("scipy")):
         print("needs CuPy or SciPy, to check the results")
         return
-    side = max(4096 // math.isqrt(options.shrink), 16)
+    side = max((4096 if options.gpu else 2048) // math.isqrt(options.shrink), 16)
     arrays = {library: operands(library, side) for library in (peers[0], ours)}
     for name, (kind, function) in CASES.items():
         if options.wants(name):

@@ -143,6 +143,30 @@ def test_a_flat_image_blurs_to_scipys_integers():
     check("correlate", levels, np.full((1, 7), 1 / 7))
 
 
+@needs_double
+@pytest.mark.parametrize(
+    "name", ["correlate", "gaussian_filter", "minimum_filter", "shift", "zoom"]
+)
+def test_cval_is_as_precise_as_the_output(name):
+    image, arguments = noise((7, 9)), (FILTERS | TRANSFORMS)[name]
+    options = dict(mode="grid-constant", output=float) | (
+        {"order": 1} if name in TRANSFORMS else {}
+    )
+    for cval in (-5.1, -1e40):
+        check(name, image, *arguments, cval=cval, **options)
+
+
+@pytest.mark.parametrize(
+    "name", ["correlate", "uniform_filter", "median_filter", "shift", "rotate"]
+)
+def test_cval_may_be_a_tensor(name):
+    image, arguments = noise((7, 9)), (FILTERS | TRANSFORMS)[name]
+    options = dict(mode="constant") | ({"order": 1} if name in TRANSFORMS else {})
+    expected = getattr(reference, name)(image, *arguments, cval=image.max(), **options)
+    x = ct.asarray(image)
+    assert_matches(getattr(nd, name)(x, *arguments, cval=x.max(), **options), expected)
+
+
 @pytest.mark.parametrize("layout", FAITHFUL_LAYOUTS)
 def test_any_layout(layout):
     for name in ("convolve", "median_filter"):
@@ -250,7 +274,9 @@ def test_a_network_selects_every_rank(count):
         assert (wires[rank] == ordered[rank]).all()
 
 
-@pytest.mark.parametrize("dtype", ["bool", "uint8", "int8", "int64", "float32", "float64"])
+@pytest.mark.parametrize(
+    "dtype", ["bool", "uint8", "int8", "uint32", "int64", "float32", "float64"]
+)
 @wide
 def test_large_footprints(dtype):
     if np.dtype(dtype) not in DTYPES:
@@ -261,6 +287,15 @@ def test_large_footprints(dtype):
         if dtype != "int64":  # which SciPy passes through float64
             image[:3], image[-3:] = (extremes.min, extremes.max) if extremes else (-np.inf, np.inf)
     check("median_filter", image, 7)
+
+
+@wide
+@pytest.mark.parametrize("dtype", [np.float16, ct.bfloat16, np.int16, np.uint64])
+def test_medians_of_other_dtypes(dtype):
+    image = noise((3, 9, 4), "uint8") - np.float32(0 if dtype is np.uint64 else 60)
+    result = nd.median_filter(ct.asarray(image.astype(dtype)).T, (2, 5, 3))
+    assert result.dtype == dtype
+    assert_matches(result.astype(ct.float32), reference.median_filter(image.T, (2, 5, 3)))
 
 
 @wide
@@ -353,6 +388,17 @@ def test_separable_transforms_in_every_mode(mode):
 
 
 @needs_double
+@pytest.mark.parametrize("mode", MODES)
+def test_shifts_within_the_image(mode):
+    """These are filters, whose edges must fall where the coordinates would put them."""
+    image = noise((17, 16), float)
+    for distances in (1, -2), (15.75, -0.25), (1e-17, -1e-17), (-16, 15.5):
+        for order in range(6) if RUNS_WIDE else (0, 1):
+            check("shift", image, distances, order=order, mode=mode, cval=3, prefilter=order < 4)
+    check("shift", noise((5, 4), "uint8"), (2, -1.2), order=0, mode=mode, cval=300)
+
+
+@needs_double
 @pytest.mark.parametrize("name", TRANSFORMS)
 def test_interpolation_rounds_and_saturates_integers(name):
     stark = noise((8, 9), bool).astype(np.uint8) * 255
@@ -368,6 +414,8 @@ def test_rotations_and_matrices():
     image = noise((5, 7))
     for angle in (90, 180, -90, 450, 200):
         check("rotate", image, angle, order=1)
+    for angle in (45, -45, 135):  # where some points lie midway between two samples
+        check("rotate", noise((2, 17)), angle, order=0)
     homogeneous = np.array([[1.1, 0.2, -1], [0.1, 0.9, 0.3], [0, 0, 1]])
     for matrix in (homogeneous, homogeneous[:2]):
         check("affine_transform", image, matrix, output_shape=(4, 9), order=1)

@@ -86,6 +86,19 @@ def test_arithmetic(name):
     assert_same(a + their_b, their_a + their_b)
 
 
+def test_an_elementwise_product_keeps_nan_where_only_one_entry_is_stored():
+    first, second = np.float32([[np.inf, np.nan, 0, 2, np.inf]]), np.float32([[0, 0, np.inf, 3, 2]])
+    ours, expected = (m.csr_array(first).multiply(m.csr_array(second)) for m in (sparse, theirs))
+    assert_same(ours, expected)
+
+
+@pytest.mark.parametrize("code", ["a - b", "a - c", "c - a", "a + b", "a.multiply(b)"])
+def test_booleans_that_share_places(code):
+    operands = both("coo_array", dtype=bool), both(dtype=bool, seed=1), both(dtype="int8", seed=2)
+    ours, expected = (dict(zip("abc", each, strict=True)) for each in zip(*operands, strict=True))
+    assert_same(eval(code, ours), eval(code, expected))
+
+
 def uneven(dtype):
     """Rows from empty to hundreds of entries, unsorted and with duplicates."""
     rng = np.random.default_rng(0)
@@ -324,6 +337,7 @@ def test_the_algebra_of_operators():
 
     a, b = linalg.aslinearoperator(sparse.csr_array(dense)), Subclass("complex64", (4, 4))
     assert_same((2 * a.H @ b - a.T) @ x, (2 * dense.conj().T @ dense - dense.T) @ x)
+    assert_same((a**2).H @ x + a**0 @ x, (dense @ dense).conj().T @ x + x)
     assert_same(x.T @ a, x.T @ dense)
     with pytest.raises(NotImplementedError, match="rmatvec"):
         b.rmatvec(x[:, 0])

@@ -12,7 +12,7 @@ import numpy as np
 
 from ... import _core
 from ..._base.dtypes import complex64, float32, float64, int64, uint64
-from ..._base.operands import axis_tuple, beside, fitted, is_several, kind_of, promote
+from ..._base.operands import WEAK_TYPES, axis_tuple, beside, fitted, is_several, kind_of, promote
 from ..._base.typing import ArrayLike, Axes, DType, HostArray, Shape
 from ..._core import Tensor
 
@@ -49,6 +49,11 @@ def per_axis(name: str, parameter: str, value: Any, count: int) -> list[Any]:
 def on_the_host(value: ArrayLike) -> HostArray:
     """Weights, a footprint or a matrix, whose values decide which operations are recorded."""
     return value.detach().numpy() if isinstance(value, Tensor) else np.asarray(value)
+
+
+def as_number(cval: Any) -> Any:
+    """`cval` as one of Python's numbers, even if it is a tensor such as `image.mean()`."""
+    return cval if type(cval) in WEAK_TYPES else on_the_host(cval).item()
 
 
 def real_image(name: str, value: ArrayLike, *others: object) -> Tensor:
@@ -104,7 +109,7 @@ def as_element(cval: Any, dtype: DType) -> Any:
     if kind_of(dtype) in "fc":
         return cval
     with np.errstate(invalid="ignore"):
-        return np.asarray(cval).astype(int64).astype(dtype).item()
+        return on_the_host(cval).astype(int64).astype(dtype).item()
 
 
 class Output:

@@ -115,7 +115,7 @@ def _along_axes(
     out = Output(name, output, x, is_complex=taps.dtype.kind == "c")
     if convolves:
         reaches = [(after, before) for before, after in reaches]
-    padded = extended(x, reaches, filter_mode(name, mode), cval)
+    padded = extended(x, reaches, filter_mode(name, mode), cval, out.dtype)
     return out.filled(sum_over(padded, taps, x.shape, out.working))
 
 

@@ -53,7 +53,7 @@ def _morphed(
 
     def step(image: Tensor, dilates: bool) -> Tensor:
         margins = [(after, before) for before, after in reaches] if dilates else reaches
-        padded = extended(image, margins, "constant", bool(border_value))
+        padded = extended(image, margins, "constant", bool(border_value), image.dtype)
         result: Tensor = functools.reduce(
             _core.logical_or if dilates else _core.logical_and,
             neighbours(padded, np.flip(window) if dilates else window, x.shape),

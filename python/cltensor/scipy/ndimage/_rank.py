@@ -74,7 +74,7 @@ def _ranked(
         ]
         return out.filled(in_passes(x, passes, cval, out.dtype))
     window, reaches = placed(name, window, origin, axes, x.ndim)
-    padded = extended(x, reaches, filter_mode(name, mode), as_element(cval, x.dtype))
+    padded = extended(x, reaches, filter_mode(name, mode), as_element(cval, x.dtype), x.dtype)
     return out.filled(selected(padded, window, rank, x.shape))
 
 

@@ -18,7 +18,7 @@ from ..._base.dtypes import int32, int64
 from ..._base.operands import kind_of, replaced
 from ..._base.typing import DType, Shape
 from ..._core import Tensor
-from ._arguments import Output, as_element
+from ._arguments import Output, as_element, as_number
 from ._splines import basis, coefficients
 from ._sums import sum_along
 from ._windows import extended
@@ -88,9 +88,11 @@ def _rounded(x: Tensor, dtype: DType) -> Tensor:
     return _core.where(nearest >= float(limits.max), limits.max, nearest.astype(dtype))
 
 
-def _with_margin(x: Tensor, axes: Collection[int], width: int, mode: str, cval: Any) -> Tensor:
+def _with_margin(
+    x: Tensor, axes: Collection[int], width: int, mode: str, cval: Any, stored: DType
+) -> Tensor:
     reaches = [(width, width) if axis in axes else (0, 0) for axis in range(x.ndim)]
-    return extended(x, reaches, _EXTENSIONS[mode], cval)
+    return extended(x, reaches, _EXTENSIONS[mode], cval, stored)
 
 
 def _prefiltered(
@@ -101,7 +103,7 @@ def _prefiltered(
         return x, 0
     margin = _MARGIN if mode in _MODES_WITH_MARGIN else 0
     if margin:
-        x = _with_margin(x, axes, margin, mode, as_element(cval, x.dtype))
+        x = _with_margin(x, axes, margin, mode, as_element(cval, x.dtype), x.dtype)
     return coefficients(x, order, axes, mode, out.working), margin
 
 
@@ -118,12 +120,13 @@ def sampled(
 
     The coordinates broadcast against one another, and against the axes that have none.
     """
+    cval = as_number(cval)
     if not x.size:  # Every point lies outside.
         shape = [max(n, 1) if axis in coordinates else n for axis, n in enumerate(x.shape)]
         x = _core.full(shape, cval, out.working, x.device)
     x, margin = _prefiltered(x, coordinates, out, order, mode, cval) if prefilter else (x, 0)
     if mode == "grid-constant":
-        x, margin = _with_margin(x, coordinates, 1, mode, cval), margin + 1
+        x, margin = _with_margin(x, coordinates, 1, mode, cval, out.dtype), margin + 1
 
     strides, real = _core.strides_of(x), np.finfo(out.working).dtype
     offsets, weights, inside = [], [], []
@@ -205,7 +208,7 @@ def shifted(
     prefilter: bool,
 ) -> Any:
     """Fill `out` with the spline through `x`, moved by `distances`."""
-    shape = x.shape
+    shape, cval = x.shape, as_number(cval)
     places = list(map(_inside, distances, shape) if mode == "constant" else map(range, shape))
     if not all(places):
         return out.filled(_rounded(_core.full(shape, cval, out.working, x.device), out.dtype))
@@ -219,7 +222,7 @@ def shifted(
         reaches.append((max(-first, 0), max(first + count - length, 0)))
         read.append(slice(max(first, 0), max(first, 0) + count))
         weights.append(basis(share, order) if order else [])
-    x = extended(x, reaches, _EXTENSIONS[mode], cval)[tuple(read)]
+    x = extended(x, reaches, _EXTENSIONS[mode], cval, out.dtype)[tuple(read)]
     for axis, taps in enumerate(weights if order else []):
         x = sum_along(x, weights=np.array(taps), axis=axis, working=out.working, in_order=False)
     x = x if order else x.astype(out.working)

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._base.dtypes import float64
-from ..._base.operands import fitted, kind_of, sliced
+from ..._base.operands import fitted, kind_of, promote, sliced
 from ..._base.typing import DType, HostArray, Shape
 from ..._core import Tensor
 from ..._functions.repeat_roll_pad import pad
-from ._arguments import checked_mode, truncated
+from ._arguments import as_number, checked_mode, truncated
 
 Combine = Callable[[Tensor, Tensor], Tensor]
 
@@ -36,23 +36,33 @@ def filter_mode(name: str, mode: object) -> str:
     return checked_mode(name, mode).removeprefix("grid-")
 
 
-def _holds(dtype: DType, value: Any) -> bool:
+def _holds(dtype: DType, value: Any, stored: DType) -> bool:
+    """Whether `value` is safe in `dtype`. A float may round as a result of `stored` will."""
     if kind_of(dtype) in "fc":
-        return True
+        if kind_of(stored) in "fc" and stored.itemsize <= dtype.itemsize:
+            return True
+        with np.errstate(over="ignore"):
+            return bool(np.asarray(value).astype(dtype).item() == value)
     limits = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     return bool(limits[0] <= value <= limits[1] and value == int(value))
 
 
-def extended(x: Tensor, reaches: Sequence[tuple[int, int]], mode: str, cval: Any) -> Tensor:
-    """`x` with margins by a filter's `mode`. Integers become floats if they cannot hold `cval`."""
+def extended(
+    x: Tensor, reaches: Sequence[tuple[int, int]], mode: str, cval: Any, stored: DType
+) -> Tensor:
+    """`x` with margins by a filter's `mode`, for a result of the dtype `stored`.
+
+    It becomes double precision if it cannot hold `cval`.
+    """
     if not any(map(any, reaches)):
         return x
     if mode != "constant":
         return pad(x, reaches, _PAD_MODES[mode] if x.size else "constant")
-    if np.iscomplexobj(cval) and x.dtype.kind != "c":
+    cval = as_number(cval)
+    if isinstance(cval, complex) and x.dtype.kind != "c":
         raise ValueError(f"cval is {cval}, but the image is real")
-    if not _holds(x.dtype, cval):
-        x = x.astype(fitted(float64, x.device))
+    if not _holds(x.dtype, cval, stored):
+        x = x.astype(fitted(promote([x.dtype, float64]), x.device), copy=False)
     return pad(x, reaches, constant_values=cval)
 
 
@@ -101,7 +111,8 @@ def in_passes(x: Tensor, passes: Sequence[Pass], cval: Any, dtype: DType) -> Ten
 
     def with_margins(x: Tensor, some: Sequence[Pass]) -> Tensor:
         reaches = {each.axis: each.reach for each in some}
-        return extended(x, [reaches.get(i, (0, 0)) for i in range(x.ndim)], some[0].mode, cval)
+        margins = [reaches.get(axis, (0, 0)) for axis in range(x.ndim)]
+        return extended(x, margins, some[0].mode, cval, dtype)
 
     # One copy makes the margins of all passes, unless a pass would change those of the next.
     modes = {each.mode for each in passes}

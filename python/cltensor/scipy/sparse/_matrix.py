@@ -9,7 +9,7 @@ import numpy as np
 
 from ... import _core
 from ..._array.offsets import offsets_along, pick
-from ..._base.dtypes import int64
+from ..._base.dtypes import int8, int64
 from ..._base.operands import (
     axis_tuple,
     common_dtype,
@@ -390,7 +390,9 @@ class Sparse(HostMembers):
         if (sparse := self._sparse(other)) is None:
             return self.toarray() - self._dense(other) if _is_dense(other) else NotImplemented
         dtype = common_dtype([self._data, sparse._data])
-        return self + sparse._like(-sparse._data.astype(dtype))
+        if dtype.kind == "b":  # As in SciPy, the result is true where the two differ.
+            return (self.astype(int8) - sparse.astype(int8)).astype(dtype)
+        return self + sparse._mapped(lambda data: -data.astype(dtype))
 
     def __rsub__(self, other: Any) -> Any:
         if _is_number(other):
@@ -416,9 +418,13 @@ class Sparse(HostMembers):
         both, order = joined.ordered  # in which the entries that share a place are neighbours
         data = taken(data, order)
         rows, columns = both.major, both.minor
-        shared = _core.true_positions((rows[1:] == rows[:-1]) & (columns[1:] == columns[:-1]))
-        data = pick(data, shared) * pick(data, shared + 1)
-        return self._assembled(self.shape, pick(rows, shared), pick(columns, shared), data)
+        is_paired = (rows[1:] == rows[:-1]) & (columns[1:] == columns[:-1])
+        # A lone entry meets a zero, which leaves NaN of an infinity. A pair's second is dropped.
+        product = data * False
+        product[:-1] = _core.where(is_paired, data[:-1] * data[1:], product[:-1])
+        product[1:] = _core.where(is_paired, False, product[1:])
+        kept = _core.true_positions(product != 0)
+        return self._assembled(self.shape, *(pick(x, kept) for x in (rows, columns, product)))
 
     # ---- Matrix products
 

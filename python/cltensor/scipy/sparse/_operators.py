@@ -1,5 +1,7 @@
 """Linear operators: matrices that are known only by their products with tensors."""
 
+import functools
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -152,6 +154,17 @@ class LinearOperator:
             lambda v: self.matvec(v) + other.matvec(v),
             lambda v: self.rmatvec(v) + other.rmatvec(v),
             dtype=promote([self.dtype, other.dtype]),
+        )
+
+    def __pow__(self, n: Any) -> Any:
+        if self.shape[0] != self.shape[1] or operator.index(n) < 0:
+            raise ValueError(f"an operator of shape {self.shape} has no power {n}")
+
+        def repeated(product: Product) -> Product:
+            return lambda v: functools.reduce(lambda x, _: product(x), range(n), v.copy())
+
+        return LinearOperator(
+            self.shape, repeated(self.matvec), repeated(self.rmatvec), dtype=self.dtype
         )
 
     def __neg__(self) -> Any:
