@@ -31,6 +31,8 @@ def _listed(weights: HostArray | Tensor, working: DType) -> list[Any]:
 
 def _by_primitive(padded: Tensor, weights: HostArray | Tensor, axis: int, working: DType) -> Tensor:
     """All lines end to end as one signal. The sums that span two lines are left out."""
+    if axis < padded.ndim - 1:
+        _core.realize(padded)  # A buffer is transposed in tiles, but pending margins are not.
     lines = padded.swapaxes(axis, -1).astype(working, order="C")
     taps = _core.asarray(weights, working, device=padded.device)
     sums = correlate(lines.reshape(-1), conjugated(taps), "full")[taps.size - 1 :]
