@@ -26,6 +26,7 @@ DType = np.dtype[Any]
 Operands = Callable[[DType, int], Sequence[Array]]
 
 _BINS = 1000
+_MEDIAN_SIZES = (25, 65)
 
 
 def without_host(device: ct.Device) -> ct.Device:
@@ -174,6 +175,38 @@ def _small_factorisations(xp: Any, a: Any) -> Any:
     return *factors, linalg.eigvalsh(a), linalg.svdvals(a)
 
 
+def _medians(xp: Any, x: Any) -> Any:
+    """By a network, and by counting."""
+    from ..scipy import ndimage
+
+    return tuple(ndimage.median_filter(x, size, mode="wrap") for size in _MEDIAN_SIZES)
+
+
+def _sorted_windows(x: Array) -> tuple[Array, ...]:
+    windows = ([np.roll(x, i - n // 2) for i in range(n)] for n in _MEDIAN_SIZES)
+    return tuple(np.median(window, axis=0) for window in windows)
+
+
+def _sparse_operands(dtype: DType, size: int) -> list[Array]:
+    """Entries in rows of uneven length, and a dense operand."""
+    values, columns = _keyed(lambda size: _BINS)(dtype, size)
+    starts = np.append(0, _segments(dtype, size)[1])
+    return [values, columns, np.append(starts, size), _numbers(dtype, _BINS, 8, seed=1)]
+
+
+def _sparse_products(xp: Any, values: Any, columns: Any, indptr: Any, x: Any) -> Any:
+    from ..scipy import sparse
+
+    matrix = sparse.csr_array((values, columns, indptr), (indptr.size - 1, _BINS))
+    return matrix @ x[:, 0], matrix @ x
+
+
+def _sums_of_rows(values: Array, columns: Array, indptr: Array, x: Array) -> tuple[Array, Array]:
+    sums = np.zeros((indptr.size - 1, x.shape[1]), x.dtype)
+    np.add.at(sums, np.repeat(np.arange(len(sums)), np.diff(indptr)), values[:, None] * x[columns])
+    return sums[:, 0], sums
+
+
 def _philox(positions: Array) -> Array:
     """Philox4x32-10 with a zero key and stream, as pairs of words."""
     mask, zeros = np.uint64(2**32 - 1), np.zeros_like(positions)
@@ -218,6 +251,15 @@ FAMILIES = (
         lambda dtype, size: [_numbers(dtype, size), _numbers(dtype, 33, seed=1)],
         lambda xp, x, taps: xp.correlate(x, taps),
     ),
+    Family(
+        "rank filter",
+        _ORDERED,
+        lambda dtype, size: _vector(dtype, size // 16 + 1),
+        _medians,
+        0,
+        _sorted_windows,
+    ),
+    Family("sparse product", _ALL, _sparse_operands, _sparse_products, 64, _sums_of_rows),
     Family("matmul", _ALL, lambda dtype, size: _squares(dtype, size // 4), lambda xp, a, b: a @ b),
     Family("matvec", _ALL, _square, lambda xp, a: (a @ a[0], a[0] @ a)),
     Family("fft", "c", _vector, lambda xp, x: xp.fft.fft(x)),
