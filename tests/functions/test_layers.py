@@ -218,6 +218,22 @@ def test_layer_norm_with_parameters():
         check_gradients(normalize, spaced((3, 4)), spaced(shape, seed=1), spaced(4, seed=2))
 
 
+@pytest.mark.parametrize(
+    ("layer", "passes"),
+    [
+        (lambda x, w: nn.batch_norm(x, None, None, w, w, True), 3 + 5),
+        (lambda x, w: nn.group_norm(x, 2, w, w), 2 + 5),
+        (lambda x, w: nn.gelu(x), 2 + 3),
+    ],
+)
+def test_a_layer_and_its_backward_move_no_more_than_they_must(layer, passes):
+    x, weight = leaf(spaced((8, 4, 16, 16)), "float32"), leaf([1, 2, 3, 4], "float32")
+    with ct.profile() as profile:
+        ct.realize(result := layer(x, weight))
+        result.backward(result.detach())
+    assert round(sum(launch.bytes for launch in profile.launches) / x.nbytes) == passes
+
+
 def test_a_later_write_does_not_reach_a_normalisations_gradient():
     def gradient(writes):
         x, weight = leaf(spaced((3, 4))), leaf([1, 2, 3, 4])

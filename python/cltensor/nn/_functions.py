@@ -6,12 +6,17 @@ Each gives a floating-point result. The 16-bit floats are computed in float32 an
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Literal
 
-from .._base.operands import floating, require_choice, widened
+from .. import _core
+from .._base.operands import as_result, floating, require_choice, widened
 from .._base.typing import ArrayLike, Axes, DType
 from .._core import Tensor, erf, exp, isfinite, log, tanh, where
 from .._functions.shapes import squeeze
+from .._tools.custom_gradient import is_tracked, with_gradient
+
+_TANH_SCALE, _TANH_CUBIC = math.sqrt(2 / math.pi), 0.044715
 
 
 def _real(name: str, x: ArrayLike) -> Tensor:
@@ -58,25 +63,57 @@ def sigmoid(x: ArrayLike, /) -> Tensor:
     return _sigmoid(x).astype(dtype, copy=False)
 
 
+def _with_slope(
+    name: str, x: ArrayLike, value: Callable[[Tensor], Tensor], slope: Callable[[Tensor], Tensor]
+) -> Tensor:
+    """`value(x)`. Its backward keeps only `x` alive, where the tape would keep each step."""
+    x = _real(name, x)
+    result = value(widened(x.detach()))
+    if is_tracked(x):
+        kept = _core.freeze(x)
+        (result,) = with_gradient(name, [result], [x], lambda g: g * slope(widened(kept)))
+    return as_result(result.astype(x.dtype, copy=False))
+
+
+def _gated_slope(x: Tensor, logit: Tensor, steepness: Tensor | float) -> Tensor:
+    """The slope of `x * sigmoid(logit)`, where that of `logit` is `steepness`."""
+    positive = logit >= 0
+    small = exp(where(positive, -logit, logit))
+    share = 1 / (1 + small)
+    return where(positive, 1, small) * share + x * (small * share * share * steepness)
+
+
 def silu(x: ArrayLike, /) -> Tensor:
     """`x * sigmoid(x)`."""
-    x, dtype = _widen("silu", x)
-    return (x * _sigmoid(x)).astype(dtype, copy=False)
+    return _with_slope("silu", x, lambda x: x * _sigmoid(x), lambda x: _gated_slope(x, x, 1))
+
+
+def _gelu(x: Tensor) -> Tensor:
+    return 0.5 * x * (1 + erf(x * math.sqrt(0.5)))
+
+
+def _gelu_slope(x: Tensor) -> Tensor:
+    density = exp(-0.5 * x * x) * (2 * math.pi) ** -0.5
+    return 0.5 * (1 + erf(x * math.sqrt(0.5))) + x * density
+
+
+def _tanh_gelu(x: Tensor) -> Tensor:
+    return 0.5 * x * (1 + tanh(_TANH_SCALE * (x + _TANH_CUBIC * x * x * x)))
+
+
+def _tanh_gelu_slope(x: Tensor) -> Tensor:
+    # The gate is flat long before the square overflows, and 0 times infinity would be NaN.
+    near = where(abs(x) < 100, x, 100)
+    factor = _TANH_CUBIC * near * near
+    return _gated_slope(x, 2 * _TANH_SCALE * (x + factor * x), 2 * _TANH_SCALE * (1 + 3 * factor))
 
 
 def gelu(x: ArrayLike, /, *, approximate: Literal["none", "tanh"] = "none") -> Tensor:
     """`x` times the standard normal distribution function at `x`, or GPT-2's tanh form of that."""
-    x, dtype = _widen("gelu", x)
     require_choice("gelu", "approximate", approximate, ("none", "tanh"))
     if approximate == "tanh":
-        factor = 0.044715 * x * x
-        if x.requires_grad:
-            # The gate is flat long before this overflows, and 0 times infinity would be NaN.
-            factor = where(factor < 1e4, factor, 1e4)
-        gate = tanh(math.sqrt(2 / math.pi) * (x + factor * x))
-    else:
-        gate = erf(x * math.sqrt(0.5))
-    return (0.5 * x * (1 + gate)).astype(dtype, copy=False)
+        return _with_slope("gelu", x, _tanh_gelu, _tanh_gelu_slope)
+    return _with_slope("gelu", x, _gelu, _gelu_slope)
 
 
 def softmax(x: ArrayLike, /, axis: Axes = -1) -> Tensor:

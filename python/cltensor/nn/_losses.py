@@ -7,11 +7,12 @@ from typing import Literal
 
 from .. import _core
 from .._array.offsets import pick
-from .._base.dtypes import int64
-from .._base.operands import as_result, beside, operand, require_choice
+from .._base.dtypes import float32, int64
+from .._base.operands import as_result, beside, operand, require_choice, widened
 from .._base.typing import ArrayLike
 from .._core import Tensor, where
-from ._functions import _log_softmax, _real, _widen
+from .._tools.custom_gradient import is_tracked, with_gradient
+from ._functions import _log_softmax, _real, _widen, softmax
 from ._lookup import checked_indices, integer_array
 
 
@@ -23,6 +24,39 @@ def mse_loss(prediction: ArrayLike, target: ArrayLike, /) -> Tensor:
         raise ValueError(f"mse_loss: shapes {prediction.shape} and {target.shape} differ")
     error = prediction - _real("mse_loss", target).astype(prediction.dtype, copy=False)
     return (error * error).mean().astype(dtype, copy=False)
+
+
+def _losses_of_rows(
+    logits: Tensor, labels: Tensor, weight: Tensor | None, smoothing: float
+) -> Tensor:
+    """The backward keeps only the logits alive, and reads them once."""
+    classes = logits.shape[-1]
+
+    def chosen(labels: Tensor) -> Tensor:
+        """Selecting by comparison, unlike indexing, fuses."""
+        return _core.iota(classes, labels.device) == labels[..., None]
+
+    surprises = -_log_softmax(widened(logits if is_tracked(weight) else logits.detach()), -1)
+    surprises = surprises if weight is None else surprises * weight
+    losses = where(chosen(labels), surprises, 0).sum(-1)
+    if smoothing:
+        losses = (1 - smoothing) * losses + smoothing * surprises.mean(-1)
+    if is_tracked(weight) or not is_tracked(logits):
+        return losses
+    logits, labels = _core.freeze(logits), _core.freeze(labels)
+    weight = None if weight is None else _core.freeze(weight)
+
+    def backward(gradient: Tensor) -> Tensor:
+        chances = softmax(widened(logits))
+        targets = chosen(labels).astype(chances.dtype)
+        if smoothing:
+            targets = (1 - smoothing) * targets + smoothing / (classes or 1)
+        if weight is not None:
+            targets = targets * weight
+            chances = chances * targets.sum(-1, keepdims=True)
+        return (chances - targets) * gradient[..., None]
+
+    return with_gradient("cross_entropy", [losses], [logits], backward)[0]
 
 
 def cross_entropy(
@@ -44,7 +78,8 @@ def cross_entropy(
     the device, and checking a NumPy array does not.
     """
     name = "cross_entropy"
-    logits, dtype = _widen(name, beside(logits, labels, weight))
+    logits = _real(name, beside(logits, labels, weight))
+    wide = logits.dtype if logits.itemsize > 2 else float32
     require_choice(name, "reduction", reduction, ("mean", "sum", "none"))
     if not 0 <= (smoothing := float(label_smoothing)) <= 1:
         raise ValueError(f"{name}: label_smoothing must be from 0 to 1, not {label_smoothing}")
@@ -60,24 +95,20 @@ def cross_entropy(
         given = given * counts
     given = checked_indices(name, "labels", given, "classes", classes, logits.device)
 
-    surprises = -_log_softmax(logits, -1)
     if weight is not None:
-        weight = _real(name, operand(weight, logits.device)).astype(logits.dtype, copy=False)
+        weight = _real(name, operand(weight, logits.device)).astype(wide, copy=False)
         if weight.shape != (classes,):
             raise ValueError(f"{name}: weight must have the shape {(classes,)}, not {weight.shape}")
-        surprises = surprises * weight
-    # Selecting by comparison, unlike indexing, fuses in both directions.
-    losses = where(_core.iota(classes, logits.device) == given[..., None], surprises, 0).sum(-1)
-    if smoothing:
-        losses = (1 - smoothing) * losses + smoothing * surprises.mean(-1)
+
+    losses = _losses_of_rows(logits, given, weight, smoothing)
     shares = None if weight is None else pick(weight, given.astype(int64, copy=False))
     if counts is not None:
         counts = operand(counts, logits.device)
         losses = where(counts, losses, 0)
-        shares = counts.astype(logits.dtype) if shares is None else where(counts, shares, 0)
+        shares = counts.astype(wide) if shares is None else where(counts, shares, 0)
 
     if reduction == "sum":
         losses = losses.sum()
     elif reduction == "mean":
         losses = losses.mean() if shares is None else losses.sum() / shares.sum()
-    return as_result(losses.astype(dtype, copy=False))
+    return as_result(losses.astype(logits.dtype, copy=False))

@@ -7,7 +7,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
-from typing import TypeGuard
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from .. import _core
 from .._array.offsets import along
 from .._base.dtypes import float32
 from .._base.operands import (
+    axis_tuple,
     beside,
     integers,
     is_inexact,
@@ -30,18 +31,30 @@ from .._tools.checkpoint import is_recomputing
 from .._tools.custom_gradient import is_tracked, with_gradient
 from ._functions import _real
 
-# The mean, or None to leave the input uncentred; and the mean square about it.
-_Moments = tuple[Tensor | None, Tensor]
-
 # From this size on, the elements of one sample and channel are summed on their own first. That
 # gives a device many short rows, where the channels alone would give it few long ones.
 _SMALLEST_PLANE = 16
 
 
-def _moments(x: Tensor, axes: Axes) -> tuple[Tensor, Tensor]:
-    mean = x.mean(axes, keepdims=True)
-    centred = x - mean
-    return mean, (centred * centred).mean(axes, keepdims=True)
+class _Moments(NamedTuple):
+    """Sums, and not yet means, as the forward's kernel stores the reductions that are held."""
+
+    total: Tensor | None  # None leaves the input uncentred
+    squares: Tensor  # about the mean
+    terms: int
+
+    def variance(self) -> Tensor:
+        return self.squares / self.terms
+
+    def centre(self, x: Tensor) -> Tensor:
+        return x if self.total is None else x - self.total / self.terms
+
+
+def _moments(x: Tensor, axes: Axes, centres: bool = True) -> _Moments:
+    terms = math.prod(x.shape[axis] for axis in axis_tuple(axes, x.ndim))
+    total = x.sum(axes, keepdims=True) if centres else None
+    centred = x if total is None else x - total / terms
+    return _Moments(total, (centred * centred).sum(axes, keepdims=True), terms)
 
 
 def _plane_axes(x: Tensor, first: int) -> Shape:
@@ -49,13 +62,18 @@ def _plane_axes(x: Tensor, first: int) -> Shape:
     return tuple(range(first, x.ndim)) if math.prod(x.shape[first:]) >= _SMALLEST_PLANE else ()
 
 
-def _batch_moments(x: Tensor) -> tuple[Tensor, Tensor]:
+def _batch_moments(x: Tensor) -> _Moments:
     """Those of each channel, from those of its planes, so that `x` is read only once."""
     if not (plane := _plane_axes(x, 2)):
         return _moments(x, (0, *range(2, x.ndim)))
-    means, variances = _moments(x, plane)
-    mean = means.mean(0, keepdims=True)
-    return mean, (variances + (means - mean) * (means - mean)).mean(0, keepdims=True)
+    within = _moments(x, plane)
+    assert within.total is not None
+    between = _moments(within.total, 0)
+    # The planner starts with what was recorded last, whose kernel then gives both plane sums.
+    squares = (
+        between.squares + (within.squares * within.terms).sum(0, keepdims=True)
+    ) / within.terms
+    return _Moments(between.total, squares, within.terms * between.terms)
 
 
 def _affine(x: Tensor, weight: ArrayLike | None, bias: ArrayLike | None) -> Tensor:
@@ -82,24 +100,26 @@ def _with_backward(
     x = _core.freeze(inputs[0])
     weight = None if inputs[1] is None else _core.freeze(inputs[1])
     has_bias = inputs[2] is not None
-    axes = tuple(axis for axis, length in enumerate(moments[1].shape) if length == 1)
-    count = math.prod(x.shape[axis] for axis in axes)
+    axes = tuple(axis for axis, length in enumerate(moments.squares.shape) if length == 1)
+    share = 1 / (moments.terms or 1)
 
     def backward(gradient: Tensor) -> list[Tensor]:
         wide, gradient = widened(x), widened(gradient)
         # To be differentiated in turn, the moments must be on the tape.
-        mean, variance = moments_of(wide) if is_recording() else moments
-        scale = 1 / sqrt(variance + eps)
-        standard = (wide if mean is None else wide - mean) * scale
-        of_bias, of_weight = gradient, gradient * standard
+        own = moments_of(wide) if is_recording() else moments
+        scale = 1 / sqrt(own.squares * share + eps)
+        centred = wide if own.total is None else wide - own.total * share
+        of_bias, of_weight = gradient, gradient * centred
         if plane:
             of_bias, of_weight = (each.sum(plane, keepdims=True) for each in (of_bias, of_weight))
+            _core.realize(of_bias, of_weight)  # together, which takes one pass
+        of_weight = of_weight * scale
 
         def weighted_mean(terms: Tensor) -> Tensor:
-            return _affine(terms, weight, None).sum(axes, keepdims=True) / count
+            return _affine(terms, weight, None).sum(axes, keepdims=True) * share
 
-        of_x = _affine(gradient, weight, None) - standard * weighted_mean(of_weight)
-        if mean is not None:
+        of_x = _affine(gradient, weight, None) - centred * (weighted_mean(of_weight) * scale)
+        if own.total is not None:
             of_x = of_x - weighted_mean(of_bias)
         return [of_x * scale, *[of_weight] * (weight is not None), *[of_bias] * has_bias]
 
@@ -116,8 +136,8 @@ def _normalize(
     x, weight, bias = (None if each is None else each.detach() for each in inputs)
     assert x is not None
     wide = widened(x)
-    moments = mean, variance = moments_of(wide)
-    standard = (wide if mean is None else wide - mean) / sqrt(variance + eps)
+    moments = moments_of(wide)
+    standard = moments.centre(wide) / sqrt(moments.variance() + eps)
     result = _affine(standard, weight, bias).astype(x.dtype, copy=False)
     return _with_backward(name, result, inputs, moments, moments_of, eps, plane)
 
@@ -189,7 +209,7 @@ def rms_norm(
     return _normalize(
         "rms_norm",
         (x, _parameter("rms_norm", "weight", weight, shape, x), None),
-        lambda x: (None, (x * x).mean(axes, keepdims=True)),
+        lambda x: _moments(x, axes, centres=False),
         float(np.finfo(f"f{max(x.itemsize, 4)}").eps if eps is None else eps),
     )
 
@@ -257,7 +277,9 @@ def batch_norm(
     if count == 1:
         raise ValueError(f"{name}: training needs several values in a channel, not shape {x.shape}")
     wide = widened(x.detach())
-    moments = batch_mean, batch_variance = _batch_moments(wide)
+    moments = _batch_moments(wide)
+    assert moments.total is not None
+    batch_mean, batch_variance = moments.total / count, moments.variance()
     if mean is not None and count and not is_recomputing():
         running = _running(running_mean), _running(running_var)
         # The last update is computed now, so that this one can be lazy and no chain of them grows.
