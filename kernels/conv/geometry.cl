@@ -10,7 +10,7 @@
  * gradient of w is the product of y with the same matrix, summed over pixels.
  *
  * There are always three spatial axes, of which the first may have length 1. */
-#ifdef __OPENCL_VERSION__
+#ifdef __OPENCL_C_VERSION__
 #define INT64 long
 #else
 #define INT64 int64_t
@@ -39,3 +39,10 @@ typedef struct {
     int pieces, span, piece_stride;
     int tasks;
 } conv_geometry;
+
+/* An array to be copied as [group][outer][position][channel]. A line is all but the last. */
+typedef struct {
+    conv_view from;
+    conv_divisor outers, lengths[3], chunks;
+    int channels, lines, unused;
+} conv_copy;

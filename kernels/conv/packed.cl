@@ -50,8 +50,7 @@ OUTLINE void convolve_tile(const conv_geometry *g, global const element *x, long
     packed += ((long)group * divide_up(g->filters, ROWS) * ROWS + filter) * g->depth;
 
     strip strips[STRIPS];
-    for (int i = 0; i < STRIPS; i++)
-        place_strip(g, pixel + i * WIDTH, g->pixels, &strips[i]);
+    place_strips(g, pixel, g->pixels, strips);
     numbers panel[SLICE * STRIPS], totals[TILE_FILTERS * STRIPS];
     int start = 0;
     do { /* once even with no depth, for the zeros */
@@ -61,13 +60,12 @@ OUTLINE void convolve_tile(const conv_geometry *g, global const element *x, long
             multiply_block(packed + (long)row * g->depth + (long)start * ROWS, panel, depth,
                            start > 0, totals + row * STRIPS);
     } while ((start += SLICE) < g->depth);
-    for (int i = 0; i < STRIPS; i++)
-        put_strips(OUT_ARGUMENTS, &strips[i], origin(g->y, group) + filter * g->y.channel,
-                   g->y.channel, filters, totals + i, STRIPS);
+    put_strips(OUT_ARGUMENTS, strips, origin(g->y, group) + filter * g->y.channel, g->y.channel,
+               filters, totals);
 }
 
 KERNEL void conv_packed(const conv_geometry g, global const element *restrict x,
-                        global const number *restrict packed, OUT_PARAMETERS, long readable) {
+                        global const number *restrict packed, OUT_PARAMETERS, long2 readable) {
     FOR_OWN_TASKS(index)
-        convolve_tile(&g, x, readable, packed, OUT_ARGUMENTS, index);
+        convolve_tile(&g, x, readable.s0, packed, OUT_ARGUMENTS, index);
 }

@@ -75,8 +75,7 @@ OUTLINE void sum_tile(const conv_geometry *g, global const element *x, global co
         totals[i] = 0;
     for (int pixel = start; pixel < end; pixel += PIXELS) {
         strip strips[STRIPS];
-        for (int i = 0; i < STRIPS; i++)
-            place_strip(g, pixel + i * WIDTH, end, &strips[i]);
+        place_strips(g, pixel, end, strips);
         gather_factors(g, source_of_y(g, y, readable.s1, group), strips, filter, filters, factors);
         for (int top = 0; top < depth; top += SLICE) {
             int rows = min(SLICE, depth - top);

@@ -5,6 +5,12 @@
 
 #define KERNEL kernel __attribute__((reqd_work_group_size(1, 1, 1)))
 
+/* Left to itself, LLVM splits 512-bit vectors in any function that is not passed one. */
+#ifdef __clang__
+#undef OUTLINE
+#define OUTLINE static __attribute__((noinline, min_vector_width(512)))
+#endif
+
 /* Each group takes a run of tasks, as neighbouring ones read the same memory. */
 #define FOR_OWN_TASKS(index)                                                     \
     for (uint index = get_group_id(0) * (ulong)g.tasks / get_num_groups(0),      \
@@ -77,7 +83,7 @@ INLINE void find_runs(footprint *f, ints offsets, int step, int count) {
 }
 
 /* The strip of the pixels from `first` on that come before `end`, which may be none. */
-OUTLINE void place_strip(const conv_geometry *g, int first, int end, strip *s) {
+INLINE void place_strip(const conv_geometry *g, int first, int end, strip *s) {
     ints rest = first + lane_numbers(), in_x = 0, in_y = 0;
     s->count = clamp(end - first, 0, WIDTH);
     s->exists = rest < end;
@@ -95,6 +101,12 @@ OUTLINE void place_strip(const conv_geometry *g, int first, int end, strip *s) {
     }
     find_runs(&s->x, in_x + rest * g->x.outer, g->stride[2] * g->x.axes[2], s->count);
     find_runs(&s->y, in_y + rest * g->y.outer, g->y.axes[2], s->count);
+}
+
+OUTLINE void place_strips(const conv_geometry *g, int first, int end, strip *strips) {
+#pragma unroll 1
+    for (int i = 0; i < STRIPS; i++)
+        place_strip(g, first + i * WIDTH, end, &strips[i]);
 }
 
 /* The lanes whose tap at `spot` is not padding. */
@@ -164,16 +176,32 @@ OUTLINE void gather_windows(const conv_geometry *g, const source x, const strip 
     }
 }
 
-/* Store a strip of each of `count` planes of y, from `first` on. */
-OUTLINE void put_strips(OUT_PARAMETERS, const strip *s, int first, int stride, int count,
-                        const numbers *sums, int pitch) {
-    const int *offsets = (const int *)&s->y.offsets;
-    bool is_dense = s->count == WIDTH && offsets[WIDTH - 1] - offsets[0] == WIDTH - 1;
-    for (int i = 0; i < count; i++, first += stride, sums += pitch) {
-        if (is_dense && sizeof(result) == sizeof(number))
-            ((global unaligned *)(out + first + offsets[0]))->all = WIDE(GLUE(convert_, ELEMENT))(*sums);
-        else
-            for (int lane = 0; lane < s->count; lane++)
-                put(OUT_ARGUMENTS, first + offsets[lane], ((const number *)sums)[lane]);
+#if !FOR_WEIGHTS
+/* Store the first `count` of `sums` from `index` on. */
+INLINE void put_run(OUT_PARAMETERS, int index, int count, const number *sums) {
+#if defined(FORMAT_float32) || defined(FORMAT_float64)
+    if (count == WIDTH) {
+        ((global unaligned *)(out + index))->all = ((const unaligned *)sums)->all;
+        return;
+    }
+#endif
+    for (int lane = 0; lane < count; lane++)
+        put(OUT_ARGUMENTS, index + lane, sums[lane]);
+}
+
+/* Store a panel, whose rows go to `planes` planes of y, `stride` apart from `first` on. */
+OUTLINE void put_strips(OUT_PARAMETERS, const strip *strips, int first, int stride, int planes,
+                        const numbers *panel) {
+    for (const strip *s = strips; s < strips + STRIPS; s++, panel++) {
+        const int *offsets = (const int *)&s->y.offsets;
+        for (int lane = 0, count; lane < s->count; lane += count) {
+            for (count = 1; lane + count < s->count; count++)
+                if (offsets[lane + count] != offsets[lane] + count)
+                    break;
+            for (int i = 0; i < planes; i++)
+                put_run(OUT_ARGUMENTS, first + i * stride + offsets[lane], count,
+                        (const number *)&panel[i * STRIPS] + lane);
+        }
     }
 }
+#endif

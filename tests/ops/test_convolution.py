@@ -107,6 +107,44 @@ def test_many_channels(case):
     assert_exact(*case)
 
 
+# Large enough for tensor cores: each width of tile, whole and ragged, in one piece and in several.
+LARGE = [
+    ((20, 32, 28, 28), (32, 32, 3, 3), {"padding": 1}),
+    ((9, 36, 17, 19), (50, 36, 3, 3), {"padding": 1, "stride": 2}),
+    ((3, 140, 7, 7), (200, 140, 3, 3), {"padding": 2, "dilation": 2}),
+    ((66, 24, 16, 16), (250, 24, 2, 2), {"padding": "same"}),
+    ((2, 60, 6, 9, 10), (66, 20, 3, 2, 3), {"padding": 1, "groups": 3}),
+    ((4, 64, 1001), (64, 64, 2), {"stride": 3}),
+    ((4, 3, 64, 64), (64, 3, 7, 7), {"padding": 3, "stride": 2}),
+]
+
+
+@support.only_on_a_gpu
+@pytest.mark.parametrize("dtype", support.dtypes("f"))
+def test_large(dtype):
+    for case in LARGE:
+        assert_exact(*case, dtype)
+    assert_exact(*LARGE[1], dtype, ("reversed", "stepped", "permuted"))
+
+
+@support.only_on_a_gpu
+@pytest.mark.parametrize("scale", [1e-15, 1, 1e15])
+def test_large_float32_is_accurate(scale):
+    x, g = (abs(sample((8, 64, 14, 14), seed=seed)) * np.float32(scale) for seed in (0, 1))
+    w = abs(sample((64, 64, 3, 3), seed=2))
+    actual = with_gradients(ct.nn.conv2d, *map(ct.asarray, (x, w, g)), padding=1)
+    for tensor, array in zip(actual, reference(x, w, g, padding=1), strict=True):
+        assert_close(tensor, array.astype("f4"), rtol=2e-6, atol=0)
+
+
+@support.only_on_a_gpu
+def test_large_float32_keeps_its_range():
+    x, w = small_numbers((8, 64, 14, 14), "f4", 0), small_numbers((64, 64, 3, 3), "f4", 1) / 2
+    x[0, 0, 0, 0], x[1, 5, 5, 5], x[2, 9, 9, 9] = np.inf, -np.inf, np.nan
+    x[3, 1, 3, 3], w[7, 0, 0, 0] = np.finfo("f4").max, -np.inf
+    assert_close(ct.nn.conv2d(x, w), reference(x, w)[0].astype("f4"))
+
+
 @pytest.mark.quick
 @pytest.mark.kernels
 def test_each_kernel(kernel_shape):

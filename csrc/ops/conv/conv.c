@@ -66,17 +66,6 @@ static conv_view view_of(const ct_layout *layout, int grouped, int64_t groups) {
                        {stride_of(layout, 0), stride_of(layout, 1), stride_of(layout, 2)}};
 }
 
-static void count_pixels_and_depth(conv_geometry *g) {
-    g->pixels = g->batch;
-    g->depth = g->channels;
-    for (int axis = 0; axis < 3; axis++) {
-        g->pixels *= g->places[axis].length;
-        g->depth *= g->taps[axis].length;
-    }
-}
-
-/* A transposed convolution takes the role of y for its result, and still has to be cut into phases.
- */
 static ct_conv conv_of(const ct_call *call) {
     ct_layout result;
     find_result(call, &result);
@@ -106,66 +95,14 @@ static ct_conv conv_of(const ct_call *call) {
         g.places[axis] = ct_conv_divisor(length_of(y, axis));
         g.taps[axis] = ct_conv_divisor(length_of(w, axis));
     }
-    count_pixels_and_depth(&g);
+    ct_conv_count(&g);
     return (ct_conv){.device = call->device,
                      .dtype = call->inputs->dtype,
                      .for_weights = is_for_weights(call),
+.is_transposed = is_transposed(call),
                      .geometry = g,
                      .x = call->inputs[0].buffer,
                      .dense = call->inputs[1].buffer};
-}
-
-/* ---- Phases. In a transposed convolution, the results that are a stride apart along each axis
- * meet the same taps. They are an ordinary convolution of stride 1, with those taps reversed. ----
- */
-
-static int64_t count_phases_along(const conv_geometry *g, int axis) {
-    return ct_min(g->stride[axis], g->places[axis].length);
-}
-
-static int64_t count_phases(const conv_geometry *g) {
-    return count_phases_along(g, 0) * count_phases_along(g, 1) * count_phases_along(g, 2);
-}
-
-static int64_t greatest_common_divisor(int64_t a, int64_t b) {
-    return b ? greatest_common_divisor(b, a % b) : a;
-}
-
-/* Tap `t` takes input `i` to result `start + i * stride + t * dilation`. */
-static void keep_phase_along(conv_geometry *g, int axis, int64_t phase) {
-    int64_t stride = g->stride[axis], dilation = g->dilation[axis], ahead = phase - g->start[axis];
-    int64_t step = stride / greatest_common_divisor(stride, dilation),
-            last = g->taps[axis].length - 1;
-    while (last >= 0 && (ahead - last * dilation) % stride != 0)
-        last--;
-    g->taps[axis] = ct_conv_divisor(last < 0 ? 0 : last / step + 1);
-    g->w.offset += ct_max(last, 0) * g->w.axes[axis];
-    g->w.axes[axis] *= last < step ? 0 : (int)-step;
-    g->places[axis] = ct_conv_divisor(ct_divide_up(g->places[axis].length - phase, stride));
-    g->y.offset += phase * g->y.axes[axis];
-    g->y.axes[axis] *= g->places[axis].length > 1 ? (int)stride : 1;
-    g->start[axis] = (int)((ahead - last * dilation) / stride);
-    g->stride[axis] = 1;
-    g->dilation[axis] = (int)(step * dilation / stride);
-}
-
-static ct_conv phase_of(ct_conv conv, int64_t phase) {
-    for (int axis = 2; axis >= 0; axis--) {
-        int64_t count = count_phases_along(&conv.geometry, axis);
-        keep_phase_along(&conv.geometry, axis, phase % count);
-        phase /= count;
-    }
-    count_pixels_and_depth(&conv.geometry);
-    return conv;
-}
-
-/* What decides the route and the pieces, which all phases share. */
-static ct_conv typical_of(const ct_call *call) {
-    ct_conv conv = conv_of(call);
-    int64_t phases = is_transposed(call) ? count_phases(&conv.geometry) : 1;
-    conv.geometry.pixels = (int)ct_divide_up(conv.geometry.pixels, phases);
-    conv.geometry.depth = (int)ct_divide_up(conv.geometry.depth, phases);
-    return conv;
 }
 
 /* ---- The rows ---- */
@@ -209,8 +146,8 @@ static ct_status infer(ct_call *call) {
     ct_layout_pack(&piece);
     CT_TRY(check_reach(call, &piece));
 
-    ct_conv conv = typical_of(call);
-    ct_layout_vector(&all, ct_conv_preferred(&conv)->count_pieces(&conv));
+    ct_conv conv = conv_of(call);
+    ct_layout_vector(&all, ct_conv_count_pieces(&conv));
     for (int i = 0; i < piece.ndim; i++)
         ct_layout_append(&all, piece.shape[i], 0);
     bool is_whole = all.shape[0] == 1;
@@ -220,22 +157,16 @@ static ct_status infer(ct_call *call) {
 }
 
 static ct_status run(const ct_call *call) {
-    ct_conv typical = typical_of(call), conv = conv_of(call);
-    const ct_conv_route *route = ct_conv_preferred(&typical);
-    conv.geometry.pieces =
-        (int)(ct_layout_size(&call->results->layout) / conv.geometry.piece_stride);
+    ct_conv conv = conv_of(call);
+    conv_geometry *g = &conv.geometry;
+    g->pieces = (int)(ct_layout_size(&call->results->layout) / g->piece_stride);
     conv.out = call->results->buffer;
-    conv.label = route->label;
-    if (!is_transposed(call))
-        return route->run(conv);
-    for (int64_t phase = 0; phase < count_phases(&conv.geometry); phase++)
-        CT_TRY(route->run(phase_of(conv, phase)));
-    return CT_OK;
+    return ct_conv_run(conv);
 }
 
 static void describe(const ct_call *call, ct_text *text) {
-    ct_conv conv = typical_of(call);
-    ct_text_printf(text, "by route %s: %s with %s", ct_conv_preferred(&conv)->name,
+    ct_conv conv = conv_of(call);
+    ct_text_printf(text, "by route %s: %s with %s", ct_conv_route_name(&conv),
                    ct_shape_text(&call->inputs[0].layout).text,
                    ct_shape_text(&call->inputs[1].layout).text);
 }

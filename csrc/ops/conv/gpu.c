@@ -46,8 +46,7 @@ static ct_status run_direct(ct_conv conv) {
     return ct_conv_run_kernel(&conv, &launch);
 }
 
-const ct_conv_route ct_conv_direct = {CT_CONV_NAMED("direct"), suits_direct, count_direct_pieces,
-                                      run_direct};
+const ct_conv_route ct_conv_direct = {CT_CONV_NAMED("direct"), .suits = suits_direct, .count_pieces = count_direct_pieces, .run = run_direct};
 
 /* ---- Tiled ---- */
 
@@ -87,5 +86,4 @@ static ct_status run_tiled(ct_conv conv) {
     return ct_conv_run_kernel(&conv, &launch);
 }
 
-const ct_conv_route ct_conv_tiled = {CT_CONV_NAMED("tiled"), suits_anything, count_tiled_pieces,
-                                     run_tiled};
+const ct_conv_route ct_conv_tiled = {CT_CONV_NAMED("tiled"), .suits = suits_anything, .count_pieces = count_tiled_pieces, .run = run_tiled};

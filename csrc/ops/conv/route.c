@@ -1,4 +1,4 @@
-/* Which route a convolution takes, and the steps that routes share. */
+/* The steps that the routes of a convolution share. */
 #include "ops/conv/route.h"
 
 #include <stdarg.h>
@@ -10,13 +10,13 @@ enum {
     MOST_PARTIALS = 16 << 20, /* sums of pieces, in all */
 };
 
-static const ct_conv_route *const routes[] = {&ct_conv_packed, &ct_conv_direct, &ct_conv_tiled};
-
-const ct_conv_route *ct_conv_preferred(const ct_conv *conv) {
-    const ct_conv_route *const *route = routes;
-    while (!(*route)->suits(conv))
-        route++;
-    return *route;
+void ct_conv_count(conv_geometry *g) {
+    g->pixels = g->batch;
+    g->depth = g->channels;
+    for (int axis = 0; axis < 3; axis++) {
+        g->pixels *= g->places[axis].length;
+        g->depth *= g->taps[axis].length;
+    }
 }
 
 conv_divisor ct_conv_divisor(int64_t length) {

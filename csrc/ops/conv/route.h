@@ -12,25 +12,51 @@ typedef struct {
     ct_device *device;
     ct_dtype dtype;
     bool for_weights; /* it computes w from x and y, and otherwise y from x and w */
+    /* Its result is y all the same, but its geometry has the start, the stride and the dilation
+     * that lead from x to y, until it is cut into phases. */
+    bool is_transposed;
     conv_geometry geometry;
     ct_buffer *x, *dense, *out; /* `dense` is the input other than x */
     const char *label;
+    int64_t part_strides[2]; /* of `x` and `dense`, once the `wgmma` route has copied them */
 } ct_conv;
 
+/* Into how many pieces its sums are to be cut. Never unlocks. */
+int64_t ct_conv_count_pieces(const ct_conv *conv);
+
+/* Queue it, by the first route that suits it. Unlocks. */
+ct_status ct_conv_run(ct_conv conv);
+
+/* The name of that route. The buffers may be NULL. Unlocks. */
+const char *ct_conv_route_name(const ct_conv *conv);
+
+/* The first two functions see a typical phase, and no buffers. */
 typedef struct {
     const char *name, *label;
     bool (*suits)(const ct_conv *);
-    /* Into how many pieces it would cut each sum. `run` follows the geometry's `pieces`. */
+    /* The pieces that it would like. It may have to take another route's. */
     int64_t (*count_pieces)(const ct_conv *);
     ct_status (*run)(ct_conv); /* unlocks */
+    bool takes_phases;         /* all at once; if not, `run` gets each in turn */
+    bool needs_check;          /* it rests on more than OpenCL promises */
 } ct_conv_route;
 
-#define CT_CONV_NAMED(name) name, "conv: " name
+#define CT_CONV_NAMED(text) .name = (text), .label = "conv: " text
 
-extern const ct_conv_route ct_conv_packed, ct_conv_direct, ct_conv_tiled;
+extern const ct_conv_route ct_conv_depthwise, ct_conv_packed, ct_conv_direct, ct_conv_wgmma,
+    ct_conv_tiled;
 
-/* The first route that suits. Never unlocks. */
-const ct_conv_route *ct_conv_preferred(const ct_conv *conv);
+/* Set `*exact` to whether `route` gets a sample of the same kind as `conv` right. Unlocks. */
+ct_status ct_conv_self_check(const ct_conv *conv, const ct_conv_route *route, bool *exact);
+
+/* `conv` with the pixels and the depth of an average phase. */
+ct_conv ct_conv_typical_phase(const ct_conv *conv);
+
+/* Call `run` on each phase, of which a convolution that is not transposed has one. */
+ct_status ct_conv_run_phases(const ct_conv *conv, ct_status (*run)(ct_conv));
+
+/* Set `pixels` and `depth` from the other sizes. */
+void ct_conv_count(conv_geometry *g);
 
 conv_divisor ct_conv_divisor(int64_t length);
 
