@@ -12,6 +12,7 @@ import re
 import shlex
 import subprocess
 import sys
+import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -26,6 +27,9 @@ MACHINE = "amd64" if WINDOWS_PYTHON else platform.machine().lower()
 NUMPY_HEADERS = numpy.get_include()
 if WINDOWS_PYTHON:
     NUMPY_HEADERS = f"{WINDOWS_PYTHON}/Lib/site-packages/numpy/_core/include"
+
+# Python without the GIL has no stable ABI: see csrc/python/binding.h.
+STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
 
 KERNELS, GENERATED = Path("kernels"), Path("build", "generated")
 # Only on Linux is `long` the same type as int64_t: see base/opencl_c.h.
@@ -46,28 +50,13 @@ if MACHINE in ("x86_64", "amd64"):
     INSTRUCTION_SETS = {"baseline": ["-O1"], "avx2": AVX2, "avx512": AVX512}
 LINK = ["-pthread", "-lm", "-ldl"]
 if TARGET == "win32":
-    COMPILE += ["-DNDEBUG", "-DMS_WIN64", "-D_USE_MATH_DEFINES", "-D_UCRT"]
+    COMPILE += ["-DNDEBUG", "-DMS_WIN64=", "-D_USE_MATH_DEFINES", "-D_UCRT"]
     # GCC spills AVX registers as if Windows aligned the stack to 32 bytes, and it does not.
     COMPILE += ["-fwrapv", "-Wa,-muse-unaligned-vector-move"]
     # The C library must be Python's, the UCRT, to see `os.environ`. Many a mingw prefers another.
-    LIBRARIES = [
-        "-lucrt",
-        "-lmingw32",
-        "-lmingwex",
-        "-lgcc",
-        "-lgcc_eh",
-        "-lwinpthread",
-        "-lkernel32",
-    ]
-    LINK = [
-        "-shared",
-        "-static",
-        "-s",
-        "-nodefaultlibs",
-        "-Wl,--start-group",
-        *LIBRARIES,
-        "-Wl,--end-group",
-    ]
+    LINK = ["-shared", "-static", "-s", f"{WINDOWS_PYTHON or sys.base_prefix}/python3.dll"]
+    LINK += ["-nodefaultlibs", "-Wl,--start-group", "-lucrt", "-lmingw32", "-lmingwex", "-lgcc"]
+    LINK += ["-lgcc_eh", "-lwinpthread", "-lkernel32", "-Wl,--end-group"]
 if os.environ.get("CLTENSOR_WERROR") == "1":
     COMPILE += ["-Werror"]
 if os.environ.get("CLTENSOR_SANITIZE") == "1":
@@ -173,6 +162,17 @@ class Build(build_ext):
         library.parent.mkdir(parents=True, exist_ok=True)
         self.spawn([*linker, *objects, *LINK, "-o", str(library)])
 
+    def get_ext_filename(self, name: str) -> str:
+        if WINDOWS_PYTHON:
+            return os.path.join(*name.split(".")) + ".pyd"
+        return super().get_ext_filename(name)
+
+    def copy_extensions_to_source(self) -> None:
+        """A build for one release of Python would be imported in place of this one."""
+        suffix = sysconfig.get_config_var("EXT_SUFFIX")
+        Path(f"python/cltensor/_core{suffix}").unlink(missing_ok=True)
+        super().copy_extensions_to_source()
+
     def find_tools(self) -> tuple[list[str], list[str]]:
         """The commands that compile and link. On Windows, Python's own are Microsoft's."""
         if TARGET != "win32":
@@ -193,7 +193,14 @@ class Build(build_ext):
             raise PlatformError(ADVICE + str(error)) from None
 
 
+SOURCES = sorted(source.as_posix() for source in Path("csrc").rglob("*.c"))
+OPTIONS = {"bdist_wheel": {"py_limited_api": "cp311"}} if STABLE_ABI else {}
+if WINDOWS_PYTHON:
+    OPTIONS["bdist_wheel"]["plat_name"] = "win-amd64"
+    OPTIONS["build"] = {"build_base": "build/windows"}
+
 setup(
-    ext_modules=[Extension("cltensor._core", sorted(map(str, Path("csrc").rglob("*.c"))))],
+    ext_modules=[Extension("cltensor._core", SOURCES, py_limited_api=STABLE_ABI)],
+    options=OPTIONS,
     cmdclass={"build_ext": Build},
 )

@@ -29,8 +29,8 @@ static int find_keyword(const ct_py_signature *signature, PyObject *keyword) {
 
 static ct_status match_keywords(const ct_py_signature *signature, PyObject *const *args,
                                 PyObject *kwnames, PyObject **values) {
-    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(kwnames); i++) {
-        PyObject *keyword = PyTuple_GET_ITEM(kwnames, i);
+    for (Py_ssize_t i = 0; i < PyTuple_Size(kwnames); i++) {
+        PyObject *keyword = PyTuple_GetItem(kwnames, i);
         int index = find_keyword(signature, keyword);
         if (index < 0 || values[index])
             return CT_PY_FAIL(PyExc_TypeError, "%s() got %s argument '%U'", signature->name,

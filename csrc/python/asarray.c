@@ -42,7 +42,7 @@ ct_status ct_py_upload(PyArrayObject *array, ct_dtype dtype, ct_device *device, 
         return ct_tensor_upload(device, dtype, &layout, PyArray_DATA(array), out);
 
     CT_TRY(ct_py_check_size(&layout, ct_dtype_size(dtype), device));
-    PyArray_Descr *descriptor = (PyArray_Descr *)Py_NewRef(ct_py.dtypes[dtype]);
+    PyArray_Descr *descriptor = ct_py_descriptor(dtype);
     PyArrayObject *dense =
         (PyArrayObject *)PyArray_NewLikeArray(array, NPY_KEEPORDER, descriptor, 0);
     ct_status status = dense && PyArray_CopyInto(dense, array) == 0 ? CT_OK : CT_ERR_PYTHON;
@@ -50,7 +50,7 @@ ct_status ct_py_upload(PyArrayObject *array, ct_dtype dtype, ct_device *device, 
         read_strides(dense, dtype, &layout);
         status = ct_tensor_upload(device, dtype, &layout, PyArray_DATA(dense), out);
     }
-    Py_XDECREF(dense);
+    Py_XDECREF((PyObject *)dense);
     return status;
 }
 

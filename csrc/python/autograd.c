@@ -33,8 +33,8 @@ static ct_status to_request(PyObject *output, PyObject *seed, PyObject *inputs, 
     out->objects = ct_py_is_tensor(inputs) ? PyTuple_Pack(1, inputs) : PySequence_Tuple(inputs);
     if (!out->objects)
         return CT_ERR_PYTHON;
-    Py_ssize_t count = PyTuple_GET_SIZE(out->objects);
-    CT_TRY(ct_py_expect_tensors(PySequence_Fast_ITEMS(out->objects), count, &out->inputs));
+    Py_ssize_t count = PyTuple_Size(out->objects);
+    CT_TRY(ct_py_expect_tuple(out->objects, &out->inputs));
     out->count = (int)count;
     return CT_OK;
 }

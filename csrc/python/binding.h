@@ -1,11 +1,24 @@
 /* What the files of the binding share.
  *
  * The GIL is the core's one lock. Helpers return a `ct_status` whether the core or Python failed,
- * so one `CT_TRY` serves both, and an exception is raised only where control returns to Python. */
+ * so one `CT_TRY` serves both, and an exception is raised only where control returns to Python.
+ *
+ * Only the stable ABI is used, so one build serves Python 3.11 and every later release. Python
+ * without the GIL has no such ABI. */
 #pragma once
 
+#include <pyconfig.h>
+#ifndef Py_GIL_DISABLED
+#define Py_LIMITED_API 0x030B0000
+#endif
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
+
+/* In the headers of 3.12 and 3.13, these return no new reference, whichever ABI is asked for. */
+#undef Py_RETURN_NONE
+#undef Py_RETURN_NOTIMPLEMENTED
+#define Py_RETURN_NONE return Py_NewRef(Py_None)
+#define Py_RETURN_NOTIMPLEMENTED return Py_NewRef(Py_NotImplemented)
 
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
 #define NPY_TARGET_VERSION NPY_2_0_API_VERSION
@@ -14,6 +27,9 @@
 #define NO_IMPORT_ARRAY
 #endif
 #include <numpy/arrayobject.h>
+
+#include <stdlib.h>
+#include <string.h>
 
 #include "tensor/elementwise.h"
 #include "tensor/view.h"
@@ -53,10 +69,27 @@ int ct_py_publish(PyObject *module, const char *name, PyObject *object);
 #define CT_PY_FUNCTION(name, function, doc) \
     { name, (PyCFunction)(void (*)(void))(function), METH_FASTCALL | METH_KEYWORDS, doc }
 
+/* Steals `value`, and releases what `*variable` held. Either may be NULL. */
+static inline void ct_py_replace(PyObject **variable, PyObject *value) {
+    PyObject *old = *variable;
+    *variable = value;
+    Py_XDECREF(old);
+}
+
+/* Borrow the first `count` items of a tuple. */
+static inline void ct_py_unpack(PyObject *tuple, Py_ssize_t count, PyObject **items) {
+    for (Py_ssize_t i = 0; i < count; i++)
+        items[i] = PyTuple_GetItem(tuple, i);
+}
+
 /* ---- error.c */
 
 /* Set a Python exception, and yield the status that says so. */
 #define CT_PY_FAIL(type, ...) (PyErr_Format(type, __VA_ARGS__), CT_ERR_PYTHON)
+
+/* The same for a TypeError that says "<expected>, not <the type of object>". */
+#define CT_PY_FAIL_TYPE(expected, object) (ct_py_raise_type(expected, object), CT_ERR_PYTHON)
+void ct_py_raise_type(const char *expected, PyObject *object) __attribute__((cold));
 
 /* Set the exception that the failure `status` stands for. */
 void ct_py_raise(ct_status status) __attribute__((cold));
@@ -108,6 +141,9 @@ ct_status ct_py_expect_tensor(PyObject *object, const ct_tensor **out);
 
 /* Borrow the tensors of `count` Tensors, in an array that the caller gives to `PyMem_Free`. */
 ct_status ct_py_expect_tensors(PyObject *const *objects, Py_ssize_t count, const ct_tensor ***out);
+
+/* The same for the items of a tuple. */
+ct_status ct_py_expect_tuple(PyObject *tuple, const ct_tensor ***out);
 
 /* On success, a Tensor that takes over `tensor`, or None if that is empty. */
 PyObject *ct_py_wrap(ct_status status, ct_tensor *tensor);
@@ -187,6 +223,11 @@ ct_status ct_py_to_copy_mode(PyObject *object, ct_copy_mode *out);
 /* CT_DTYPE_AUTO if absent. Python's `float` and `complex` mean the defaults of `device`. */
 ct_status ct_py_to_dtype(PyObject *object, const ct_device *device, ct_dtype *out);
 
+/* A new reference, as NumPy's constructors steal one. */
+static inline PyArray_Descr *ct_py_descriptor(ct_dtype dtype) {
+    return (PyArray_Descr *)Py_NewRef((PyObject *)ct_py.dtypes[dtype]);
+}
+
 /* In either byte order. */
 ct_status ct_py_dtype_of(PyArray_Descr *descriptor, ct_dtype *out);
 
@@ -195,6 +236,9 @@ static inline bool ct_py_is_number(PyObject *object) {
     return PyFloat_CheckExact(object) || PyLong_CheckExact(object) || PyBool_Check(object) ||
            PyComplex_CheckExact(object);
 }
+
+/* `complex(number)` */
+PyObject *ct_py_complex(PyObject *number);
 
 /* The value of a Python or NumPy scalar of this `kind`. */
 ct_status ct_py_to_number(PyObject *object, ct_kind kind, ct_number *out);
@@ -208,6 +252,18 @@ PyObject *ct_py_device_object(ct_device *device);
 ct_status ct_py_to_device(PyObject *object, ct_device **out);
 
 /* ---- settings.c */
+
+/* A `contextvars.ContextVar`, and its method `get`. */
+typedef struct {
+    PyObject *object, *get;
+} ct_py_variable;
+
+/* 0, or -1 on failure. */
+int ct_py_variable_create(const char *name, PyObject *initial, ct_py_variable *out);
+
+/* Borrow the value, which its context keeps alive. NULL on failure. */
+PyObject *ct_py_variable_get(const ct_py_variable *variable);
+ct_status ct_py_variable_set(const ct_py_variable *variable, PyObject *value);
 
 bool ct_py_is_recording(void);
 bool ct_py_allows_tf32(void);

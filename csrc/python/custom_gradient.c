@@ -18,14 +18,11 @@ static PyObject *retired;
 
 void ct_py_free_retired_rules(void) {
     static bool freeing;
-    if (freeing || !PyList_GET_SIZE(retired))
+    if (freeing || !Py_SIZE(retired))
         return;
     freeing = true;
-    for (Py_ssize_t count; (count = PyList_GET_SIZE(retired));) {
-        PyObject *last = PyList_GET_ITEM(retired, count - 1);
-        Py_SET_SIZE(retired, count - 1);
-        Py_DECREF(last);
-    }
+    for (Py_ssize_t count; (count = Py_SIZE(retired));)
+        PyList_SetSlice(retired, count - 1, count, NULL);
     freeing = false;
 }
 
@@ -66,7 +63,7 @@ static PyObject *for_each_result(ct_backward *backward,
         ct_tensor tensor = {0};
         bool is_float = ct_dtype_is(step->results[i].dtype, CT_KINDS_INEXACT);
         PyObject *item = ct_py_wrap(is_float ? get(backward, i, &tensor) : CT_OK, &tensor);
-        PyTuple_SET_ITEM(tuple, i, item);
+        PyTuple_SetItem(tuple, i, item);
         if (!item)
             Py_CLEAR(tuple);
     }
@@ -85,10 +82,10 @@ static ct_status apply(ct_backward *backward) {
     Py_XDECREF(results);
     if (!given)
         return CT_ERR_PYTHON;
-    bool fits = PyTuple_Check(given) && PyTuple_GET_SIZE(given) == step->count;
+    bool fits = PyTuple_Check(given) && PyTuple_Size(given) == step->count;
     for (int i = 0; fits && i < step->count; i++)
-        if (ct_py_is_tensor(PyTuple_GET_ITEM(given, i)))
-            ct_tensor_alias(ct_py_unwrap(PyTuple_GET_ITEM(given, i)),
+        if (ct_py_is_tensor(PyTuple_GetItem(given, i)))
+            ct_tensor_alias(ct_py_unwrap(PyTuple_GetItem(given, i)),
                             &backward->gradients[i].values);
     Py_DECREF(given);
     return fits ? CT_OK : CT_FAIL(CT_ERR_TYPE, "a rule must give %d gradients", step->count);
@@ -110,12 +107,12 @@ static ct_status fresh_copy(const ct_tensor *tensor, ct_tensor *out) {
 }
 
 static PyObject *record(python_step step, const ct_input *inputs, int count, PyObject *results) {
-    int result_count = (int)PyTuple_GET_SIZE(results);
+    int result_count = (int)PyTuple_Size(results);
     ct_tensor *copies = PyMem_Calloc(result_count, sizeof *copies);
     ct_status status = copies ? CT_OK : CT_FAIL_HOST_MEMORY();
     for (int i = 0; i < result_count && status == CT_OK; i++) {
         const ct_tensor *result;
-        status = ct_py_expect_tensor(PyTuple_GET_ITEM(results, i), &result);
+        status = ct_py_expect_tensor(PyTuple_GetItem(results, i), &result);
         if (status == CT_OK)
             status = fresh_copy(result, &copies[i]);
     }
@@ -135,11 +132,11 @@ static PyObject *attach_rule(PyObject *Py_UNUSED(module), PyObject *args) {
     if (!PyArg_ParseTuple(args, "OO!O!|p", &function, &PyTuple_Type, &inputs, &PyTuple_Type,
                           &results, &saves_results))
         return NULL;
-    int count = (int)PyTuple_GET_SIZE(inputs);
+    int count = (int)PyTuple_Size(inputs);
     ct_input *links = PyMem_Calloc(count, sizeof *links);
     ct_status status = links ? CT_OK : CT_FAIL_HOST_MEMORY();
     for (int i = 0; i < count && status == CT_OK; i++)
-        status = ct_py_expect_tensor(PyTuple_GET_ITEM(inputs, i), &links[i].tensor);
+        status = ct_py_expect_tensor(PyTuple_GetItem(inputs, i), &links[i].tensor);
     python_step step = {function, saves_results};
     PyObject *tuple = ct_py_return_code(status) == 0 ? record(step, links, count, results) : NULL;
     PyMem_Free(links);
@@ -216,8 +213,8 @@ static PyObject *has_other_source(PyObject *Py_UNUSED(module), PyObject *args) {
         return NULL;
     const ct_tensor **inputs;
     bool found = false;
-    int count = (int)PyTuple_GET_SIZE(given);
-    CT_PY_TRY(ct_py_expect_tensors(PySequence_Fast_ITEMS(given), count, &inputs));
+    int count = (int)PyTuple_Size(given);
+    CT_PY_TRY(ct_py_expect_tuple(given, &inputs));
     ct_status status =
         ct_autograd_find_other_source(ct_py_unwrap(output), inputs, count, serial, &found);
     PyMem_Free((void *)inputs);
@@ -242,8 +239,8 @@ static PyObject *grad_of_sources(PyObject *Py_UNUSED(module), PyObject *args) {
     if (!PyArg_ParseTuple(args, "O!O!", ct_py.tensor_type, &output, &PyTuple_Type, &given))
         return NULL;
     const ct_tensor **sources;
-    int count = (int)PyTuple_GET_SIZE(given);
-    CT_PY_TRY(ct_py_expect_tensors(PySequence_Fast_ITEMS(given), count, &sources));
+    int count = (int)PyTuple_Size(given);
+    CT_PY_TRY(ct_py_expect_tuple(given, &sources));
     ct_tensor *gradients = PyMem_New(ct_tensor, count);
     ct_status status =
         gradients ? ct_autograd_grad_of_sources(ct_py_unwrap(output), sources, count, gradients)

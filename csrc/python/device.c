@@ -11,8 +11,8 @@ typedef struct {
     ct_device *device;
 } device_object;
 
-/* A context variable: None, or the pair of the innermost `with` block's Device and what it hid. */
-static PyObject *entered;
+/* None, or the pair of the innermost `with` block's Device and what it hid. */
+static ct_py_variable entered;
 /* The Device outside every `with` block; NULL until it is first needed. */
 static PyObject *outermost;
 
@@ -49,17 +49,16 @@ static void deallocate(PyObject *self) {
 }
 
 static ct_status find_current(ct_device **out) {
-    PyObject *pair;
-    if (PyContextVar_Get(entered, Py_None, &pair) < 0)
+    PyObject *pair = ct_py_variable_get(&entered);
+    if (!pair)
         return CT_ERR_PYTHON;
-    PyObject *current = pair == Py_None ? outermost : PyTuple_GET_ITEM(pair, 0);
-    Py_DECREF(pair);
+    PyObject *current = pair == Py_None ? outermost : PyTuple_GetItem(pair, 0);
     if (current) {
         *out = unwrap(current);
         return CT_OK;
     }
     CT_TRY(ct_device_find(NULL, out));
-    Py_XSETREF(outermost, ct_py_device_object(*out));
+    ct_py_replace(&outermost, ct_py_device_object(*out));
     return outermost ? CT_OK : CT_ERR_PYTHON;
 }
 
@@ -72,8 +71,7 @@ ct_status ct_py_to_device(PyObject *object, ct_device **out) {
     }
     if (!PyUnicode_Check(object) && !PyLong_CheckExact(object) &&
         !PyArray_IsScalar(object, Integer))
-        return CT_FAIL(CT_ERR_TYPE, "a device is a Device, an index or a string, not %s",
-                       Py_TYPE(object)->tp_name);
+        return CT_PY_FAIL_TYPE("a device is a Device, an index or a string", object);
     PyObject *text = PyObject_Str(object);
     const char *spec;
     ct_status status =
@@ -95,29 +93,21 @@ static PyObject *create(PyTypeObject *Py_UNUSED(type), PyObject *args, PyObject 
                                                                                   : NULL;
 }
 
-/* Steals `pair`, which may be NULL after a failure. */
-static ct_status set_entered(PyObject *pair) {
-    PyObject *token = pair ? PyContextVar_Set(entered, pair) : NULL;
-    Py_XDECREF(pair);
-    Py_XDECREF(token);
-    return token ? CT_OK : CT_ERR_PYTHON;
-}
-
 static PyObject *enter(PyObject *self, PyObject *Py_UNUSED(nothing)) {
-    PyObject *hidden;
-    if (PyContextVar_Get(entered, Py_None, &hidden) < 0)
-        return NULL;
-    return ct_py_return(set_entered(Py_BuildValue("ON", self, hidden)), self);
+    PyObject *hidden = ct_py_variable_get(&entered);
+    PyObject *pair = hidden ? PyTuple_Pack(2, self, hidden) : NULL;
+    ct_status status = pair ? ct_py_variable_set(&entered, pair) : CT_ERR_PYTHON;
+    Py_XDECREF(pair);
+    return ct_py_return(status, self);
 }
 
 static PyObject *leave(PyObject *self, PyObject *Py_UNUSED(exception)) {
-    PyObject *pair;
-    if (PyContextVar_Get(entered, Py_None, &pair) < 0)
+    PyObject *pair = ct_py_variable_get(&entered);
+    if (!pair)
         return NULL;
-    ct_status status = pair != Py_None && PyTuple_GET_ITEM(pair, 0) == self
-                           ? set_entered(Py_NewRef(PyTuple_GET_ITEM(pair, 1)))
+    ct_status status = pair != Py_None && PyTuple_GetItem(pair, 0) == self
+                           ? ct_py_variable_set(&entered, PyTuple_GetItem(pair, 1))
                            : CT_FAIL(CT_ERR_RUNTIME, "this is not the device entered last");
-    Py_DECREF(pair);
     return ct_py_return(status, Py_None);
 }
 
@@ -182,7 +172,7 @@ static PyObject *get_dtypes(PyObject *self, void *Py_UNUSED(closure)) {
 }
 
 static PyObject *get_default_float(PyObject *self, void *Py_UNUSED(closure)) {
-    return Py_NewRef(ct_py.dtypes[ct_default_dtype(unwrap(self), CT_KIND_REAL)]);
+    return Py_NewRef((PyObject *)ct_py.dtypes[ct_default_dtype(unwrap(self), CT_KIND_REAL)]);
 }
 
 static PyObject *get_uses_host(PyObject *self, void *Py_UNUSED(closure)) {
@@ -204,7 +194,7 @@ static PyObject *devices(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothin
     PyObject *list = PyList_New(count);
     for (int i = 0; list && i < count; i++) {
         PyObject *device = ct_py_device_object(first[i]);
-        PyList_SET_ITEM(list, i, device);
+        PyList_SetItem(list, i, device);
         if (!device)
             Py_CLEAR(list);
     }
@@ -278,8 +268,7 @@ static PyType_Slot slots[] = {
 
 static int initialize(PyObject *module) {
     PyType_Spec spec = {"cltensor.Device", sizeof(device_object), 0, Py_TPFLAGS_DEFAULT, slots};
-    entered = PyContextVar_New("cltensor.device", NULL);
-    if (!entered)
+    if (ct_py_variable_create("cltensor.device", Py_None, &entered) < 0)
         return -1;
     ct_py.device_type = (PyTypeObject *)PyType_FromModuleAndSpec(module, &spec, NULL);
     return ct_py_publish(module, "Device", (PyObject *)ct_py.device_type);

@@ -159,10 +159,9 @@ static ct_status copy_from_host(const dl_tensor *view, ct_device *device, ct_ten
     npy_intp strides[CT_MAX_AXES];
     for (int i = 0; i < layout.ndim; i++)
         strides[i] = layout.strides[i] * ct_dtype_size(dtype);
-    PyObject *array =
-        PyArray_NewFromDescr(&PyArray_Type, (PyArray_Descr *)Py_NewRef(ct_py.dtypes[dtype]),
-                             layout.ndim, (npy_intp *)layout.shape, strides,
-                             view->data ? (char *)view->data + view->byte_offset : NULL, 0, NULL);
+    PyObject *array = PyArray_NewFromDescr(
+        &PyArray_Type, ct_py_descriptor(dtype), layout.ndim, (npy_intp *)layout.shape, strides,
+        view->data ? (char *)view->data + view->byte_offset : NULL, 0, NULL);
     ct_status status =
         array ? ct_py_upload((PyArrayObject *)array, dtype, device, out) : CT_ERR_PYTHON;
     Py_XDECREF(array);

@@ -40,7 +40,7 @@ bool ct_py_is_host_dtype(PyObject *object) {
     bool only_numpy =
         PyArray_DescrConverter(object, &descriptor) &&
         (!PyArray_ISNBO(descriptor->byteorder) || ct_py_dtype_of(descriptor, &dtype) != CT_OK);
-    Py_XDECREF(descriptor);
+    Py_XDECREF((PyObject *)descriptor);
     PyErr_Clear();
     return only_numpy;
 }
@@ -64,15 +64,24 @@ static ct_status integer_to_number(PyObject *integer, ct_number *out) {
     return CT_OK;
 }
 
+PyObject *ct_py_complex(PyObject *number) {
+    return PyObject_CallFunctionObjArgs((PyObject *)&PyComplex_Type, number, NULL);
+}
+
 ct_status ct_py_to_number(PyObject *object, ct_kind kind, ct_number *out) {
     if (kind == CT_KIND_REAL) {
         *out = ct_number_real(PyFloat_AsDouble(object));
         return out->real == -1 && PyErr_Occurred() ? CT_ERR_PYTHON : CT_OK;
     }
     if (kind == CT_KIND_COMPLEX) {
-        Py_complex value = PyComplex_AsCComplex(object);
-        *out = (ct_number){.kind = kind, .real = value.real, .imag = value.imag};
-        return value.real == -1 && PyErr_Occurred() ? CT_ERR_PYTHON : CT_OK;
+        PyObject *value = PyComplex_Check(object) ? Py_NewRef(object) : ct_py_complex(object);
+        if (!value)
+            return CT_ERR_PYTHON;
+        *out = (ct_number){.kind = kind,
+                           .real = PyComplex_RealAsDouble(value),
+                           .imag = PyComplex_ImagAsDouble(value)};
+        Py_DECREF(value);
+        return CT_OK;
     }
     if (kind == CT_KIND_BOOL) {
         *out = (ct_number){.kind = kind, .integer = PyObject_IsTrue(object)};

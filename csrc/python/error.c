@@ -22,6 +22,13 @@ static PyObject *exception_type(ct_status status) {
     return PyExc_SystemError;
 }
 
+void ct_py_raise_type(const char *expected, PyObject *object) {
+    PyObject *name = PyType_GetName(Py_TYPE(object));
+    if (name)
+        PyErr_Format(PyExc_TypeError, "%s, not %U", expected, name);
+    Py_XDECREF(name);
+}
+
 void ct_py_raise(ct_status status) {
     /* "%s" replaces invalid UTF-8, which a driver's log may hold. */
     if (status != CT_ERR_PYTHON && status != CT_ERR_INTERRUPTED)

@@ -80,7 +80,7 @@ static PyObject *stop_profile(PyObject *Py_UNUSED(module), PyObject *spec) {
         PyObject *row =
             Py_BuildValue("NdLL", PyUnicode_FromFormat("%s", entry->label), entry->seconds,
                           (long long)entry->bytes, (long long)entry->operations);
-        PyList_SET_ITEM(list, i, row);
+        PyList_SetItem(list, i, row);
         if (!row)
             Py_CLEAR(list);
     }

@@ -6,7 +6,7 @@
 _Static_assert(sizeof(npy_intp) == sizeof(int64_t), "shapes are handed to NumPy as they are");
 
 PyObject *ct_py_download(const ct_tensor *tensor) {
-    PyArray_Descr *descriptor = (PyArray_Descr *)Py_NewRef(ct_py.dtypes[tensor->dtype]);
+    PyArray_Descr *descriptor = ct_py_descriptor(tensor->dtype);
     PyObject *array =
         PyArray_Empty(tensor->layout.ndim, (const npy_intp *)tensor->layout.shape, descriptor, 0);
     if (array &&
@@ -49,7 +49,7 @@ static void remember_interruption(void) {
     PyObject *type, *value, *traceback;
     PyErr_Fetch(&type, &value, &traceback);
     PyErr_NormalizeException(&type, &value, &traceback);
-    Py_XSETREF(interruption, Py_XNewRef(value));
+    ct_py_replace(&interruption, Py_XNewRef(value));
     PyErr_Restore(type, value, traceback);
 }
 
@@ -144,8 +144,8 @@ static PyObject *to_array(PyObject *self, PyObject *const *args, Py_ssize_t narg
         return PyErr_Format(PyExc_ValueError, "copy=False, but a tensor never shares host memory");
     PyObject *array = ct_py_download(ct_py_unwrap(self));
     if (array && dtype)
-        Py_SETREF(array, PyObject_CallMethod(array, "astype", "OssOO", dtype, "K", "unsafe",
-                                             Py_True, Py_False));
+        ct_py_replace(&array, PyObject_CallMethod(array, "astype", "OssOO", dtype, "K", "unsafe",
+                                                  Py_True, Py_False));
     /* Whoever did not ask for a copy might expect a write to reach the tensor. */
     else if (array && mode == CT_COPY_IF_NEEDED)
         PyArray_CLEARFLAGS((PyArrayObject *)array, NPY_ARRAY_WRITEABLE);
@@ -187,7 +187,7 @@ static PyObject *only_element(PyObject *self, PyObject *(*convert)(PyObject *)) 
     }
     PyObject *number = to_number(&element, tensor->dtype);
     if (number && convert)
-        Py_SETREF(number, convert(number));
+        ct_py_replace(&number, convert(number));
     return number;
 }
 
@@ -203,12 +203,8 @@ static PyObject *to_scalar(PyObject *self, PyObject *(*convert)(PyObject *)) {
 static PyObject *to_int(PyObject *self) { return to_scalar(self, PyNumber_Long); }
 static PyObject *to_float(PyObject *self) { return to_scalar(self, PyNumber_Float); }
 
-static PyObject *make_complex(PyObject *number) {
-    return PyObject_CallOneArg((PyObject *)&PyComplex_Type, number);
-}
-
 static PyObject *to_complex(PyObject *self, PyObject *Py_UNUSED(nothing)) {
-    return to_scalar(self, make_complex);
+    return to_scalar(self, ct_py_complex);
 }
 
 static PyObject *to_index(PyObject *self) {
@@ -232,10 +228,10 @@ static int to_bool(PyObject *self) {
 }
 
 static PyObject *item(PyObject *self, PyObject *index) {
-    if (PyTuple_GET_SIZE(index) == 0)
+    if (PyTuple_Size(index) == 0)
         return only_element(self, NULL);
     /* One integer counts through all the elements; a tuple has one for each axis. */
-    PyObject *key = PyTuple_GET_SIZE(index) == 1 ? PyTuple_GET_ITEM(index, 0) : index;
+    PyObject *key = PyTuple_Size(index) == 1 ? PyTuple_GetItem(index, 0) : index;
     PyObject *source =
         PyTuple_Check(key) ? Py_NewRef(self) : PyObject_CallMethod(self, "reshape", "i", -1);
     PyObject *element = source ? PyObject_GetItem(source, key) : NULL;

@@ -15,12 +15,12 @@ static PyObject *define_elementwise(PyObject *Py_UNUSED(module), PyObject *args)
     PyObject *inputs;
     if (!PyArg_ParseTuple(args, "sO!", &expression, &PyTuple_Type, &inputs))
         return NULL;
-    Py_ssize_t count = PyTuple_GET_SIZE(inputs);
+    Py_ssize_t count = PyTuple_Size(inputs);
     if (count < 1 || count > CT_MAX_OPERANDS)
         return PyErr_Format(PyExc_ValueError, "an expression has 1 to %d inputs, not %zd",
                             CT_MAX_OPERANDS, count);
     for (Py_ssize_t i = 0; i < count; i++)
-        if (!PyArg_Parse(PyTuple_GET_ITEM(inputs, i), "s", &names[i]))
+        if (!PyArg_Parse(PyTuple_GetItem(inputs, i), "s", &names[i]))
             return NULL;
     const ct_custom *custom;
     CT_PY_TRY(ct_custom_define(expression, names, (int)count, &custom));
@@ -34,12 +34,14 @@ static PyObject *apply_elementwise(PyObject *Py_UNUSED(module), PyObject *args) 
     const ct_custom *custom = PyCapsule_GetPointer(capsule, CUSTOM);
     if (!custom)
         return NULL;
-    if (PyTuple_GET_SIZE(inputs) != custom->arity)
+    if (PyTuple_Size(inputs) != custom->arity)
         return PyErr_Format(PyExc_TypeError, "'%s' takes %d operands, not %zd", custom->expression,
-                            custom->arity, PyTuple_GET_SIZE(inputs));
+                            custom->arity, PyTuple_Size(inputs));
+    PyObject *objects[CT_MAX_OPERANDS];
     ct_py_operands operands;
     ct_tensor out;
-    CT_PY_TRY(ct_py_to_operands(PySequence_Fast_ITEMS(inputs), custom->arity, NULL, &operands));
+    ct_py_unpack(inputs, custom->arity, objects);
+    CT_PY_TRY(ct_py_to_operands(objects, custom->arity, NULL, &operands));
     ct_status status = ct_tensor_apply_custom(custom, operands.inputs, operands.device, &out);
     ct_py_operands_clear(&operands);
     return ct_py_wrap(status, &out);
@@ -66,7 +68,7 @@ static PyObject *build_kernel(PyObject *Py_UNUSED(module), PyObject *args) {
         PyObject *row =
             Py_BuildValue("sssN", parameter->name, parameter->type, spaces[parameter->space],
                           PyBool_FromLong(parameter->is_const));
-        PyList_SET_ITEM(list, i, row);
+        PyList_SetItem(list, i, row);
         if (!row)
             Py_CLEAR(list);
     }
@@ -103,7 +105,7 @@ static ct_status bind_all(const ct_user_kernel *kernel, PyObject *values, ct_arg
                     continue;
                 ct_buffer_release((ct_buffer *)arguments[i].buffer);
                 arguments[i].buffer = NULL;
-                CT_TRY(bind(PyTuple_GET_ITEM(values, i), &kernel->parameters[i], &arguments[i]));
+                CT_TRY(bind(PyTuple_GetItem(values, i), &kernel->parameters[i], &arguments[i]));
             }
     } while (unlocks != ct_py.unlocks);
     return CT_OK;
@@ -129,7 +131,7 @@ static ct_status check_local_memory(const ct_device *device, const ct_user_kerne
 static ct_status note_writes(const ct_user_kernel *kernel, PyObject *values) {
     ct_status status = CT_OK;
     for (int i = 0; i < kernel->parameter_count; i++) {
-        PyObject *value = PyTuple_GET_ITEM(values, i);
+        PyObject *value = PyTuple_GetItem(values, i);
         if (kernel->parameters[i].is_const || !ct_py_is_tensor(value))
             continue;
         ct_status noted = ct_tensor_note_written(ct_py_unwrap(value));
@@ -180,7 +182,7 @@ static PyObject *launch_kernel(PyObject *Py_UNUSED(module), PyObject *args) {
     ct_user_kernel kernel;
     CT_PY_TRY(ct_py_to_device(spec, &device));
     CT_PY_TRY(ct_user_kernel_build(device, launch.label, source, &kernel));
-    if (PyTuple_GET_SIZE(values) != kernel.parameter_count)
+    if (PyTuple_Size(values) != kernel.parameter_count)
         return PyErr_Format(PyExc_TypeError, "the kernel takes %d arguments",
                             kernel.parameter_count);
     return ct_py_return(launch_with(device, &kernel, values, &launch), Py_None);

@@ -61,11 +61,13 @@ static ct_status parse_array(PyObject *self, PyObject *item, subscript *index, c
  * that nothing waits for its value. */
 static ct_status parse(PyObject *self, PyObject *key, subscript *out) {
     bool several = PyTuple_Check(key);
-    Py_ssize_t count = several ? PyTuple_GET_SIZE(key) : 1;
-    PyObject *const *items = several ? PySequence_Fast_ITEMS(key) : &key;
+    Py_ssize_t count = several ? PyTuple_Size(key) : 1;
     out->uploads = NULL;
     if (count > CT_MAX_INDEX_ITEMS)
         return CT_FAIL(CT_ERR_INDEX, "too many indices: %zd", count);
+    PyObject *items[CT_MAX_INDEX_ITEMS];
+    for (int i = 0; i < count; i++)
+        items[i] = several ? PyTuple_GetItem(key, i) : key;
     out->has_arrays = false;
     out->count = (int)count;
     out->integer_count = 0;

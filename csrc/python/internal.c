@@ -127,7 +127,7 @@ static PyObject *join(PyObject *self, PyObject *const *args, Py_ssize_t nargs, P
                                         .parameters = {"pieces", "axis", "dtype", "order"}};
     PyObject *pieces, *axis, *dtype, *order;
     CT_PY_TRY(ct_py_parse(&signature, self, args, nargs, kwnames, &pieces, &axis, &dtype, &order));
-    if (!PyTuple_Check(pieces) || !PyTuple_GET_SIZE(pieces))
+    if (!PyTuple_Check(pieces) || !PyTuple_Size(pieces))
         return PyErr_Format(PyExc_TypeError, "join takes a tuple of tensors");
     int64_t along;
     ct_order walk = CT_ORDER_C;
@@ -136,11 +136,10 @@ static PyObject *join(PyObject *self, PyObject *const *args, Py_ssize_t nargs, P
     ct_tensor out;
     CT_PY_TRY(ct_py_to_integer(axis, &along));
     CT_PY_TRY(ct_py_to_order(order, true, &walk));
-    CT_PY_TRY(
-        ct_py_expect_tensors(PySequence_Fast_ITEMS(pieces), PyTuple_GET_SIZE(pieces), &tensors));
+    CT_PY_TRY(ct_py_expect_tuple(pieces, &tensors));
     ct_status status = ct_py_to_dtype(dtype, ct_tensor_device(tensors[0]), &kind);
     if (status == CT_OK)
-        status = ct_tensor_join(tensors, (int)PyTuple_GET_SIZE(pieces), along,
+        status = ct_tensor_join(tensors, (int)PyTuple_Size(pieces), along,
                                 kind == CT_DTYPE_AUTO ? tensors[0]->dtype : kind, walk, &out);
     PyMem_Free((void *)tensors);
     return ct_py_wrap(status, &out);
@@ -148,12 +147,12 @@ static PyObject *join(PyObject *self, PyObject *const *args, Py_ssize_t nargs, P
 
 static PyObject *are_within(PyObject *Py_UNUSED(module), PyObject *checks) {
     ct_limits limits[CT_MAX_AXES];
-    int count = (int)ct_min(PyTuple_GET_SIZE(checks), CT_MAX_AXES + 1);
+    int count = (int)ct_min(PyTuple_Size(checks), CT_MAX_AXES + 1);
     if (count > CT_MAX_AXES)
         return PyErr_Format(PyExc_ValueError, "at most %d arrays can index a tensor", CT_MAX_AXES);
     for (int i = 0; i < count; i++) {
         PyObject *x;
-        if (!PyArg_Parse(PyTuple_GET_ITEM(checks, i), "(O!ll)", ct_py.tensor_type, &x,
+        if (!PyArg_Parse(PyTuple_GetItem(checks, i), "(O!LL)", ct_py.tensor_type, &x,
                          &limits[i].lowest, &limits[i].highest))
             return NULL;
         limits[i].integers = ct_py_unwrap(x);
@@ -183,12 +182,10 @@ static PyObject *empty_on_host(PyObject *Py_UNUSED(module), PyObject *args) {
     CT_PY_TRY(ct_tensor_empty(spec.device, spec.dtype, &spec.layout, &out));
     ct_buffer *buffer = out.storage->value->buffer;
     PyObject *tensor = ct_py_wrap(ct_buffer_start_on_host(buffer), &out);
-    PyObject *array =
-        tensor ? PyArray_NewFromDescr(&PyArray_Type,
-                                      (PyArray_Descr *)Py_NewRef(ct_py.dtypes[spec.dtype]),
-                                      spec.layout.ndim, (npy_intp *)spec.layout.shape, NULL,
-                                      buffer->data, NPY_ARRAY_WRITEABLE, NULL)
-               : NULL;
+    PyObject *array = tensor ? PyArray_NewFromDescr(&PyArray_Type, ct_py_descriptor(spec.dtype),
+                                                    spec.layout.ndim, (npy_intp *)spec.layout.shape,
+                                                    NULL, buffer->data, NPY_ARRAY_WRITEABLE, NULL)
+                             : NULL;
     PyObject *both = array && PyArray_SetBaseObject((PyArrayObject *)array, Py_NewRef(tensor)) == 0
                          ? PyTuple_Pack(2, tensor, array)
                          : NULL;

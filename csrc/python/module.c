@@ -95,13 +95,7 @@ static int execute(PyObject *module) {
     return 0;
 }
 
-static PyModuleDef_Slot module_slots[] = {
-    {Py_mod_exec, execute},
-#if PY_VERSION_HEX >= 0x030C0000
-    {Py_mod_multiple_interpreters, Py_MOD_MULTIPLE_INTERPRETERS_NOT_SUPPORTED},
-#endif
-    {0},
-};
+static PyModuleDef_Slot module_slots[] = {{Py_mod_exec, execute}, {0}};
 
 static PyModuleDef definition = {
     PyModuleDef_HEAD_INIT,

@@ -52,7 +52,7 @@ static ct_status append_leaf(PyObject *leaf, ct_layout *shape) {
     ct_status status = array ? CT_OK : CT_ERR_PYTHON;
     for (int i = 0; status == CT_OK && i < PyArray_NDIM(array); i++)
         status = append_axis(shape, PyArray_DIM(array, i));
-    Py_XDECREF(array);
+    Py_XDECREF((PyObject *)array);
     return status;
 }
 
@@ -86,8 +86,9 @@ static ct_status walk(PyObject *sequence, const ct_layout *shape, int axis, PyOb
         return CT_OK;
     PyObject *list = PySequence_Fast(sequence, "the data is not a sequence");
     ct_status status = list ? CT_OK : CT_ERR_PYTHON;
-    for (Py_ssize_t i = 0; status == CT_OK && i < PySequence_Fast_GET_SIZE(list); i++) {
-        PyObject *item = PySequence_Fast_GET_ITEM(list, i);
+    bool is_list = list && PyList_Check(list);
+    for (Py_ssize_t i = 0; status == CT_OK && i < Py_SIZE(list); i++) {
+        PyObject *item = is_list ? PyList_GetItem(list, i) : PyTuple_GetItem(list, i);
         if (ct_py_is_number(item))
             continue;
         Py_INCREF(item);

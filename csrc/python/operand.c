@@ -66,7 +66,7 @@ static PyArrayObject *parse(PyObject *object, ct_dtype dtype) {
     if (!source)
         return NULL;
     PyArray_Descr *descriptor = dtype == CT_DTYPE_AUTO ? NULL : ct_py.dtypes[dtype];
-    Py_XINCREF(descriptor);
+    Py_XINCREF((PyObject *)descriptor);
     PyObject *array = PyArray_FromAny(source, descriptor, 0, 0, NPY_ARRAY_FORCECAST, NULL);
     Py_DECREF(source);
     return (PyArrayObject *)array;
@@ -83,7 +83,7 @@ static ct_status infer_dtype(PyObject *object, PyArrayObject *array, const ct_de
 
 /* The element of a 0-d array, which need not be uploaded. */
 static ct_status read_number(PyArrayObject *array, ct_dtype dtype, ct_input *out) {
-    PyArray_Descr *descriptor = (PyArray_Descr *)Py_NewRef(ct_py.dtypes[dtype]);
+    PyArray_Descr *descriptor = ct_py_descriptor(dtype);
     PyArrayObject *cast =
         (PyArrayObject *)PyArray_FromArray(array, descriptor, NPY_ARRAY_FORCECAST);
     PyObject *item = cast ? PyArray_GETITEM(cast, PyArray_DATA(cast)) : NULL;
@@ -91,7 +91,7 @@ static ct_status read_number(PyArrayObject *array, ct_dtype dtype, ct_input *out
     ct_status status =
         item ? ct_py_to_number(item, ct_dtypes[dtype].kind, &out->number) : CT_ERR_PYTHON;
     Py_XDECREF(item);
-    Py_XDECREF(cast);
+    Py_XDECREF((PyObject *)cast);
     return status;
 }
 
@@ -121,7 +121,7 @@ static ct_status convert_host_data(PyObject *object, ct_dtype dtype, ct_py_opera
         if (status == CT_OK)
             *out = add_upload(operands);
     }
-    Py_XDECREF(array);
+    Py_XDECREF((PyObject *)array);
     return status;
 }
 
@@ -196,11 +196,11 @@ ct_status ct_py_to_tensor(PyObject *object, ct_dtype dtype, ct_device *device, c
 }
 
 ct_status ct_py_to_target(PyObject *object, PyObject **out) {
-    if (object && PyTuple_Check(object) && PyTuple_GET_SIZE(object) == 1)
-        object = PyTuple_GET_ITEM(object, 0);
+    if (object && PyTuple_Check(object) && PyTuple_Size(object) == 1)
+        object = PyTuple_GetItem(object, 0);
     *out = object == Py_None ? NULL : object;
     if (*out && !ct_py_is_tensor(*out))
-        return CT_FAIL(CT_ERR_TYPE, "out must be a Tensor, not %s", Py_TYPE(*out)->tp_name);
+        return CT_PY_FAIL_TYPE("out must be a Tensor", *out);
     return CT_OK;
 }
 

@@ -26,7 +26,7 @@ static ct_status to_attribute(PyObject *object, const ct_device *device, int64_t
         CT_TRY(ct_py_to_dtype(object, device, &dtype));
         *out = dtype;
     } else if (PyFloat_Check(object)) {
-        memcpy(out, &(double){PyFloat_AS_DOUBLE(object)}, sizeof *out);
+        memcpy(out, &(double){PyFloat_AsDouble(object)}, sizeof *out);
     } else if ((*out = PyNumber_AsSsize_t(object, PyExc_ValueError)) == -1 && PyErr_Occurred()) {
         return CT_ERR_PYTHON;
     }
@@ -34,7 +34,7 @@ static ct_status to_attribute(PyObject *object, const ct_device *device, int64_t
 }
 
 static PyObject *call(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs) {
-    Py_ssize_t count = nargs >= 2 && PyTuple_Check(args[1]) ? PyTuple_GET_SIZE(args[1]) : 0;
+    Py_ssize_t count = nargs >= 2 && PyTuple_Check(args[1]) ? PyTuple_Size(args[1]) : 0;
     if (count < 1 || count > CT_MAX_INPUTS)
         return PyErr_Format(PyExc_TypeError, "call takes a name and a tuple of 1 to %d tensors",
                             CT_MAX_INPUTS);
@@ -47,7 +47,7 @@ static PyObject *call(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssi
     const ct_tensor *inputs[CT_MAX_INPUTS];
     int64_t attributes[CT_MAX_ATTRIBUTES];
     for (int i = 0; i < count; i++)
-        CT_PY_TRY(ct_py_expect_tensor(PyTuple_GET_ITEM(args[1], i), &inputs[i]));
+        CT_PY_TRY(ct_py_expect_tensor(PyTuple_GetItem(args[1], i), &inputs[i]));
     for (int i = 0; i < primitive->attribute_count; i++)
         CT_PY_TRY(to_attribute(args[2 + i], ct_tensor_device(inputs[0]), &attributes[i]));
 

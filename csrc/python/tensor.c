@@ -68,7 +68,7 @@ PyObject *ct_py_wrap_all(ct_tensor *tensors, int count) {
             continue;
         }
         PyObject *item = ct_py_wrap(CT_OK, &tensors[i]);
-        PyTuple_SET_ITEM(tuple, i, item);
+        PyTuple_SetItem(tuple, i, item);
         if (!item)
             Py_CLEAR(tuple);
     }
@@ -92,16 +92,18 @@ static void deallocate(PyObject *object) {
 
 ct_status ct_py_expect_tensor(PyObject *object, const ct_tensor **out) {
     if (!ct_py_is_tensor(object))
-        return CT_FAIL(CT_ERR_TYPE, "expected a Tensor, not %s", Py_TYPE(object)->tp_name);
+        return CT_PY_FAIL_TYPE("expected a Tensor", object);
     *out = ct_py_unwrap(object);
     return CT_OK;
 }
 
-ct_status ct_py_expect_tensors(PyObject *const *objects, Py_ssize_t count, const ct_tensor ***out) {
+/* The objects are those of `array`, or if that is NULL the items of `tuple`. */
+static ct_status expect_all(PyObject *const *array, PyObject *tuple, Py_ssize_t count,
+                            const ct_tensor ***out) {
     const ct_tensor **tensors = count <= INT_MAX ? PyMem_New(const ct_tensor *, count) : NULL;
     ct_status status = tensors ? CT_OK : CT_FAIL_HOST_MEMORY();
     for (Py_ssize_t i = 0; status == CT_OK && i < count; i++)
-        status = ct_py_expect_tensor(objects[i], &tensors[i]);
+        status = ct_py_expect_tensor(array ? array[i] : PyTuple_GetItem(tuple, i), &tensors[i]);
     if (status == CT_OK)
         *out = tensors;
     else
@@ -109,10 +111,18 @@ ct_status ct_py_expect_tensors(PyObject *const *objects, Py_ssize_t count, const
     return status;
 }
 
+ct_status ct_py_expect_tensors(PyObject *const *objects, Py_ssize_t count, const ct_tensor ***out) {
+    return expect_all(objects, NULL, count, out);
+}
+
+ct_status ct_py_expect_tuple(PyObject *tuple, const ct_tensor ***out) {
+    return expect_all(NULL, tuple, PyTuple_Size(tuple), out);
+}
+
 PyObject *ct_py_tuple(PyObject *const *objects, Py_ssize_t count) {
     PyObject *tuple = PyTuple_New(count);
     for (Py_ssize_t i = 0; tuple && i < count; i++)
-        PyTuple_SET_ITEM(tuple, i, Py_NewRef(objects[i]));
+        PyTuple_SetItem(tuple, i, Py_NewRef(objects[i]));
     return tuple;
 }
 
@@ -121,7 +131,7 @@ PyObject *ct_py_integers(const int64_t *values, int count, int64_t scale) {
     for (int i = 0; tuple && i < count; i++) {
         /* The stride of a unit axis can be anything, so the product may wrap. */
         PyObject *item = PyLong_FromLongLong((int64_t)((uint64_t)values[i] * (uint64_t)scale));
-        PyTuple_SET_ITEM(tuple, i, item);
+        PyTuple_SetItem(tuple, i, item);
         if (!item)
             Py_CLEAR(tuple);
     }
@@ -200,7 +210,7 @@ static PyObject *get_nbytes(PyObject *self, void *Py_UNUSED(closure)) {
 }
 
 static PyObject *get_dtype(PyObject *self, void *Py_UNUSED(closure)) {
-    return Py_NewRef(ct_py.dtypes[ct_py_unwrap(self)->dtype]);
+    return Py_NewRef((PyObject *)ct_py.dtypes[ct_py_unwrap(self)->dtype]);
 }
 
 static PyObject *get_device(PyObject *self, void *Py_UNUSED(closure)) {
@@ -274,8 +284,8 @@ static Py_hash_t hash(PyObject *self) {
     PyObject *number = PyObject_CallMethod(self, "item", NULL);
     if (!number)
         return -1;
-    Py_complex parts = PyComplex_AsCComplex(number);
-    Py_hash_t result = isnan(parts.real) || isnan(parts.imag) ? 0 : PyObject_Hash(number);
+    bool is_nan = isnan(PyComplex_RealAsDouble(number)) || isnan(PyComplex_ImagAsDouble(number));
+    Py_hash_t result = is_nan ? 0 : PyObject_Hash(number);
     Py_DECREF(number);
     return result;
 }
@@ -283,7 +293,9 @@ static Py_hash_t hash(PyObject *self) {
 /* Libraries tell arrays from labels by `collections.abc.Hashable`, which reads this attribute.
  * Writing to the type's dict leaves the slot in place for scalars. */
 static int initialize(PyObject *Py_UNUSED(module)) {
-    int code = PyDict_SetItemString(ct_py.tensor_type->tp_dict, "__hash__", Py_None);
+    PyObject *dict = PyObject_GenericGetDict((PyObject *)ct_py.tensor_type, NULL);
+    int code = dict ? PyDict_SetItemString(dict, "__hash__", Py_None) : -1;
+    Py_XDECREF(dict);
     PyType_Modified(ct_py.tensor_type);
     return code;
 }

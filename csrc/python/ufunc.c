@@ -8,9 +8,18 @@
 
 #define OPTIONS "dtype", "where", "casting", "order", "subok"
 
+/* Python 3.11 has the vectorcall protocol just as the stable ABI has had it since 3.12. Only its
+ * headers hide it. */
+#ifndef Py_TPFLAGS_HAVE_VECTORCALL
+#define Py_TPFLAGS_HAVE_VECTORCALL (1U << 11)
+#endif
+#define ARGUMENT_COUNT(nargsf) ((Py_ssize_t)((nargsf)&SIZE_MAX >> 1))
+
+static PyObject *ufunc_type;
+
 typedef struct {
     PyObject ob_base;
-    vectorcallfunc call;
+    PyObject *(*call)(PyObject *, PyObject *const *, size_t, PyObject *);
     ct_op op;
     ct_py_signature signature;
 } ufunc_object;
@@ -104,7 +113,7 @@ static ct_status broadcast_in_place(ct_tensor *result, const ct_layout *shape) {
 static PyObject *call(PyObject *callable, PyObject *const *args, size_t nargsf, PyObject *kwnames) {
     ufunc_object *self = (ufunc_object *)callable;
     const ct_op_info *info = &ct_ops[self->op];
-    Py_ssize_t nargs = PyVectorcall_NARGS(nargsf);
+    Py_ssize_t nargs = ARGUMENT_COUNT(nargsf);
     if (nargs == info->arity && !kwnames)
         return ct_py_apply(self->op, args, NULL);
 
@@ -133,7 +142,7 @@ static PyObject *call(PyObject *callable, PyObject *const *args, size_t nargsf, 
 }
 
 bool ct_py_is_ufunc(PyObject *object, ct_op *op) {
-    if (PyVectorcall_Function(object) != call)
+    if (!Py_IS_TYPE(object, (PyTypeObject *)ufunc_type))
         return false;
     *op = ((ufunc_object *)object)->op;
     return true;
@@ -180,9 +189,10 @@ static PyMemberDef members[] = {
     {0},
 };
 
+/* `PyObject_Call` prefers the vectorcall, so it does not come back to this slot. */
 static PyType_Slot slots[] = {
-    {Py_tp_call, PyVectorcall_Call}, {Py_tp_repr, represent},  {Py_tp_getset, attributes},
-    {Py_tp_methods, methods},        {Py_tp_members, members}, {0},
+    {Py_tp_call, PyObject_Call}, {Py_tp_repr, represent},  {Py_tp_getset, attributes},
+    {Py_tp_methods, methods},    {Py_tp_members, members}, {0},
 };
 
 /* NumPy's functions of these four names are more than ufuncs, so Python wraps ours. */
@@ -191,13 +201,13 @@ static bool is_public(ct_op op) {
            op != CT_OP_WHERE;
 }
 
-static int add_ufunc(PyObject *module, PyTypeObject *type, ct_op op) {
+static int add_ufunc(PyObject *module, ct_op op) {
     static const ct_py_signature by_arity[] = {
         [1] = {.required = 1, .parameters = {"x", "/", "out", "*", OPTIONS}},
         [2] = {.required = 2, .parameters = {"x1", "x2", "/", "out", "*", OPTIONS}},
         [3] = {.required = 3, .parameters = {"x1", "x2", "x3", "/", "out", "*", OPTIONS}},
     };
-    ufunc_object *self = PyObject_New(ufunc_object, type);
+    ufunc_object *self = PyObject_New(ufunc_object, (PyTypeObject *)ufunc_type);
     if (!self)
         return -1;
     self->call = call;
@@ -214,11 +224,10 @@ static int initialize(PyObject *module) {
     PyType_Spec spec = {
         "cltensor._core.ufunc", sizeof(ufunc_object), 0,
         Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
-    PyObject *type = PyType_FromModuleAndSpec(module, &spec, NULL);
-    int code = PyModule_AddObjectRef(module, "ufunc", type);
+    ufunc_type = PyType_FromModuleAndSpec(module, &spec, NULL);
+    int code = PyModule_AddObjectRef(module, "ufunc", ufunc_type);
     for (ct_op op = 0; code == 0 && op < CT_OP_COUNT; op++)
-        code = add_ufunc(module, (PyTypeObject *)type, op);
-    Py_XDECREF(type);
+        code = add_ufunc(module, op);
     return code;
 }
 

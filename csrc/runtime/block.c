@@ -42,8 +42,9 @@ void ct_block_destroy(ct_block *block) {
 }
 
 static void destroy(ct_device *device, ct_block *block) {
-    /* The driver keeps a `cl_mem` for the work that uses it, but not the source of an upload. */
-    if (block->memory)
+    /* The driver keeps a `cl_mem` for the work that uses it, but not memory that is ours to free.
+     */
+    if (block->memory && !block->allocation)
         device->queue->queued.retired += (uint64_t)block->capacity;
     else if (is_in_use(device, block) && !ct_opencl_forked)
         ct_queue_finish(device->queue);
@@ -92,14 +93,13 @@ static cl_int create_in_place(const ct_device *device, ct_block *block) {
     cl_int error = CL_SUCCESS;
     cl_mem memory = clCreateBuffer(device->queue->context->handle, CL_MEM_USE_HOST_PTR,
                                    (size_t)block->capacity, block->address, &error);
-    if (!error &&
-        (error = clSetMemObjectDestructorCallback(memory, free_allocation, block->allocation)))
-        clReleaseMemObject(memory);
-    if (!error) {
-        block->memory = memory;
+    if (error)
+        return error;
+    block->memory = memory;
+    /* Where there are no callbacks, as under Wine, the allocation stays ours to free. */
+    if (!clSetMemObjectDestructorCallback(memory, free_allocation, block->allocation))
         block->allocation = NULL;
-    }
-    return error;
+    return CL_SUCCESS;
 }
 
 static cl_int create(const ct_device *device, ct_block *block) {
@@ -236,6 +236,7 @@ ct_status ct_block_take_for_device(ct_device *device, int64_t size, ct_block **o
 void ct_block_give_back(ct_device *device, ct_block *block, int64_t size, bool lent) {
     device->stats.pooled_bytes += size;
     if (lent) {
+        block->allocation = NULL; /* without a callback, nothing tells when it is out of use */
         destroy(device, block);
         return;
     }

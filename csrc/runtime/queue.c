@@ -101,13 +101,12 @@ static cl_int sleep_on_event(cl_event event) {
 
 /* Wait for, and release, the flushed `marker`, which was queued at `progress`. */
 static ct_status wait_for_marker(ct_device *device, cl_event marker, ct_progress progress) {
-    bool blocks = !is_long(device, progress),
-         sleeps = !blocks && device->info.kind == CT_DEVICE_CPU;
+    bool blocks = !is_long(device, progress);
+    bool sleeps = !blocks && device->info.kind == CT_DEVICE_CPU &&
+                  !clSetEventCallback(marker, CL_COMPLETE, note_completion, NULL);
     int64_t start = ct_clock_now();
     device->stats.waits++;
-    cl_int error =
-        sleeps ? clSetEventCallback(marker, CL_COMPLETE, note_completion, NULL) : CL_SUCCESS;
-    cl_int state = error ? error : CL_QUEUED;
+    cl_int state = CL_QUEUED;
     while (state > CL_COMPLETE) {
         void *token = ct_hooks.unlock();
         state = blocks   ? clWaitForEvents(1, &marker)

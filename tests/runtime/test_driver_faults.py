@@ -78,7 +78,7 @@ def test_every_failure_is_raised(disguise):
     raised, overcome = outcomes(fail_each_call, shim.CL_INVALID_OPERATION, disguise=disguise)
     assert {"clCreateBuffer", "clSetKernelArg", "clEnqueueNDRangeKernel", "clFlush"} < raised
     assert {"clEnqueueWriteBuffer", "clEnqueueReadBuffer", "clEnqueueMapBuffer"} < raised
-    assert not overcome
+    assert overcome <= {"clSetEventCallback", "clSetMemObjectDestructorCallback"}  # Wine has none
 
 
 def test_one_shortage_of_memory_is_overcome():

@@ -5,5 +5,5 @@
 #include "rank/plan.cl"
 
 /* All the outputs, for keys of `size` bytes. */
-void CT_SIMD_DECLARE(ct_rank_windows, (int size, const void *keys, const long *offsets, void *out,
-                                       const rank_plan *plan));
+void CT_SIMD_DECLARE(ct_rank_windows, (int size, const void *keys, const int64_t *offsets,
+                                       void *out, const rank_plan *plan));

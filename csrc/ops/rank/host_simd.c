@@ -15,7 +15,7 @@ enum { TILE = 256 };
 #include "ops/rank/host_loops.h"
 #undef WORD
 
-void CT_SIMD(ct_rank_windows)(int size, const void *keys, const long *offsets, void *out,
+void CT_SIMD(ct_rank_windows)(int size, const void *keys, const int64_t *offsets, void *out,
                               const rank_plan *plan) {
     if (size == 4)
         rank_windows_uint32_t(keys, offsets, out, plan);

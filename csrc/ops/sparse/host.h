@@ -6,7 +6,7 @@
 #include "sparse/plan.cl"
 
 /* The whole product, for each dtype that kernels compute in. */
-typedef void (*ct_sparse_loop)(const long *first_rows, const int *indptr, const int *indices,
+typedef void (*ct_sparse_loop)(const int64_t *first_rows, const int *indptr, const int *indices,
                                const void *values, const void *dense, void *carries, void *out,
                                sparse_plan plan);
 extern const ct_sparse_loop CT_SIMD_DECLARE(ct_sparse_loops, [CT_DTYPE_COUNT]);
