@@ -54,13 +54,12 @@ def prepare(photo: Array, settings: dict[str, Any]) -> Array:
     """A batch of one: the photo's middle, scaled and standardized as the model's images were."""
     from PIL import Image
 
-    side = settings["input_size"][-1]
-    image = Image.fromarray(photo)
-    seen = min(image.size) * settings["crop_pct"]
-    left, top = (image.width - seen) / 2, (image.height - seen) / 2
-    image = image.resize(
-        (side, side), Image.Resampling.BICUBIC, (left, top, left + seen, top + seen)
-    )
+    side, image = settings["input_size"][-1], Image.fromarray(photo)
+    size = np.array(image.size)
+    scaled = size * int(side / settings["crop_pct"]) // size.min()
+    corner = np.round((scaled - side) / 2)
+    box = *corner * size / scaled, *(corner + side) * size / scaled
+    image = image.resize((side, side), Image.Resampling.BICUBIC, box)
     pixels = (np.asarray(image) / 255 - settings["mean"]) / settings["std"]
     return pixels.transpose(2, 0, 1)[None].astype(np.float32, order="C")
 

@@ -16,7 +16,7 @@
 #undef WORD
 
 #define BITS 64
-#define WORD long
+#define WORD int64_t
 #include "math/type.cl"
 #include "ops/pool/host_loops.h"
 // clang-format on

@@ -3,8 +3,8 @@
 
 static void FN(pool_all)(ct_pooling job, const WORD *source, WORD *indices, T *result) {
     pool_planes shape = job.plan.result;
-    for (long line = 0, at = 0; line < shape.planes * shape.height; line++) {
-        long plane = line / shape.height;
+    for (int64_t line = 0, at = 0; line < shape.planes * shape.height; line++) {
+        int64_t plane = line / shape.height;
         int row = (int)(line % shape.height);
         for (int column = 0; column < shape.width; column++, at++) {
             WORD chosen = 0;

@@ -158,6 +158,24 @@ def _scattered(xp: Any, values: Any, keys: Any) -> Any:
     return sums, lasts
 
 
+def _planes(dtype: DType, size: int) -> list[Array]:
+    return [_numbers(dtype, size // 1024 + 1, 32, 32)]
+
+
+def _pools(xp: Any, x: Any) -> Any:
+    """Maxima, means, and the gradient that takes each mean to its window's maximum."""
+    x = ct.asarray(x.copy(), requires_grad=True)
+    maxima, means = ct.nn.max_pool2d(x, 2), ct.nn.avg_pool2d(x, 2)
+    return maxima, means, *ct.grad(maxima, [x], gradient=means)
+
+
+def _pooled_blocks(x: Array) -> tuple[Array, ...]:
+    blocks = x.reshape(-1, 16, 2, 16, 2).swapaxes(2, 3).reshape(-1, 16, 16, 4)
+    shares = (blocks.argmax(3, keepdims=True) == np.arange(4)) * blocks.mean(3, keepdims=True)
+    gradient = shares.reshape(-1, 16, 16, 2, 2).swapaxes(2, 3).reshape(x.shape)
+    return blocks.max(3), blocks.mean(3), gradient
+
+
 def _singular_vectors(xp: Any, a: Any) -> Any:
     """Their signs are free, so they are judged by the product that they give."""
     u, values, vh = xp.linalg.svd(a)
@@ -259,6 +277,7 @@ FAMILIES = (
         0,
         _sorted_windows,
     ),
+    Family("pool", "f", _planes, _pools, reference=_pooled_blocks),
     Family("sparse product", _ALL, _sparse_operands, _sparse_products, 64, _sums_of_rows),
     Family("matmul", _ALL, lambda dtype, size: _squares(dtype, size // 4), lambda xp, a, b: a @ b),
     Family("matvec", _ALL, _square, lambda xp, a: (a @ a[0], a[0] @ a)),
