@@ -28,6 +28,7 @@ CALLS = cases("""
     z = xp.ones(x.shape, "int16"); xp.fmax(x, 0.5, z, where=y > 0, casting="unsafe")
     xp.add(x, 1.5, dtype="int16", casting="unsafe"), xp.add(x, y, casting="no", subok=False)
     xp.less(x, y, dtype=bool, casting="no"), xp.ldexp(x, [1], dtype="float32", casting="same_kind")
+    xp.logical_or(x, y, dtype=bool, casting="safe"), xp.logical_not(x, casting="no")
     z = x.copy(); xp.negative(x, out=z, where=[1, 0, 0, 1]), xp.sum(x, where=[0, 1, 1, 0])
     z = xp.zeros(x.shape, "int16"); xp.clip(x, -0.5, 40.5, out=z, casting="unsafe")
     xp.clip(x, 0, 9, dtype="float32"), xp.add.outer(x[0], y[0], dtype="float32")

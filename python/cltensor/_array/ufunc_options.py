@@ -64,7 +64,7 @@ def _working_dtypes(name: str, inputs: Sequence[Any], dtype: DType | None) -> li
     if not isinstance(model, np.ufunc):
         model = np.exp if len(inputs) == 1 else np.logaddexp
     given = [np.dtype(bool) if type(x) is bool else getattr(x, "dtype", type(x)) for x in inputs]
-    half = next((each for each in (dtype, *given) if each in (bfloat16, float16)), float16)
+    half: Any = next((each for each in (dtype, *given) if each in (bfloat16, float16)), float16)
     *kinds, result = (float16 if each == bfloat16 else each for each in (*given, dtype))
     signature = (None,) * model.nin + (result,) * model.nout
     try:
@@ -84,6 +84,8 @@ def cast_inputs(
     """Tensors and Python numbers as the ufunc `name` takes them, if `casting` allows that."""
     if dtype is None and casting not in ("no", "equiv"):
         return inputs  # promotion is always safe
+    if name.startswith("logical") and (dtype is None or np.dtype(dtype) == bool):
+        return inputs  # any number is true or false as it stands
     device = Device(device_among(*inputs))
     wanted = None if dtype is None else _core.full((), False, dtype, device).dtype
     cast = []

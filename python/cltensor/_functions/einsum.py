@@ -225,5 +225,5 @@ def einsum(
         if x.dtype != common:
             require_cast("einsum", x.dtype, common, casting)
             tensors[i] = x.astype(common)
-    result = finished("einsum", recipe(tensors)[...], tensors, out, casting, order)
-    return written("einsum", result, out)
+    total = finished("einsum", recipe(tensors)[...], tensors, out, casting, order)
+    return written("einsum", total, out)

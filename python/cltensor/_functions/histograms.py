@@ -36,7 +36,7 @@ __all__ = ["bincount", "histogram", "interp"]
 _MANY_EDGES = 1 << 15
 
 
-def _totals(keys: Tensor, edges: Tensor | None, weights: Tensor | None, count: int) -> Tensor:
+def bin_totals(keys: Tensor, edges: Tensor | None, weights: Tensor | None, count: int) -> Tensor:
     """The sum of `weights`, or of ones, in each of `count` bins. Other keys are left out.
 
     A key is the number of its bin, or else lies between that bin's `edges`.
@@ -53,12 +53,12 @@ def _totals(keys: Tensor, edges: Tensor | None, weights: Tensor | None, count: i
     return totals
 
 
-def _extremes(x: Tensor) -> HostArray:
+def extremes_of(x: Tensor) -> HostArray:
     """The smallest and the largest element, with one wait; nothing if there are none."""
     return (stack((x.min(), x.max())) if x.size else x).numpy()
 
 
-def _weights_for(name: str, x: Tensor, weights: ArrayLike) -> Tensor:
+def weights_for(name: str, x: Tensor, weights: ArrayLike) -> Tensor:
     """`weights`, one for each element of `x`, as a vector."""
     weights = operand(weights, x.device)
     if weights.shape != x.shape:
@@ -79,10 +79,10 @@ def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int =
         lowest = minlength if minlength < 0 else int(x.min())
         raise ValueError(f"bincount: nothing may be negative, but there is {lowest}")
     if weights is not None:
-        weights = _weights_for("bincount", x, weights)
+        weights = weights_for("bincount", x, weights)
         require_cast("bincount", weights.dtype, float64)
         weights = weights.astype(x.device._default_float, copy=False)
-    return _totals(x, None, weights, max(highest + 1, operator.index(minlength)))
+    return bin_totals(x, None, weights, max(highest + 1, operator.index(minlength)))
 
 
 def _many_edges(bins: ArrayLike, extremes: HostArray, span: Any, device: Device) -> Tensor | None:
@@ -103,7 +103,7 @@ def _edges(x: Tensor, bins: ArrayLike, span: tuple[float, float] | None) -> Tens
         bins = bin_count(x, bins, span)
     # Edges depend on the data only through its dtype and its extremes.
     needs_extremes = span is None and not ndim(bins)
-    extremes = _extremes(x) if needs_extremes else np.empty(0, x.dtype)
+    extremes = extremes_of(x) if needs_extremes else np.empty(0, x.dtype)
     edges = _many_edges(bins, extremes, span, x.device)
     if edges is None:
         on_host = np.histogram_bin_edges(extremes, _core.host_array(bins), span)
@@ -136,14 +136,14 @@ def histogram(
     x = beside(x, bins, weights)
     require_cast("histogram", x.dtype, float64)
     if weights is not None:
-        weights = _weights_for("histogram", x, weights)
+        weights = weights_for("histogram", x, weights)
     x = (x.astype(uint8) if x.dtype.kind == "b" else widened(x)).detach().reshape(-1)
     edges = _edges(x, bins, range)
     if weights is None:
-        totals = _totals(*_comparable(x, edges), None, edges.size - 1)
+        totals = bin_totals(*_comparable(x, edges), None, edges.size - 1)
     else:
         wide = weights.astype(ARITHMETIC.get(weights.dtype, weights.dtype), copy=False)
-        totals = _totals(*_comparable(x, edges), wide, edges.size - 1)
+        totals = bin_totals(*_comparable(x, edges), wide, edges.size - 1)
         totals = totals.astype(weights.dtype, copy=False)
     if density:
         widths = (edges[1:] - edges[:-1]).astype(x.device._default_float)

@@ -22,7 +22,7 @@ from .._base.operands import (
 from .._base.settings import require_constant
 from .._base.typing import ArrayLike
 from .._core import Tensor
-from .histograms import _extremes, _totals, _weights_for
+from .histograms import bin_totals, extremes_of, weights_for
 from .shapes import ndim, with_ndim
 from .sorting import searchsorted
 
@@ -49,7 +49,7 @@ def _coordinates(sample: Any) -> list[Tensor]:
 def _edges(x: Tensor, bins: ArrayLike, span: Sequence[float] | None) -> Tensor:
     """NumPy's edges, which depend on the data only through its dtype and its extremes."""
     require_constant("the binning of histogramdd", bins, span)
-    extremes = _extremes(x) if span is None and not ndim(bins) else np.empty(0, x.dtype)
+    extremes = extremes_of(x) if span is None and not ndim(bins) else np.empty(0, x.dtype)
     limits: Any = span if span is None else tuple(map(_on_host, span))
     (edges,) = np.histogramdd(extremes[:, None], [_on_host(bins)], [limits])[1]
     return _core.asarray(edges, fitted(edges.dtype, x.device), device=x.device)
@@ -88,10 +88,10 @@ def histogramdd(
         index = searchsorted(own, x, "right") - 1 - (x == own[-1])
         keys, is_inside = keys * count + index, is_inside & (index >= 0) & (index < count)
     if weights is not None:
-        weights = _weights_for("histogramdd", vectors[0], weights)
+        weights = weights_for("histogramdd", vectors[0], weights)
         require_cast("histogramdd", weights.dtype, float64)
         weights = weights.astype(dtype, copy=False)
-    totals = _totals(_core.where(is_inside, keys, -1), None, weights, math.prod(shape))
+    totals = bin_totals(_core.where(is_inside, keys, -1), None, weights, math.prod(shape))
     totals = totals.astype(dtype, copy=False).reshape(shape)
     if density:
         whole = totals.sum()

@@ -19,16 +19,8 @@ from .._base.host_routes import host_result
 from .._base.operands import device_among, fitted
 from .._base.typing import HostArray
 from .._core import Device, Tensor
-from .numpy_dispatch import (
-    _announce,
-    _by_name,
-    _Call,
-    _Function,
-    _is_foreign,
-    _replaced,
-    _translated,
-    _writes_to_host,
-)
+from .calls import Call, Function, by_name, is_foreign, substituted, translated, writes_to_host
+from .numpy_dispatch import announce
 
 # How our functions refuse a dtype, an argument or an option that the original may have.
 _REFUSALS = (TypeError, ValueError, OverflowError, NotImplementedError)
@@ -121,7 +113,7 @@ def _is_record(result: object) -> bool:
     return has_attributes or isinstance(result, dict)
 
 
-def run_on_host(function: _Function, name: str, call: _Call, *, warns: bool = True) -> Any:
+def run_on_host(function: Function, name: str, call: Call, *, warns: bool = True) -> Any:
     """The result of `function` on copies of the tensors in `call`, with tensors for its arrays."""
     loans: dict[int, _Loan] = {}
 
@@ -130,7 +122,7 @@ def run_on_host(function: _Function, name: str, call: _Call, *, warns: bool = Tr
             loans[id(x)] = _Loan(x)
         return loans[id(x)].array
 
-    args, kwargs = _replaced(call, lend)
+    args, kwargs = substituted(call, lend)
     tensors = [loan.tensor for loan in loans.values()]
     device = device_among(*tensors)
     for x in tensors:
@@ -141,8 +133,8 @@ def run_on_host(function: _Function, name: str, call: _Call, *, warns: bool = Tr
 
     written = [loan for loan in loans.values() if loan.is_written()]
     # Whoever asks for the result in an ndarray knows where it goes.
-    if loans and not _writes_to_host(_by_name(function, call)):
-        _announce(name, tensors, [result, *(loan.array for loan in written)], warns=warns)
+    if loans and not writes_to_host(by_name(function, call)):
+        announce(name, tensors, [result, *(loan.array for loan in written)], warns=warns)
     for loan in written:
         loan.tensor[...] = loan.array
 
@@ -156,13 +148,13 @@ def run_on_host(function: _Function, name: str, call: _Call, *, warns: bool = Tr
                 return view
         return array if _is_view_among(array, given) else uploaded(array, name, device, fits=fits)
 
-    return result if _is_record(result) else _replaced(result, adopt, np.ndarray)
+    return result if _is_record(result) else substituted(result, adopt, np.ndarray)
 
 
 # ---- Functions
 
 
-def _named_as(call: _Function, original: _Function, name: str) -> _Function:
+def named_as(call: Function, original: Function, name: str) -> Function:
     """`call`, with the docs and signature of `original`, and pickled as cltensor's `name`."""
     functools.update_wrapper(call, original, ("__doc__",), ())
     module, _, call.__name__ = name.rpartition(".")
@@ -170,19 +162,19 @@ def _named_as(call: _Function, original: _Function, name: str) -> _Function:
     return call
 
 
-def on_host(function: _Function, name: str, *, warns: bool = True) -> _Function:
+def on_host(function: Function, name: str, *, warns: bool = True) -> Function:
     """`function`, run on copies of the tensors that it is given, with tensors as results."""
 
     def call(*args: Any, **kwargs: Any) -> Any:
         return run_on_host(function, name, (args, kwargs), warns=warns)
 
-    return _named_as(call, function, name)
+    return named_as(call, function, name)
 
 
 @functools.lru_cache(1024)
 def _has_own_rules(kind: type) -> bool:
     """Whether NumPy keeps operands of `kind` as they are: masked arrays, pandas' and Dask's."""
-    return kind is not np.ndarray and (issubclass(kind, np.ndarray) or _is_foreign(kind))
+    return kind is not np.ndarray and (issubclass(kind, np.ndarray) or is_foreign(kind))
 
 
 def has_foreign_operand(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
@@ -214,12 +206,12 @@ def settled(
 
 
 def preferring(
-    ours: _Function | None,
-    original: _Function,
+    ours: Function | None,
+    original: Function,
     name: str,
     needs_host: Callable[[tuple[Any, ...], dict[str, Any]], bool] = has_foreign_operand,
     number: Callable[[Tensor], Any] = numpy_scalar,
-) -> _Function:
+) -> Function:
     """A function that runs `ours`, or `original` if that refuses or the call `needs_host`."""
     if ours is None:
         return on_host(original, name)
@@ -233,12 +225,12 @@ def preferring(
             except _REFUSALS:
                 pass  # The original has the last word, on errors too.
             with contextlib.suppress(*_REFUSALS):
-                plain = _translated(original, ours, (args, kwargs))
+                plain = translated(original, ours, (args, kwargs))
                 if plain and len(plain[1]) < len(kwargs):
                     return settled(ours(*plain[0], **plain[1]), args, kwargs, number)
         return run_on_host(original, name, (args, kwargs))
 
-    return _named_as(call, original, name)
+    return named_as(call, original, name)
 
 
 # ---- Other objects, and modules
@@ -247,7 +239,7 @@ def preferring(
 class StandIn:
     """A callable object, such as a ufunc, whose methods are served as functions are."""
 
-    def __init__(self, original: Any, name: str, call: _Function, ours: object = None) -> None:
+    def __init__(self, original: Any, name: str, call: Function, ours: object = None) -> None:
         self._original, self._name, self._call, self._ours = original, name, call, ours
         self.__doc__ = original.__doc__
         self.__module__ = f"cltensor.{name.rpartition('.')[0]}"

@@ -10,16 +10,16 @@ import numpy as np
 
 from .. import _core
 from .._core import Tensor
-from .numpy_dispatch import _announce
+from .numpy_dispatch import announce, is_ours
 
 
 def _astype_on_host(x: Tensor, dtype: Any, order: Any, casting: Any) -> Any:
     """What `Tensor.astype` calls for a dtype that no tensor has."""
-    if sys._getframe(1).f_globals.get("__name__", "").partition(".")[0] == "cltensor":
+    if is_ours(sys._getframe(1)):
         # Our own functions hand on a user's `dtype=`, and need a tensor or an error.
         return _core.astype(x, dtype, order or "K", casting or "unsafe")
     result = np.asarray(x).astype(dtype, order or "K", casting or "unsafe")
-    _announce(f"astype({result.dtype})", [x], result)
+    announce(f"astype({result.dtype})", [x], result)
     return result[()] if x._is_scalar else result
 
 
@@ -32,5 +32,5 @@ def _view_on_host(x: Tensor, dtype: Any, kind: Any) -> Any:
     # A subclass is meant to be used from now on. Other views are read-only, so no write is lost.
     array = np.asarray(x) if kind is None else x.numpy()
     result = array.view(x.dtype if dtype is None else dtype, kind or np.ndarray)
-    _announce("view", [x], result)
+    announce("view", [x], result)
     return result

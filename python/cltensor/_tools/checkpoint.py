@@ -8,7 +8,7 @@ from .. import _core
 from .._base.operands import as_result
 from .._base.settings import _setting, is_recording, take_stream
 from .._core import Tensor
-from .._interop.numpy_dispatch import _replaced
+from .._interop.calls import substituted
 from .custom_gradient import is_tracked, with_gradient
 
 __all__ = ["checkpoint"]
@@ -26,7 +26,7 @@ def is_recomputing() -> bool:
 
 def _tracked_in(answer: object) -> list[Tensor]:
     found: list[Tensor] = []
-    _replaced(answer, found.append)
+    substituted(answer, found.append)
     return list(filter(is_tracked, found))
 
 
@@ -40,7 +40,7 @@ class _Call:
     """A call, and what it takes to repeat it: its arguments, settings and random draws."""
 
     def __init__(self, function: Callable[..., object], arguments: tuple[Any, Any]) -> None:
-        self.function, self.arguments = function, _replaced(arguments, _core.freeze)
+        self.function, self.arguments = function, substituted(arguments, _core.freeze)
         self.context, self.start = contextvars.copy_context(), _core.next_serial()
         self.take_stream = take_stream.get()
         self.streams: list[tuple[int, int]] = []
@@ -74,7 +74,7 @@ class _Call:
 
         take_stream.set(replay_stream)
         _recomputing.set(True)
-        args, kwargs = _replaced(self.arguments, _core.freeze)
+        args, kwargs = substituted(self.arguments, _core.freeze)
         if not (results := _tracked_in(self.function(*args, **kwargs))):
             raise self.changed()
         joined = _joined(results, gradients)
@@ -114,5 +114,5 @@ def checkpoint(
             return y
         return as_result(next(copies)) if y._is_scalar else next(copies)
 
-    replaced: _Result = _replaced(answer, replace)
+    replaced: _Result = substituted(answer, replace)
     return replaced

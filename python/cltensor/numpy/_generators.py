@@ -14,8 +14,8 @@ import numpy as np
 
 from .. import random as _device_random
 from .._core import Tensor
-from .._interop.fallback import _named_as, numpy_scalar, preferring
-from .._interop.numpy_dispatch import _Function, _replaced
+from .._interop.calls import Function, substituted
+from .._interop.fallback import named_as, numpy_scalar, preferring
 from ..random import _global
 
 _Counters = dict[str, int]
@@ -29,20 +29,20 @@ def _restore(source: _device_random.Generator, state: Any, host: Callable[[], ob
     """Set `source` to the counters saved in `state`, or else to what the `host` state seeds."""
     saved = state.get("cltensor") if isinstance(state, dict) else getattr(state, "counters", None)
     if saved is None:
-        words = _replaced(host(), np.ndarray.tolist, np.ndarray)
+        words = substituted(host(), np.ndarray.tolist, np.ndarray)
         saved = _counters(_device_random.Generator(list(repr(words).encode())))
     source._key, source._stream = saved["key"], saved["stream"]
 
 
 def _plain(seed: Any) -> Any:
-    return _replaced(seed, Tensor.tolist)
+    return substituted(seed, Tensor.tolist)
 
 
 def _shuffles_host_data(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
     return not isinstance(args[0] if args else kwargs.get("x"), Tensor)
 
 
-def draw(ours: _Function | None, original: _Function, name: str) -> _Function:
+def draw(ours: Function | None, original: Function, name: str) -> Function:
     """One distribution: ours if that takes the call, and else NumPy's."""
     # One draw is a Python number, which takes the dtype of an array, but for NumPy's own scalars.
     is_typed = name.endswith(("choice", ".integers"))
@@ -54,14 +54,14 @@ def draw(ours: _Function | None, original: _Function, name: str) -> _Function:
         # A list of tensors must be shuffled itself, and its tensors need no download.
         return (original if _shuffles_host_data(args, kwargs) else general)(*args, **kwargs)
 
-    return _named_as(call, original, name)
+    return named_as(call, original, name)
 
 
 def _with_draws(owner: type) -> Any:
     """Give `owner` each method of its base class that it does not define, as a `draw`."""
     base = owner.__mro__[1]
 
-    def method_for(name: str) -> _Function:
+    def method_for(name: str) -> Function:
         def method(self: Any, /, *args: Any, **kwargs: Any) -> Any:
             if name not in self._draws:
                 whole = f"numpy.random.{base.__name__}.{name}"
@@ -129,7 +129,7 @@ class Generator(np.random.Generator):
         # NumPy's methods call one another, and must then get ndarrays.
         self._host = np.random.Generator(bit_generator)
         self._device = bit_generator.device if isinstance(bit_generator, PCG64) else None
-        self._draws: dict[str, _Function] = {}
+        self._draws: dict[str, Function] = {}
 
     def spawn(self, n_children: int) -> list[Any]:
         """Generators that are independent of this one and of one another."""
@@ -204,7 +204,7 @@ class RandomState(np.random.RandomState):
         super().__init__(self._host._bit_generator)
         kind = type(_global._generator())
         self._device = None if isinstance(seed, np.random.BitGenerator) else kind(seed)
-        self._draws: dict[str, _Function] = {}
+        self._draws: dict[str, Function] = {}
 
     def seed(self, seed: Any = None) -> None:
         """Start both sources again from `seed`."""

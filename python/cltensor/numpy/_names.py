@@ -15,15 +15,15 @@ from typing import Any
 import numpy as np
 
 from .._core import Tensor
+from .._interop.calls import Function, by_name, stand_in, substituted
 from .._interop.fallback import (
-    _named_as,
     forwarded,
     has_foreign_operand,
+    named_as,
     on_host,
     preferring,
     uploaded,
 )
-from .._interop.numpy_dispatch import _by_name, _Function, _replaced, _stand_in
 from . import _types
 
 MODULES = (
@@ -92,17 +92,17 @@ def _asks_for_matrix(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
 
 
 def _aliases_ndarray(
-    function: _Function, on_request: bool, args: tuple[Any, ...], kwargs: dict[str, Any]
+    function: Function, on_request: bool, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> bool:
     if args and type(args[0]) is Tensor:
         return _needs_host(args, kwargs)
-    named = _by_name(function, (args, kwargs))
+    named = by_name(function, (args, kwargs))
     first = args[0] if args else next(iter(named.values()), None)
     is_asked = not (on_request and named.get("copy", True))
     return (is_asked and isinstance(first, np.ndarray)) or _needs_host(args, kwargs)
 
 
-def _ufunc(ours: _Function | None, original: np.ufunc, name: str) -> _types.ufunc:
+def _ufunc(ours: Function | None, original: np.ufunc, name: str) -> _types.ufunc:
     general = preferring(ours, original, name)
 
     def call(*args: Any, **kwargs: Any) -> Any:
@@ -114,22 +114,22 @@ def _ufunc(ours: _Function | None, original: np.ufunc, name: str) -> _types.ufun
     return _types.ufunc(original, name, call, ours)
 
 
-def _uploading(function: _Function, name: str) -> _Function:
+def _uploading(function: Function, name: str) -> Function:
     def call(*args: Any, **kwargs: Any) -> Any:
         result = function(*args, **kwargs)
         return result if kwargs.get("copy") is False else uploaded(result, name, fits=False)
 
-    return _named_as(call, function, name)
+    return named_as(call, function, name)
 
 
-def _describing(function: _Function, name: str) -> _Function:
+def _describing(function: Function, name: str) -> Function:
     run = on_host(function, name)
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        args, kwargs = _replaced((args, kwargs), _stand_in)
+        args, kwargs = substituted((args, kwargs), stand_in)
         return run(*args, **kwargs)
 
-    return _named_as(call, function, name)
+    return named_as(call, function, name)
 
 
 def counterpart(path: str, name: str) -> Any:
@@ -168,7 +168,7 @@ def _served(path: str, name: str) -> Any:
         def call(x: Any, *args: Any, **kwargs: Any) -> Any:
             return (original if isinstance(x, np.ndarray) else ours)(x, *args, **kwargs)
 
-        return _named_as(call, original, whole)
+        return named_as(call, original, whole)
     function = preferring(ours, original, whole, needs_host)
     return _uploading(function, whole) if name in _UPLOADING else function
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..._base.settings import require_constant
 from ..._interop import fallback
-from ..._interop.numpy_dispatch import _warn
+from ..._interop.numpy_dispatch import warn_of_fallback
 from ._formats import uploaded
 from ._matrix import Sparse, is_scipys
 from ._operators import LinearOperator
@@ -57,7 +57,7 @@ def converting(function: Callable[..., Any], name: str, *, keeps_format: bool = 
         given = _mapped(args, download), {k: _mapped(v, download) for k, v in kwargs.items()}
         result = fallback.run_on_host(function, name, given, warns=not downloaded)
         if downloaded:
-            _warn(name)
+            warn_of_fallback(name)
         return _mapped(result, upload)
 
     return call
@@ -75,6 +75,6 @@ def forwarding(module: str) -> Callable[[str], Any]:
         if not inspect.isfunction(value):
             return value
         original = getattr(importlib.import_module(module), name)
-        return fallback._named_as(converting(original, path), original, path)
+        return fallback.named_as(converting(original, path), original, path)
 
     return find_converting
