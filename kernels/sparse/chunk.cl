@@ -35,6 +35,8 @@ INLINE void FN(multiply_entries)(const global INDEX *indices, const global T *va
                                  const global T *column, long width, int count, int item,
                                  local T *products) {
 #if GROUP == 1
+    /* On many CPUs a gather instruction is slower than its loads one by one. */
+#pragma clang loop vectorize(disable)
     for (int i = item; i < count; i++)
         products[i] = FN(multiply)(values[i], column[indices[i] * width]);
 #else
@@ -62,6 +64,7 @@ INLINE T FN(sum_of)(const local T *terms, int first, int end) {
         }
         a = FN(add)(FN(add)(a, b), FN(add)(c, d));
     }
+#pragma unroll 1
     for (; first < end; first++)
         a = FN(add)(a, terms[first]);
     return a;
