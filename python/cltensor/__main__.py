@@ -12,6 +12,7 @@ import cltensor as ct
 from . import _core
 from ._array.printing import describe
 from ._tools.families import without_host
+from ._tools.report import report
 
 _MATMUL_SIZE = 2048
 
@@ -65,7 +66,7 @@ def _show(key: str, value: object) -> None:
     print(f"    {key:<12}" + f"\n{'':16}".join(lines), flush=True)
 
 
-def _report(device: ct.Device) -> bool:
+def _list(device: ct.Device) -> bool:
     for key, value in describe(device).items():
         _show(key, value)
     try:
@@ -79,11 +80,14 @@ def _report(device: ct.Device) -> bool:
 
 
 def main() -> int:
-    """Print the report. Returns 0 if there is a device and every one passes."""
+    """Returns 0 if there is a device and every check passes."""
     parser = argparse.ArgumentParser(prog="python -m cltensor", description=__doc__)
     warm = "instead, compile the common kernels for the default device, into the cache"
-    parser.add_argument("--warm", action="store_true", help=warm)
-    warms = parser.parse_args().warm
+    check = "instead, check and time every kernel family on the default device, for a bug report"
+    choices = parser.add_mutually_exclusive_group()
+    choices.add_argument("--warm", action="store_true", help=warm)
+    choices.add_argument("--report", action="store_true", help=check)
+    options = parser.parse_args()
     print(f"cltensor {ct.__version__}, NumPy {np.__version__}, Python {sys.version.split()[0]}")
     print("CLBlast:", "found" if _core.has_clblast() else "not found (Debian: libclblast1)")
     try:
@@ -91,13 +95,15 @@ def main() -> int:
     except (ct.DeviceError, ValueError) as error:
         print(f"\n{error}", file=sys.stderr)
         return 1
-    if warms:
+    if options.report:
+        return 0 if report(default) else 1
+    if options.warm:
         _warm(default)
         return 0
     passed = True
     for index, device in enumerate(devices):
         print(f"\n[{index}] {device.name}{' (default)' * (device is default)}")
-        passed &= _report(device)
+        passed &= _list(device)
     if advice := _core.advice():
         print(f"\n{advice}")
     return 0 if passed else 1
