@@ -23,12 +23,31 @@ char shim_only[64];         /* a function's name, or empty for all */
 const char *shim_failed;    /* the function that failed last */
 _Atomic long shim_hold;     /* the milliseconds for which compiles are still held up */
 
+/* The launches since `shim_launched` was last zeroed: the work-items of each, its groups, and how
+ * many flushes had come before it. */
+enum { MOST_LAUNCHES = 4096 };
+long shim_launched, shim_launches[MOST_LAUNCHES][3];
+long shim_skips_launches; /* they are then noted, but do not reach the driver */
+static long flushes;
+
+static bool skips_launch(cl_uint dimensions, const size_t *global, const size_t *local) {
+    long items = 1, groups = 1;
+    for (cl_uint i = 0; i < dimensions; i++) {
+        items *= global[i];
+        groups *= local ? global[i] / local[i] : 1;
+    }
+    memcpy(shim_launches[shim_launched++ % MOST_LAUNCHES], (long[]){items, groups, flushes},
+           sizeof *shim_launches);
+    return shim_skips_launches;
+}
+
 static bool fails(const char *name) {
     /* What the loader that comes with CUDA does. */
     if (!strcmp(name, "clGetPlatformIDs") && getenv("SHIM_CUT_FILENAMES"))
         *strchrnul(getenv("OCL_ICD_FILENAMES"), ':') = '\0';
     while (!strcmp(name, "clBuildProgram") && shim_hold > 0 && shim_hold--)
         usleep(1000);
+    flushes += !strcmp(name, "clFlush");
     if (*shim_only && strcmp(shim_only, name))
         return false;
     long call = ++shim_calls;

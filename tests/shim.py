@@ -4,6 +4,7 @@ The wrappers are generated from the OpenCL headers for every call in csrc/runtim
 is added there is failed in the tests with no further work.
 """
 
+import collections
 import contextlib
 import ctypes
 import functools
@@ -40,7 +41,8 @@ def _wrapper(result, name, parameters):
 
 _SHORTCUTS = {
     "clGetDeviceInfo": "if (before_clGetDeviceInfo(param_name, param_value)) return CL_SUCCESS;",
-    "clEnqueueNDRangeKernel": "if (too_wide(local_work_size)) return CL_INVALID_WORK_GROUP_SIZE;",
+    "clEnqueueNDRangeKernel": """if (too_wide(local_work_size)) return CL_INVALID_WORK_GROUP_SIZE;
+        if (skips_launch(work_dim, global_work_size, local_work_size)) return CL_SUCCESS;""",
 }
 _DISGUISED = ("clGetDeviceInfo", "clGetKernelWorkGroupInfo", "clGetPlatformInfo")
 
@@ -116,6 +118,24 @@ def failing(first, *, count=1, error=CL_INVALID_OPERATION, only=""):
         yield
     finally:
         _variable("last").value = 0
+
+
+Launch = collections.namedtuple("Launch", "items groups flushes")
+
+
+@contextlib.contextmanager
+def launches(*, skip=False):
+    """Yield a list that, after the block, holds what the driver was asked to launch in it.
+
+    With `skip` nothing runs, so the work may be of any size.
+    """
+    found, table = [], _variable("launches", ctypes.c_long * 3 * 4096)
+    _variable("launched").value, _variable("skips_launches").value = 0, skip
+    try:
+        yield found
+    finally:
+        _variable("skips_launches").value = 0
+    found += (Launch(*table[index]) for index in range(_variable("launched").value))
 
 
 def hold_compiles(seconds):

@@ -205,6 +205,20 @@ void ct_fused_describe(const ct_device *device, const ct_program *program, ct_ti
     ct_text_append(text, named ? "" : ": copy");
 }
 
+/* The additions that one point's ops are worth. Most GPUs are far slower in float64, and a user's
+ * function is taken to be as costly as `pow`. */
+static double weigh_point(const ct_program *program) {
+    int64_t weight = 0;
+    for (int i = 0; i < program->size.instructions; i++) {
+        const ct_instruction *instruction = &program->instructions[i];
+        int64_t cost = instruction->code == CT_CODE_APPLY    ? ct_ops[instruction->op].cost
+                       : instruction->code == CT_CODE_CUSTOM ? ct_ops[CT_OP_POW].cost
+                                                             : 0;
+        weight += cost * ct_max(ct_dtype_size(instruction->dtype) / 2 - 1, 1);
+    }
+    return (double)weight;
+}
+
 static ct_status launch_with(ct_device *device, const ct_program *program, const ct_fused *fused,
                              const ct_argument *arguments, int count) {
     const ct_dispatch *dispatch = &fused->dispatch;
@@ -221,6 +235,8 @@ static ct_status launch_with(ct_device *device, const ct_program *program, const
         .bytes = dispatch->bytes,
         .operations = ct_program_points(program) * program->size.instructions,
     };
+    if (device->info.launch_microseconds)
+        launch.hidden_operations = (double)ct_program_points(program) * weigh_point(program);
     ct_status status = ct_kernel_launch(device, fused->kernel, &launch);
     ct_text_free(&label);
     return status;

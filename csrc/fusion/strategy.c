@@ -3,6 +3,11 @@
 /* Rows up to this long are never split, so that any program over them is one launch. */
 enum { LONGEST_WHOLE_ROW = 1 << 16 };
 
+/* A launch can be cut only between groups, so a group that took more elements than this might
+ * outlast a display's watchdog. It takes a broadcast operand, as in a sum over pairs, or gigabytes.
+ */
+enum { MOST_PER_GROUP = 1 << 24, MOST_PARTIAL_RESULTS = 1 << 26 };
+
 int ct_kernel_group(const ct_device_info *device) {
     if (device->cpu_kernels)
         return 1;
@@ -25,6 +30,15 @@ static void choose_for_cpu(ct_strategy *strategy, int64_t cores, int64_t rows, i
         split(strategy, length, 4 * cores, 256);
 }
 
+/* Split further, if a group that takes `width` of the rows would run long. */
+static void bound_groups(ct_strategy *strategy, int64_t rows, int64_t length, int64_t width,
+                         int64_t grain) {
+    int64_t wanted = ct_min(ct_divide_up(length, MOST_PER_GROUP / width),
+                            MOST_PARTIAL_RESULTS / ct_max(rows, 1));
+    if (wanted > strategy->splits)
+        split(strategy, length, wanted, grain);
+}
+
 static void choose_for_gpu(ct_strategy *strategy, const ct_device_info *device, int64_t rows,
                            int64_t length, bool contiguous) {
     int64_t units = device->compute_units, group = ct_kernel_group(device);
@@ -37,6 +51,7 @@ static void choose_for_gpu(ct_strategy *strategy, const ct_device_info *device, 
         strategy->striped = length % 4 && rows > 1;
         if (length > LONGEST_WHOLE_ROW && rows < 16 * units)
             split(strategy, length, ct_divide_up(32 * units, rows), 32 * group);
+        bound_groups(strategy, rows, length, 1, 32 * group);
         return;
     }
     /* A warp's width of vectors side by side; the rest of the group goes down the columns. */
@@ -47,6 +62,7 @@ static void choose_for_gpu(ct_strategy *strategy, const ct_device_info *device, 
     int64_t team = (int64_t)1 << strategy->team_shift, groups = ct_divide_up(vectors * team, group);
     if (groups < 4 * units && length > 64 * team)
         split(strategy, length, ct_max(4 * units / groups, 1), 16 * team);
+    bound_groups(strategy, rows, length, 4 * group / team, 16 * team);
 }
 
 ct_strategy ct_strategy_choose(const ct_device_info *device, int64_t rows, int64_t length,

@@ -3,10 +3,12 @@
 
 #include "base/hooks.h"
 #include "runtime/block.h"
+#include "runtime/kernel.h"
 #include "runtime/profile.h"
 #include "runtime/work.h"
 
 enum { ROW_MAJOR = 101, AS_IS = 111, TRANSPOSED = 112, PRECISIONS = 4 };
+enum { TILE = 128 }; /* the side of the largest that its kernels take */
 
 #define MULTIPLY_TYPE(scalar)                                                                      \
     int (*)(int, int, int, size_t, size_t, size_t, scalar, cl_mem, size_t, size_t, cl_mem, size_t, \
@@ -101,11 +103,23 @@ static int enqueue(const ct_clblast_gemm *p, cl_command_queue queue, cl_mem scra
     return error;
 }
 
-static ct_status launch(ct_device *device, const ct_clblast_gemm *p, cl_mem scratch) {
+static ct_work work_of(const ct_clblast_gemm *p) {
     int64_t per_step = ct_dtype_is(p->dtype, CT_KIND_COMPLEX) ? 8 : 2;
-    ct_work work = {.label = "matmul: clblast",
-                    .bytes = ((p->m + p->n) * p->k + p->m * p->n) * ct_dtype_size(p->dtype),
-                    .operations = per_step * p->m * p->n * p->k};
+    return (ct_work){.label = "matmul: clblast",
+                     .bytes = ((p->m + p->n) * p->k + p->m * p->n) * ct_dtype_size(p->dtype),
+                     .operations = per_step * p->m * p->n * p->k};
+}
+
+static double length_of(const ct_device *device, const ct_clblast_gemm *p) {
+    ct_work work = work_of(p);
+    return ct_launch_length(device,
+                            &(ct_launch){.bytes = work.bytes, .operations = work.operations});
+}
+
+static ct_status launch(ct_device *device, const ct_clblast_gemm *p, cl_mem scratch) {
+    ct_work work = work_of(p);
+    CT_TRY(
+        check(device, ct_queue_pace(device->queue, device->queue->handle, length_of(device, p))));
     if (ct_profile_is_active(device)) {
         CT_TRY(ct_work_begin(device, &work));
         return ct_work_end(device, &work, check(device, enqueue(p, work.queue, scratch)));
@@ -119,7 +133,7 @@ static ct_status launch(ct_device *device, const ct_clblast_gemm *p, cl_mem scra
     return ct_work_end(device, &work, check(device, error));
 }
 
-ct_status ct_clblast_multiply(ct_device *device, const ct_clblast_gemm *product) {
+static ct_status multiply_whole(ct_device *device, const ct_clblast_gemm *product) {
     int64_t bytes;
     ct_buffer *scratch = NULL;
     CT_TRY(ct_clblast_measure(device, product, &bytes));
@@ -137,6 +151,43 @@ ct_status ct_clblast_multiply(ct_device *device, const ct_clblast_gemm *product)
     }
     ct_buffer_release(scratch);
     return status;
+}
+
+/* Only that path copies, and it always copies a result that has an offset. */
+bool ct_clblast_takes_large_path(ct_device *device, ct_clblast_gemm product) {
+    product.c.offset = 1;
+    int64_t padded_bytes;
+    return ct_clblast_measure(device, &product, &padded_bytes) == CT_OK && padded_bytes > 0;
+}
+
+/* Cut the result across its longer side, between tiles. The second part is the smaller. */
+static void halve(const ct_clblast_gemm *whole, ct_clblast_gemm *first, ct_clblast_gemm *second) {
+    *first = *second = *whole;
+    int64_t half = ct_round_up(ct_divide_up(ct_max(whole->m, whole->n), 2), TILE);
+    if (whole->m >= whole->n) {
+        first->m = half;
+        second->m -= half;
+        second->a.offset += half * (whole->a.transposed ? 1 : whole->a.pitch);
+        second->c.offset += half * whole->c.pitch;
+    } else {
+        first->n = half;
+        second->n -= half;
+        second->b.offset += half * (whole->b.transposed ? whole->b.pitch : 1);
+        second->c.offset += half;
+    }
+}
+
+/* A product that may outlast a watchdog is computed in blocks, as long as each fills the device.
+ * They keep to the path of the whole, and so sum in the same order. */
+ct_status ct_clblast_multiply(ct_device *device, const ct_clblast_gemm *product) {
+    ct_clblast_gemm first, second;
+    halve(product, &first, &second);
+    if (length_of(device, product) <= 1 ||
+        second.m * second.n < (int64_t)TILE * TILE * device->info.compute_units ||
+        !ct_clblast_takes_large_path(device, second))
+        return multiply_whole(device, product);
+    CT_TRY(ct_clblast_multiply(device, &first));
+    return ct_clblast_multiply(device, &second);
 }
 
 void ct_clblast_forget(void) {

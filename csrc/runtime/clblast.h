@@ -24,7 +24,11 @@ bool ct_clblast_is_available(void);
  * buffers may be NULL. Unlocks. */
 ct_status ct_clblast_measure(ct_device *device, const ct_clblast_gemm *product, int64_t *bytes);
 
-/* Queue `product`, with its padded copies in a pooled buffer. Counts as one launch. Unlocks. */
+/* Whether CLBlast would use its kernels for large sizes. Unlocks. */
+bool ct_clblast_takes_large_path(ct_device *device, ct_clblast_gemm product);
+
+/* Queue `product`, with its padded copies in a pooled buffer. Counts as one launch, or as one for
+ * each block if it is too long for a watchdog. Unlocks. */
 ct_status ct_clblast_multiply(ct_device *device, const ct_clblast_gemm *product);
 
 /* Drop CLBlast's compiled programs, which keep their contexts alive. */

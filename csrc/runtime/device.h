@@ -30,7 +30,8 @@ typedef struct {
     ct_device_kind kind;
     int index; /* in the list of all devices */
     int64_t memory, max_buffer_bytes;
-    int64_t memory_limit; /* CLTENSOR_MEMORY_LIMIT, or else `memory` */
+    int64_t memory_limit;        /* CLTENSOR_MEMORY_LIMIT, or else `memory` */
+    int64_t launch_microseconds; /* that a launch should stay within; 0 if nothing watches */
     int64_t local_bytes, argument_bytes;
     int compute_units;      /* the cores that each run whole groups; on Intel, its subslices */
     int max_group_size;     /* a kernel may have a lower limit: see runtime/kernel.h */

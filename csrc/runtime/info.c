@@ -10,6 +10,7 @@
 enum {
     NVIDIA_CAPABILITY_MAJOR = 0x4000,
     NVIDIA_CAPABILITY_MINOR = 0x4001,
+    NVIDIA_HAS_WATCHDOG = 0x4005,
     AMD_WAVEFRONT_WIDTH = 0x4043,
     INTEL_UNITS_PER_SUBSLICE = 0x4254,
 };
@@ -151,6 +152,9 @@ static ct_status read_driver(cl_device_id id, ct_device_info *info) {
     if (is_nvidia(info))
         info->compute_capability = 10 * ask_uint(&device, NVIDIA_CAPABILITY_MAJOR) +
                                    ask_uint(&device, NVIDIA_CAPABILITY_MINOR);
+    /* Only NVIDIA's driver tells whether a watchdog resets the GPU under a long launch. */
+    if (is_nvidia(info) ? ask_uint(&device, NVIDIA_HAS_WATCHDOG) : info->kind == CT_DEVICE_GPU)
+        info->launch_microseconds = 100000;
     return ct_opencl_check(device.error, "read properties", *info->name ? info->name : "a device");
 }
 
@@ -198,19 +202,24 @@ static ct_status read_disabled(ct_device_info *info) {
     return CT_OK;
 }
 
-static ct_status read_memory_limit(ct_device_info *info) {
-    const char *value = getenv("CLTENSOR_MEMORY_LIMIT");
-    info->memory_limit = info->memory;
+/* Leaves `*count` as it is if the variable is not set. */
+static ct_status read_count(const char *name, const char *unit, int64_t *count) {
+    const char *value = getenv(name);
     if (!value || !*value)
         return CT_OK;
     char *end = NULL;
-    int64_t limit = strtoll(value, &end, 10);
-    if (*end || limit <= 0)
-        return CT_FAIL(CT_ERR_VALUE,
-                       "CLTENSOR_MEMORY_LIMIT: '%s' is not a positive whole number of bytes",
-                       value);
-    info->memory_limit = ct_min(limit, info->memory);
+    *count = strtoll(value, &end, 10);
+    if (*end || *count <= 0)
+        return CT_FAIL(CT_ERR_VALUE, "%s: '%s' is not a positive whole number of %s", name, value,
+                       unit);
     return CT_OK;
+}
+
+static ct_status read_limits(ct_device_info *info) {
+    int64_t memory = info->memory;
+    CT_TRY(read_count("CLTENSOR_MEMORY_LIMIT", "bytes", &memory));
+    info->memory_limit = ct_min(memory, info->memory);
+    return read_count("CLTENSOR_LAUNCH_LIMIT", "microseconds", &info->launch_microseconds);
 }
 
 ct_status ct_info_read(cl_device_id id, ct_device_info *info) {
@@ -235,5 +244,5 @@ ct_status ct_info_read(cl_device_id id, ct_device_info *info) {
     info->is_coherent = info->uses_host && info->kind == CT_DEVICE_CPU && info->cpu_kernels &&
                         (is_pocl(info) || is_intel(info));
     CT_TRY(read_disabled(info));
-    return read_memory_limit(info);
+    return read_limits(info);
 }

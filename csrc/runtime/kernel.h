@@ -94,7 +94,15 @@ typedef struct {
     /* For profiles, and to judge whether a wait may be long. The label is copied if kept. */
     const char *label;
     int64_t bytes, operations;
+    /* What slow operations, such as `exp` or an atomic, cost in additions beyond one each. */
+    double hidden_operations;
 } ct_launch;
 
-/* Queue one launch, unless `global[0]` is 0. Never unlocks. */
+/* The time that the launch's bytes and operations may take, as a multiple of what is safe under the
+ * device's watchdog; 0 if it has none. A launch is cut only between groups, so a kernel whose
+ * groups loop over the work should be given this many times as many. */
+double ct_launch_length(const ct_device *device, const ct_launch *launch);
+
+/* Queue one launch, unless `global[0]` is 0; in pieces, if it is long or has over 2^31 work-items
+ * and is not a user's. If a piece fails, those before it still run. Never unlocks. */
 ct_status ct_kernel_launch(ct_device *device, ct_kernel *kernel, const ct_launch *launch);

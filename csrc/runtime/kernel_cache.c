@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/hooks.h"
+#include "kernels.h"
 #include "runtime/background.h"
 #include "runtime/queue.h"
 
@@ -142,6 +143,7 @@ static ct_status start_recipe(ct_device *device, ct_kernel_entry *entry,
                    "#pragma OPENCL FP_CONTRACT OFF\n%s#define HAS_DOUBLE %d\n#define PTX %d\n",
                    info->has_double ? "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n" : "",
                    info->has_double, info->compute_capability);
+    ct_text_append(&text, ct_cl_runtime_piece);
     recipe->write(recipe->subject, &text);
     bool warms_up = recipe->warm_up.name && info->uses_host && info->quirks.makes_code_at_launch;
     ct_status status = ct_text_status(&text);

@@ -30,7 +30,8 @@ typedef struct ct_queue {
     struct ct_queue *next; /* in that context */
 
     ct_progress queued, finished;
-    cl_event fence; /* the latest marker that bounds the work in flight */
+    double unflushed; /* the length of the work since `ct_queue_pace` last flushed */
+    cl_event fence;   /* the latest marker that bounds the work in flight */
     ct_progress fenced;
     ct_upload *uploads, *last_upload;
 
@@ -52,6 +53,16 @@ static inline ct_status ct_queue_open(ct_device *device) {
 static inline void ct_queue_count(ct_queue *queue, int64_t cost) {
     queue->queued.commands++;
     queue->queued.cost += (uint64_t)ct_min(cost, CT_COST_UNKNOWN);
+}
+
+/* To precede work on `handle` whose `length` is from `ct_launch_length`. A watchdog times all that
+ * a driver hands to the GPU at once, so what has gathered goes first if the two are too long. */
+static inline cl_int ct_queue_pace(ct_queue *queue, cl_command_queue handle, double length) {
+    queue->unflushed += length;
+    if (queue->unflushed <= 1)
+        return CL_SUCCESS;
+    queue->unflushed = length;
+    return clFlush(handle);
 }
 
 /* Free `upload` once the command counted last has ended. */

@@ -62,6 +62,7 @@ def test_the_variable_chooses_the_default_device():
         ("matmul", "cublas", "auto, clblast and portable"),
         ("disable", "ptx,fp16", "'fp16' is not one of fp64, ptx, fusion and subnormals"),
         ("memory_limit", "1GB", "'1GB' is not a positive whole number of bytes"),
+        ("launch_limit", "0.1", "'0.1' is not a positive whole number of microseconds"),
         ("memory_limit", "0", "'0'"),
         ("memory_limit", "-5", "'-5'"),
     ],

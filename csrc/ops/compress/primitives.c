@@ -23,9 +23,14 @@ static ct_status launch(const ct_call *call, const char *name, const ct_argument
     size_t local = is_cpu ? 1 : GROUP;
     int64_t groups = ct_min(ct_divide_up(length_of(call), BLOCK),
                             is_cpu ? 16 * (int64_t)info->compute_units : 1 << 20);
-    return ct_kernel_launch(
-        call->device, kernel,
-        &(ct_launch){arguments, count, {groups * local}, {local}, name, bytes, length_of(call)});
+    return ct_kernel_launch(call->device, kernel,
+                            &(ct_launch){arguments,
+                                         count,
+                                         {groups * local},
+                                         {local},
+                                         name,
+                                         bytes,
+                                         .operations = length_of(call)});
 }
 
 static void describe(const ct_call *call, ct_text *text) {

@@ -57,11 +57,7 @@ bool ct_clblast_can_run(const ct_matmul *matmul) {
 }
 
 bool ct_clblast_is_large(const ct_matmul *matmul) {
-    /* Only that path copies, and it always copies a result that has an offset. */
-    ct_clblast_gemm shifted = select_product(matmul, 0);
-    shifted.c.offset = 1;
-    int64_t padded_bytes;
-    return ct_clblast_measure(matmul->device, &shifted, &padded_bytes) == CT_OK && padded_bytes > 0;
+    return ct_clblast_takes_large_path(matmul->device, select_product(matmul, 0));
 }
 
 static ct_status make_readable(ct_matmul *matmul, ct_lines *lines, ct_buffer **buffer,

@@ -112,7 +112,8 @@ ct_status ct_scatter_launch(const ct_scatter *scatter, int index, const char *st
                                          .global = {groups * group},
                                          .local = {group},
                                          .label = label,
-                                         .bytes = bytes});
+                                         .bytes = bytes,
+                                         .hidden_operations = scatter->atomics_cost});
 }
 
 static ct_status cpu_step(ct_scatter *scatter, int step, int64_t workers, ct_buffer *rows,

@@ -13,7 +13,8 @@ enum { CT_SCATTER_KERNELS = 6, CT_SCATTER_BLOCK = 256 };
 typedef struct {
     ct_device *device;
     const char *label;
-    int mode; /* a SCATTER_ constant */
+    double atomics_cost; /* of the next launch, in additions */
+    int mode;            /* a SCATTER_ constant */
     /* Of the words that it works on: an element, or one part of a complex one. It is a float only
      * for a sum of floats, and otherwise an unsigned integer. */
     ct_dtype format;

@@ -9,6 +9,7 @@ enum {
     SCRATCH_PER_ELEMENT = 64, /* bytes, at the most */
     ELEMENTS_PER_GROUP = 4 * GPU_BATCH * CT_GROUP, /* that repay emptying its cache */
     GROUPS_PER_UNIT = 6,
+    ATOMIC_COST = 512, /* in additions, of one that misses the cache */
     HOPPER_WINDOW_BYTES = 24 << 20,
     MOST_PASSES = 6,
     MOST_PASSES_OF_DOUBLES = 5,
@@ -28,22 +29,22 @@ void ct_scatter_list_gpu_kernels(const ct_scatter *scatter, const char **names) 
     names[SETTLE] = "scatter_settle";
 }
 
-static int64_t groups_for(const ct_scatter *scatter, int64_t count, int64_t per_group) {
-    return ct_min(ct_divide_up(count, per_group),
-                  GROUPS_PER_UNIT * (int64_t)scatter->device->info.compute_units);
-}
-
 static ct_status clear(ct_scatter scatter, ct_buffer *buffer, int64_t words) {
     scatter.plan.bins = words;
     int64_t groups = ct_min(ct_divide_up(words, 4 * CT_GROUP), 1 << 20);
     return ct_scatter_launch(&scatter, CLEAR, "clear", groups, buffer, 4 * words);
 }
 
-static ct_status take_elements(const ct_scatter *scatter, int kernel, const char *step,
+/* The groups loop over the elements. Under a watchdog, each piece of the launch gets a full set. */
+static ct_status take_elements(ct_scatter scatter, int kernel, const char *step,
                                ct_buffer *scratch) {
-    int64_t groups = groups_for(scatter, scatter->plan.keys.count, ELEMENTS_PER_GROUP);
-    return ct_scatter_launch(scatter, kernel, step, groups, scratch,
-                             ct_scatter_input_bytes(scatter));
+    int64_t count = scatter.plan.keys.count, bytes = ct_scatter_input_bytes(&scatter);
+    scatter.atomics_cost = (double)count * ATOMIC_COST;
+    ct_launch cost = {.bytes = bytes, .hidden_operations = scatter.atomics_cost};
+    int64_t pieces = 1 + (int64_t)ct_launch_length(scatter.device, &cost);
+    int64_t groups = ct_min(ct_divide_up(count, ELEMENTS_PER_GROUP),
+                            pieces * GROUPS_PER_UNIT * scatter.device->info.compute_units);
+    return ct_scatter_launch(&scatter, kernel, step, groups, scratch, bytes);
 }
 
 /* Atomics that miss the cache are so slow that it pays to read the elements once for each window of
@@ -57,7 +58,7 @@ static ct_status add(ct_scatter scatter, int64_t bin_bytes, ct_buffer *scratch) 
                 plan->keys.count >= 2 * plan->bins;
     plan->window = ct_divide_up(plan->bins, pays ? passes : 1);
     for (plan->first_bin = 0; plan->first_bin < plan->bins; plan->first_bin += plan->window)
-        CT_TRY(take_elements(&scatter, ADD, "add", scratch));
+        CT_TRY(take_elements(scatter, ADD, "add", scratch));
     return CT_OK;
 }
 
@@ -93,10 +94,10 @@ static ct_status run_steps(ct_scatter *scatter, ct_buffer *scratch) {
         CT_TRY(ct_scatter_launch(scatter, LEAD, "lead", every_bin, scratch,
                                  plan->keys.count * (plan->keys.size + 4)));
     if (scatter->kernels[SURVEY])
-        CT_TRY(take_elements(scatter, SURVEY, "survey", scratch));
+        CT_TRY(take_elements(*scatter, SURVEY, "survey", scratch));
     for (plan->step = 0; scatter->kernels[RAISE] && plan->step <= has_long_keys(scatter);
          plan->step++)
-        CT_TRY(take_elements(scatter, RAISE, "raise", scratch));
+        CT_TRY(take_elements(*scatter, RAISE, "raise", scratch));
     if (scatter->kernels[ADD])
         CT_TRY(add(*scatter, 4 * (plan->wraps - plan->limbs) / plan->bins, scratch));
     return ct_scatter_launch(scatter, SETTLE, "settle", every_bin, scratch, 4 * plan->table);
