@@ -20,16 +20,17 @@ from cltensor._tools import families
 
 def fail(xp, x):
     print("a driver's own words on", os.getcwd(), file=sys.stderr)
-    raise OSError(f"cannot open {__file__} as {os.environ['USER']}")
+    raise OSError(f"{os.environ['USER']} cannot open {__file__}")
 
-copy = families.FAMILIES[0]
+sound = families.FAMILIES[0]
+sound = sound._replace(operands=lambda dtype, size: families._vector(dtype, 4096))
 families.FAMILIES = (
-    copy,
-    copy._replace(name="wrong", reference=lambda x: x * 1.001),
-    copy._replace(name="raises", work=fail),
-    copy._replace(name="crashes", work=lambda xp, x: os._exit(3)),
-    copy._replace(name="idle", work=lambda xp, x: x),
-    copy._replace(name="last"),
+    sound,
+    sound._replace(name="wrong", reference=lambda x: x * 2.001),
+    sound._replace(name="raises", work=fail),
+    sound._replace(name="crashes", work=lambda xp, x: os._exit(3)),
+    sound._replace(name="idle", work=lambda xp, x: x),
+    sound._replace(name="last"),
 )
 """
 
@@ -55,14 +56,14 @@ def test_the_report_goes_on_past_failures_and_names_nobody(tmp_path):
     (folder / "sitecustomize.py").write_text(SABOTAGE)
     path = os.pathsep.join([str(folder), os.getenv("PYTHONPATH", "")])
     code = "import runpy; runpy.run_module('cltensor', run_name='__main__')"
-    environment = {"PYTHONPATH": path, "USER": "ada"}
-    process = run_python(code, "--report", check=False, environment=environment, cache_dir=folder)
+    environment = {"PYTHONPATH": path, "USER": "ada", "CLTENSOR_CACHE_DIR": str(folder)}
+    process = run_python(code, "--report", check=False, environment=environment)
     text = process.stdout
     verdicts = re.findall(r"(?m)^\w+ +float32 +(\w+)", text)
     assert verdicts == ["ok", *["FAILED"] * 4, "ok"], text + process.stderr
     assert (process.returncode, process.stderr) == (1, "")
-    assert re.search(r"(?m)^copy .* 100%$", text)
-    for words in ("wrong values", "open <path> as <name>", "own words on <path>", "status 3"):
+    assert re.search(r"(?m)^bandwidth .* 100%$", text)
+    for words in ("wrong values", "<name> cannot open <path>", "own words on <path>", "status 3"):
         assert words in text
     assert "did not run on the device" in text
     assert not re.search(r"secret|plans|\bada\b", text)

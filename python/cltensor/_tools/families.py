@@ -239,7 +239,7 @@ def _philox(positions: Array) -> Array:
 _ALL, _ORDERED = "biuhfc", "biuhf"
 
 FAMILIES = (
-    Family("copy", _ALL, _vector, lambda xp, x: x.copy()),
+    Family("bandwidth", _ALL, _vector, lambda xp, x: x + x),
     Family("map", _ALL, _vectors, lambda xp, a, b: a * b + a),
     Family(
         "functions",

@@ -51,8 +51,8 @@ def anonymous(text: str) -> str:
     home = os.path.expanduser("~")
     if len(home) > 1:
         text = text.replace(home, "/")
-    # A path may have spaces, so all goes that lies between the separators in a line.
-    text = re.sub(r"""[^\s'"(=]*[/\\](.*[/\\])?[^\s'":)]*""", "<path>", text)
+    # A path may have spaces, so it is taken to run past a line's last separator, to punctuation.
+    text = re.sub(r"""[^\s'"(=]*[/\\](.*[/\\])?[^\n'":)]*""", "<path>", text)
     names = [os.environ.get(name, "") for name in ("USER", "LOGNAME", "USERNAME")]
     names += [os.path.basename(home), platform.node(), platform.node().partition(".")[0]]
     for name in sorted(filter(None, names), key=len, reverse=True):
@@ -160,9 +160,7 @@ def _cases(device: ct.Device) -> list[Case]:
 
 def _print_facts(device: ct.Device) -> None:
     prefixes = ("CLTENSOR_", "RUSTICL_", "POCL_")
-    settings = [
-        f"{name}={value}" for name, value in os.environ.items() if name.startswith(prefixes)
-    ]
+    settings = [f"{key}={value}" for key, value in os.environ.items() if key.startswith(prefixes)]
     facts = {
         "system": anonymous(f"{platform.system()} {platform.release()}, {platform.machine()}"),
         "device": device.name,
@@ -180,7 +178,7 @@ def report(device: ct.Device, size: int = 0) -> bool:
     size = size or min(1 << 24 if device.kind == "gpu" else 1 << 22, device.max_buffer_bytes // 64)
     _print_facts(device)
     print(f"\nAbout {size:,} elements each. Errors are in epsilons; the first run compiles.")
-    print(_ROW.format("family", "dtype", "result", "error", "first s", "ms", "GB/s", "of copy"))
+    print(_ROW.format("family", "dtype", "result", "error", "first s", "ms", "GB/s", "share"))
     cases, failures, bandwidth = _cases(device), 0, 0.0
     for (name, dtype), outcome, said in _outcomes(cases, size):
         if outcome.problem:
@@ -188,7 +186,7 @@ def report(device: ct.Device, size: int = 0) -> bool:
             cells = ["FAILED", *[""] * 5]
         else:
             speed = outcome.bytes / outcome.seconds / 1e9
-            bandwidth = speed if name == "copy" else bandwidth
+            bandwidth = speed if name == "bandwidth" else bandwidth
             cells = ["ok", f"{outcome.error:.1f}", f"{outcome.first_seconds:.1f}"]
             cells += [f"{outcome.seconds * 1e3:.3f}", f"{speed:.1f}"]
             cells.append(f"{speed / bandwidth:.0%}" if bandwidth else "")
