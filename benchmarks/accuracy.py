@@ -85,7 +85,10 @@ def worst_error(name: str, dtype: str, count: int) -> float:
     inputs = [operands(np.dtype(dtype), count, rng) for _ in range(function.nin)]
     special: dict[str, Callable[..., Array]] = {"erf": precise_erf, "log1p": precise_log1p}
     exact = (special.get(name) or getattr(np, name))(*(x.astype(WIDER[dtype]) for x in inputs))
-    difference = function(*map(ct.asarray, inputs)).numpy() - exact
+    result = function(*map(ct.asarray, inputs)).numpy()
+    difference = result - exact
+    for part in (np.real, np.imag)[: 2 * (result.dtype.kind == "c")]:  # One alone may be flushed.
+        part(difference)[(part(result) == 0) & (abs(part(exact)) < info.tiny)] = 0
 
     size = np.maximum(abs(exact.real), abs(exact.imag))
     errors = np.maximum(abs(difference.real), abs(difference.imag))

@@ -29,6 +29,7 @@ ALL_DTYPES += tuple(map(np.dtype, "f4 f8 c8 c16".split()))
 DTYPES = tuple(dtype for dtype in ALL_DTYPES if dtype in ct.default_device().dtypes)
 HAS_DOUBLE = np.dtype("float64") in DTYPES
 DEFAULT_FLOAT = np.dtype("float64" if HAS_DOUBLE else "float32")
+ROUNDS_EXACTLY = ct.default_device()._info["rounds_exactly"]
 
 needs_double = pytest.mark.skipif(not HAS_DOUBLE, reason="the device has no float64")
 # For further cases of what is tested anyway, each of which takes a CPU seconds to compile.
@@ -224,6 +225,18 @@ def require_long_loops():
     """Skip the test on a device that cuts a work-item's loops short."""
     if "llvmpipe" in ct.default_device().name:
         pytest.skip("llvmpipe ends a loop after 65,535 turns")
+
+
+def require_full_groups():
+    """Skip the test on a device whose groups are too small for most kernels in the GPU's shape."""
+    if ct.default_device()._info["max_group_size"] < 256:
+        pytest.skip("needs groups of 256")
+
+
+def require_exact_rounding():
+    """Skip the test on a device whose float32 is not the host's."""
+    if not ROUNDS_EXACTLY:
+        pytest.skip("the device flushes subnormal numbers, or does not round division correctly")
 
 
 def require_interpreter():

@@ -181,10 +181,11 @@ static PyObject *get_uses_host(PyObject *self, void *Py_UNUSED(closure)) {
 
 static PyObject *get_info(PyObject *self, void *Py_UNUSED(closure)) {
     const ct_device_info *info = &unwrap(self)->info;
-    return Py_BuildValue("{si ss ss si si sL}", "index", info->index, "platform", info->platform,
-                         "driver", info->driver, "compute_units", info->compute_units,
-                         "subgroup_width", info->subgroup_width, "memory_limit",
-                         (long long)info->memory_limit);
+    return Py_BuildValue(
+        "{si ss ss si si si sN sL}", "index", info->index, "platform", info->platform, "driver",
+        info->driver, "compute_units", info->compute_units, "subgroup_width", info->subgroup_width,
+        "max_group_size", info->max_group_size, "rounds_exactly",
+        PyBool_FromLong(info->rounds_exactly), "memory_limit", (long long)info->memory_limit);
 }
 
 static PyObject *devices(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing)) {

@@ -42,8 +42,9 @@ def test_every_op_has_the_devices_bits(dtype):
     values = np.append(support.special_values(dtype), sample(9, dtype))
     with shared_device(host="auto"), counting() as change:
         on_host = every_op(values)
-    if not change.host_runs:
-        pytest.skip("the device rounds this dtype in its own way")
+    if any(x.dtype in (ct.bfloat16, ct.float32, ct.complex64) for x in on_host.values()):
+        support.require_exact_rounding()
+    assert change.host_runs
     with shared_device(host="never"), counting() as change:
         on_device = every_op(values)
     assert change.host_runs == 0

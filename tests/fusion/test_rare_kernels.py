@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import cltensor as ct
-from support import assert_equal, assert_runs_like_numpy, sample, shared_device
+from support import assert_equal, assert_runs_like_numpy, require_full_groups, sample, shared_device
 
 pytestmark = [pytest.mark.device, pytest.mark.kernels]
 
@@ -28,6 +28,8 @@ CASES = [
 def test_a_template_is_reached(kernels, label, code, shape, dtype):
     if label == "scan: totals" and os.cpu_count() == 1:
         pytest.skip("a single core scans in one pass")
+    if label == "matmul: sum":
+        require_full_groups()
     with shared_device(kernels=kernels, jit="always", matmul="portable"), ct.profile() as profile:
         assert_runs_like_numpy(code, a=sample(shape, dtype))
     assert any(launch.label.startswith(label) for launch in profile.launches)

@@ -4,7 +4,15 @@ import numpy as np
 import pytest
 
 import cltensor as ct
-from support import assert_close, assert_same_bits, run_python, sample, shared_device
+from support import (
+    assert_close,
+    assert_same_bits,
+    require_exact_rounding,
+    require_full_groups,
+    run_python,
+    sample,
+    shared_device,
+)
 
 pytestmark = pytest.mark.device
 
@@ -45,6 +53,8 @@ CASES = {
 @pytest.mark.kernels
 @pytest.mark.parametrize(("function", "shape", "dtype", "line"), CASES.values(), ids=CASES)
 def test_the_bits_are_the_interpreters(function, shape, dtype, line):
+    if line == "#define SINGLE_RUN 1":
+        require_full_groups()
     values = sample(shape, dtype)
     with shared_device(kernels="gpu", jit="always"):
         generated = function(ct, ct.asarray(values))
@@ -100,6 +110,7 @@ def test_division_is_numpys_at_every_exponent(jit):
     rng = np.random.default_rng(0)
     exponents = np.repeat(rng.integers(-149, 128, (2, 1 << 15)), 4, axis=1)
     a, b = np.ldexp(rng.uniform(-2, 2, exponents.shape), exponents).astype(np.float32)
+    require_exact_rounding()
     with shared_device(jit=jit) as device:
         if "llvmpipe" in device.name or "Oclgrind" in device.name:
             pytest.skip("the device does not promise to round correctly")

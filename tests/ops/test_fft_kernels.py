@@ -14,6 +14,7 @@ from support import (
     counting,
     new_device,
     only_on_a_gpu,
+    require_full_groups,
     run_python,
     sample,
 )
@@ -155,6 +156,7 @@ def test_both_directions_any_batch_and_nearby_primes_share_a_kernel():
 
 
 def test_tables_are_kept_and_scratch_is_given_back():
+    require_full_groups()  # With more passes, making the filter takes scratch of its own.
     with new_device():
         x = ct.asarray(sample((4, 65_537), DOUBLE))
         ct.realize(ct.fft.fft(x))

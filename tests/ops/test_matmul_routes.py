@@ -76,7 +76,9 @@ def reference(a, b):
     return a.astype(wide) @ b.astype(wide)
 
 
-def check_exactly(route, dtype, shapes, layouts=LAYOUT_PAIRS):
+def check_exactly(route, dtype, shapes, layouts=LAYOUT_PAIRS, kernels=None):
+    if route == "tiled" or (route == "vector" and kernels == "gpu"):
+        support.require_full_groups()
     rng = np.random.default_rng(0)
     for (batch, m, k, n), (left, right) in itertools.product(shapes, layouts):
         a, x = arrange(exact_values((batch, m, k), dtype, rng), left)
@@ -127,7 +129,7 @@ def test_packed_with_several_tiles_each_way():
 def test_vector(kernels, dtype):
     shapes = [(3, 1, 304, 112), (2, 101, 301, 1), (1, 1, 70_001, 1), (1, 1, 5000, 16)]
     with shared_device(kernels=kernels):
-        check_exactly("vector", dtype, shapes)
+        check_exactly("vector", dtype, shapes, kernels=kernels)
 
 
 @pytest.mark.parametrize("dtype", support.dtypes("bufc") if GPU else supported("f4", "c8"))
@@ -163,7 +165,7 @@ def test_complex_products_take_the_real_routes(dtype):
 )
 def test_each_portable_kernel_briefly(kernels, route, shape):
     with shared_device(kernels=kernels, matmul="portable"):
-        check_exactly(route, np.dtype("f4"), [shape], LAYOUT_PAIRS[::3])
+        check_exactly(route, np.dtype("f4"), [shape], LAYOUT_PAIRS[::3], kernels)
 
 
 # ---- Tensor cores

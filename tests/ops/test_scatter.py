@@ -122,6 +122,7 @@ def test_the_host_gives_the_kernels_sums(shape, dtype):
 @pytest.mark.parametrize(("count", "places"), [(20_000, 40), (200_000, 4000)])
 def test_a_gpus_sums_are_rounded_once(dtype, count, places):
     """Bins get enough values of one sign to wrap their limbs, in a group's cache and outside it."""
+    support.require_full_groups()
     rng, keys = np.random.default_rng(0), np.sort(keys_for(count, places))
     signs = np.choose(keys % 3, [1, -1, rng.choice([-1, 1], count)])
     # One scale serves all the bins of the first values. The second need one for each bin.
