@@ -1,9 +1,9 @@
 /* Queuing a kernel. It keeps its arguments between launches, so only those that changed are set.
  *
  * A GPU that drives a display is reset if one launch holds it for long: after 640 ms, on some. So a
- * launch that may take long is queued in pieces, each a range of its groups along one axis. Groups
- * do not depend on one another, and kernels/runtime/piece.cl gives each the number that it has in
- * the whole launch, so the result is the same. */
+ * launch that may take long is queued in pieces, each a range of its groups along axis 0 or 1.
+ * Groups do not depend on one another, and kernels/runtime/piece.cl gives each the number that it
+ * has in the whole launch, so the result is the same. */
 #include "runtime/block.h"
 #include "runtime/kernel_cache.h"
 #include "runtime/work.h"
@@ -86,13 +86,13 @@ static ct_status plan(const ct_device *device, const ct_kernel *kernel, const ct
     if (kernel->from_user || (g->length <= 1 && items <= MOST_ITEMS))
         return CT_OK;
 
-    for (int i = 0; i < 3; i++)
+    for (int i = 0; i < 2; i++)
         if ((int64_t)(g->global[i] / g->local[i]) > g->groups) {
             g->groups = (int64_t)(g->global[i] / g->local[i]);
             g->axis = i;
         }
-    if (g->groups > MOST_GROUPS)
-        return CT_FAIL(CT_ERR_VALUE, "this work needs 2^31 work-groups or more: do it in parts");
+    if (g->groups >= MOST_GROUPS)
+        return CT_FAIL(CT_ERR_VALUE, "this work needs too many work-groups: do it in parts");
     g->step = choose_step(&device->info, g, items);
     return CT_OK;
 }
@@ -107,7 +107,8 @@ static cl_int enqueue(ct_kernel *kernel, const ct_launch *launch, const grid *g,
         return clEnqueueNDRangeKernel(work->queue, kernel->handle, dimensions, NULL, g->global,
                                       launch->local[0] ? g->local : NULL, 0, NULL, work->event);
     }
-    size_t piece[] = {(size_t)first, (size_t)g->groups, (size_t)g->axis};
+    size_t piece[] = {0, 0, (size_t)(2 * g->groups + g->axis)};
+    piece[g->axis] = (size_t)first;
     size_t global[] = {g->global[0], g->global[1], g->global[2]};
     global[g->axis] = (size_t)ct_min(g->step, g->groups - first) * g->local[g->axis];
     return clEnqueueNDRangeKernel(work->queue, kernel->handle, 3, piece, global, g->local, 0, NULL,
