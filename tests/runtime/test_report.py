@@ -56,7 +56,7 @@ def test_the_report_goes_on_past_failures_and_names_nobody(tmp_path):
     (folder / "sitecustomize.py").write_text(SABOTAGE)
     path = os.pathsep.join([str(folder), os.getenv("PYTHONPATH", "")])
     code = "import runpy; runpy.run_module('cltensor', run_name='__main__')"
-    environment = {"PYTHONPATH": path, "USER": "ada", "CLTENSOR_CACHE_DIR": str(folder)}
+    environment = {"PYTHONPATH": path, "USER": "ada", "POCL_NOTE": str(folder)}
     process = run_python(code, "--report", check=False, environment=environment)
     text = process.stdout
     verdicts = re.findall(r"(?m)^\w+ +float32 +(\w+)", text)
