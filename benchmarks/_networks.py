@@ -87,7 +87,7 @@ class Parameters(list[Any]):
         def step() -> Any:
             optimizer.zero_grad()
             value = loss()
-            value.backward()
+            value.backward(retain_graph=False)
             if clip:
                 nn.clip(self, clip)
             optimizer.step()

@@ -18,9 +18,10 @@ ct_status ct_autograd_get(const ct_tensor *tensor, ct_tensor *out);
 ct_status ct_autograd_set(const ct_tensor *tensor, const ct_tensor *gradient);
 
 /* Accumulate the gradient of `output` in `inputs`, or in every leaf if that is NULL. `seed` may be
- * NULL if `output` has one element. The caller has turned recording off. */
+ * NULL if `output` has one element. Unless it `retains_graph`, saved values are freed as the pass
+ * goes. The caller has turned recording off. */
 ct_status ct_autograd_backward(const ct_tensor *output, const ct_tensor *seed,
-                               const ct_tensor *const *inputs, int count);
+                               const ct_tensor *const *inputs, int count, bool retains_graph);
 
 /* Fill `gradients` with one tensor for each input, on the tape if that is recording. */
 ct_status ct_autograd_grad(const ct_tensor *output, const ct_tensor *seed,

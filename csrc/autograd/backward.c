@@ -39,6 +39,7 @@ typedef struct {
     ct_gradient *gradients;
 
     bool stops_at_inputs;
+    bool forgets;  /* each step's saved values, once its rule has run */
     bool computes; /* whether to make totals, and compute them as the pass goes */
     total *totals; /* in the order in which they were finished */
     size_t total_count, computed;
@@ -198,7 +199,11 @@ static ct_status propagate(const pass *p, node *n) {
         p->gradients[i].values.storage = p->gradients[i].offsets.storage = NULL;
         any_wanted |= p->gradients[i].wanted;
     }
+    n->step->appliers++;
     ct_status status = any_wanted ? apply_rule(p, n) : CT_OK;
+    n->step->appliers--;
+    if (p->forgets && any_wanted && status == CT_OK)
+        ct_step_forget(n->step);
     for (int i = step->count - 1; i >= 0; i--) {
         const ct_link *link = &step->links[i];
         ct_gradient *gradient = &p->gradients[i];
@@ -357,8 +362,8 @@ static ct_status accumulate_in_turn(const pass *p) {
 }
 
 ct_status ct_autograd_backward(const ct_tensor *output, const ct_tensor *seed,
-                               const ct_tensor *const *inputs, int count) {
-    pass p = {.computes = true};
+                               const ct_tensor *const *inputs, int count, bool retains_graph) {
+    pass p = {.computes = true, .forgets = !retains_graph};
 
     ct_status status = run(&p, output, seed, inputs, count);
     if (status == CT_OK)

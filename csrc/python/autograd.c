@@ -52,18 +52,24 @@ static ct_status resume_recording(ct_status status, bool was_recording) {
 
 static PyObject *backward(PyObject *self, PyObject *const *args, Py_ssize_t nargs,
                           PyObject *kwnames) {
-    static ct_py_signature signature = {"backward", 1,
-                                        .parameters = {"self", "/", "gradient", "inputs"}};
-    PyObject *seed, *inputs;
-    CT_PY_TRY(ct_py_parse(&signature, self, args, nargs, kwnames, &self, &seed, &inputs));
+    static ct_py_signature signature = {
+        "backward", 1, .parameters = {"self", "/", "gradient", "inputs", "*", "retain_graph"}};
+    PyObject *seed, *inputs, *retain_graph;
+    bool retains = true;
+    CT_PY_TRY(
+        ct_py_parse(&signature, self, args, nargs, kwnames, &self, &seed, &inputs, &retain_graph));
+    CT_PY_TRY(ct_py_to_flag(retain_graph, &retains));
     request asked = {0};
     bool was_recording = ct_py_is_recording();
     ct_status status = to_request(self, seed, inputs, &asked);
     if (status == CT_OK)
         status = ct_py_set_recording(false);
     if (status == CT_OK)
-        status = ct_autograd_backward(asked.output, seed_of(&asked), asked.inputs, asked.count);
+        status =
+            ct_autograd_backward(asked.output, seed_of(&asked), asked.inputs, asked.count, retains);
     status = resume_recording(status, was_recording);
+    if (status == CT_OK)
+        ct_py_free_retired_rules();
     request_clear(&asked);
     return ct_py_return(status, Py_None);
 }
@@ -151,9 +157,10 @@ static PyMethodDef functions[] = {
 static PyMethodDef methods[] = {
     CT_PY_FUNCTION(
         "backward", backward,
-        "backward($self, /, gradient=None, inputs=None)\n--\n\n"
+        "backward($self, /, gradient=None, inputs=None, *, retain_graph=True)\n--\n\n"
         "Add this tensor's gradient to the `.grad` of `inputs`, or else of every leaf.\n\n"
-        "`gradient` weighs the elements of a tensor that has several."),
+        "`gradient` weighs the elements of a tensor that has several. Without `retain_graph`,\n"
+        "the values that the graph keeps are freed as the pass goes, and it cannot run again."),
     {"zero_grad", zero_grad, METH_NOARGS, "zero_grad($self, /)\n--\n\nSet `.grad` to None."},
     {"detach", detach, METH_NOARGS,
      "detach($self, /)\n--\n\nA view through which no gradient flows."},

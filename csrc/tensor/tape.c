@@ -133,6 +133,28 @@ void ct_step_release(ct_step *step) {
     }
 }
 
+static ct_status refuse(ct_backward *backward) {
+    return CT_FAIL(CT_ERR_RUNTIME,
+                   "the values that the gradient of %s needs were freed by an earlier "
+                   "backward(retain_graph=False)",
+                   backward->step->name);
+}
+
+void ct_step_forget(ct_step *step) {
+    static const ct_gradient_rule forgotten = {.apply = refuse};
+    if (step->appliers || !step->rule)
+        return;
+    bool held_any = step->rule->release;
+    if (step->rule->release)
+        step->rule->release(step->attributes);
+    for (int i = 0; i < step->count + step->result_count; i++) {
+        held_any |= step->links[i].value != NULL;
+        ct_value_release(step->links[i].value);
+        step->links[i].value = NULL;
+    }
+    step->rule = held_any ? &forgotten : step->rule;
+}
+
 void ct_storage_set_history(ct_storage *storage, ct_step *history) {
     ct_step *old = storage->history;
     storage->history = history;

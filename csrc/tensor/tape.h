@@ -39,6 +39,7 @@ struct ct_step {
     ct_tensor *gradient;     /* accumulated for `.grad`, over the whole storage; or NULL */
     const void *accumulator; /* stands for the thread that is adding to that; or NULL */
     ct_step *next;           /* while being freed */
+    int appliers;            /* the backward passes that are in its rule now */
 
     int count, result_count;
     ct_link *results; /* each a dense window on a whole storage, with no history */
@@ -85,6 +86,9 @@ static inline ct_step *ct_step_retain(ct_step *step) {
 
 /* Accepts NULL. Frees a chain of any length without recursion. */
 void ct_step_release(ct_step *step);
+
+/* Let go of all that the rule would read. If there was anything, applying it is then an error. */
+void ct_step_forget(ct_step *step);
 
 /* Make `history`, which may be NULL and is taken over, that of `storage`. */
 void ct_storage_set_history(ct_storage *storage, ct_step *history);

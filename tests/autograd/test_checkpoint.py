@@ -157,6 +157,21 @@ def test_memory_is_that_of_the_joints_and_one_block():
     assert peak_of_training(ct.checkpoint, layers) < 18
 
 
+@pytest.mark.quick
+@pytest.mark.parametrize("layer", [ct.exp, ct.nn.gelu, partial(ct.checkpoint, ct.sin)])
+def test_a_graph_that_is_not_retained_frees_its_values_and_serves_once(layer):
+    with new_device():
+        x = leaf(spaced((64, 64)), "float32")
+        loss = layer(x @ x.T / 64).sum()
+        (expected,) = ct.grad(loss, [x])
+        ct.realize(loss, expected)
+        loss.backward(retain_graph=False)
+        assert ct.stats()["live_bytes"] // x.nbytes == 3
+        with pytest.raises(RuntimeError, match="retain_graph=False"):
+            loss.backward()
+        assert_equal(x.grad, expected)
+
+
 def test_a_backward_pass_that_must_compute_keeps_few_gradients_alive():
     """The gradient of a slice is written at once, which forces all that came before it."""
 

@@ -15,6 +15,10 @@ from .._tools.custom_gradient import is_tracked, with_gradient
 from ._functions import _log_softmax, _real, _widen, softmax
 from ._lookup import checked_indices, integer_array
 
+# Beyond this many, pending logits are stored at once. Otherwise the backward would store them, and
+# hold them beside both what they came from and their gradient.
+_MANY_LOGITS = 1 << 18
+
 
 def mse_loss(prediction: ArrayLike, target: ArrayLike, /) -> Tensor:
     """The mean squared difference, in `prediction`'s dtype. The shapes must be equal."""
@@ -36,6 +40,8 @@ def _losses_of_rows(
         """Selecting by comparison, unlike indexing, fuses."""
         return _core.iota(classes, labels.device) == labels[..., None]
 
+    if is_tracked(logits) and logits.size > _MANY_LOGITS:
+        _core.realize(logits)
     surprises = -_log_softmax(widened(logits if is_tracked(weight) else logits.detach()), -1)
     surprises = surprises if weight is None else surprises * weight
     losses = where(chosen(labels), surprises, 0).sum(-1)
