@@ -384,3 +384,11 @@ def test_writes_on_the_host_come_back():
     for function in operator.methodcaller("max"), linalg.norm:
         with pytest.raises(RuntimeError, match="no gradient"):
             function(tracked)
+
+
+@pytest.mark.filterwarnings("ignore::cltensor.HostFallbackWarning")
+def test_a_factorisation_on_the_host_solves_for_tensors():
+    a, b = sparse.csc_array(np.diag([2, 4]).astype("float32")), ct.ones(2, "float32")
+    for solve in linalg.splu(a).solve, linalg.spilu(a).solve, linalg.factorized(a):
+        assert solve(b).tolist() == [0.5, 0.25]
+    assert linalg.splu(a).shape == (2, 2)

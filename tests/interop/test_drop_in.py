@@ -342,7 +342,7 @@ def test_r_gives_numpys_matrices():
 
 def test_a_scalar_made_from_no_tensor_is_a_number():
     calls = lines("""
-        np.prod(x.shape), np.round(2.567, 1), np.clip(5, 0, 3), np.linalg.norm(a), np.sum(a=[1])
+        np.prod(x.shape), np.round(a[0, 0], 1), np.clip(5, 0, 3), np.linalg.norm(a), np.sum(a=[1])
         np.random.rand(), np.random.randint(3), np.random.normal(), np.random.poisson(2)
         g = np.random.default_rng(0); g.random(), g.integers(3), g.choice([1, 2]), g.binomial(3, 1)
     """)

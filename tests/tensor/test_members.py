@@ -221,3 +221,16 @@ def test_dump_and_is_integer(tmp_path):
     for data in x.dumps(), (tmp_path / "x").read_bytes():
         assert_equal(pickle.loads(data), x)
     assert [y.is_integer() for y in (x.sum(), x[0], x[0] / 0, x.argmax())] == [1, 0, 0, 1]
+
+
+def test_the_combinations_of_flags():
+    def facts(x):
+        views = x, x.T, x.diagonal()
+        return (
+            [[y.flags["CARRAY"], y.flags.behaved] for y in views],
+            x.flags.farray,
+            x.T.flags["FA"],
+        )
+
+    array, tensor = pair(sample((3, 4)))
+    assert facts(tensor) == facts(array)

@@ -6,7 +6,8 @@ _SHOWN = ("C_CONTIGUOUS", "F_CONTIGUOUS", "OWNDATA", "WRITEABLE", "ALIGNED", "WR
 _KEYS = {
     **{key: key.lower() for key in (*_SHOWN, "CONTIGUOUS", "FORTRAN", "FNC", "FORC")},
     **{key[0]: key.lower() for key in _SHOWN[:-1]},
-    "X": "writebackifcopy",
+    **{key: key.lower() for key in ("BEHAVED", "CARRAY", "FARRAY")},
+    **{"B": "behaved", "CA": "carray", "FA": "farray", "X": "writebackifcopy"},
 }
 
 
@@ -52,6 +53,21 @@ class Flags:
     def forc(self) -> bool:
         """Whether the tensor is column-major or row-major."""
         return self.f_contiguous or self.c_contiguous
+
+    @property
+    def behaved(self) -> bool:
+        """Whether the tensor is aligned, as all are, and writable."""
+        return self.writeable
+
+    @property
+    def carray(self) -> bool:
+        """Whether the tensor is writable and row-major."""
+        return self.writeable and self.c_contiguous
+
+    @property
+    def farray(self) -> bool:
+        """Whether the tensor is writable, column-major and not row-major."""
+        return self.writeable and self.fnc
 
     @property
     def owndata(self) -> bool:

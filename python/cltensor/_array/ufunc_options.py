@@ -106,6 +106,8 @@ def finished(
     order: str | None,
 ) -> Tensor:
     """`result` cast for `out` if `casting` allows that, or without one, laid out in `order`."""
+    if out is None and casting == "same_kind" and order in (None, "K"):
+        return as_result(result)
     letter = memory_order(name, order, "KCFA")
     require_cast(name, result.dtype, result.dtype if out is None else out.dtype, casting)
     if out is not None:

@@ -111,7 +111,7 @@ def vecdot(
             raise ValueError(
                 f"vecdot: lengths {a.shape[-1]} and {b.shape[-1]} differ along the axis"
             )
-        a, b = promoted(a, b)
+        a, b = (a, b) if a.dtype == b.dtype else promoted(a, b)
         total = sum_of_products(conjugated(a), b, -1)
         return total[..., None] if keepdims else total
 

@@ -198,7 +198,7 @@ def settled(
     number: Callable[[Tensor], Any] = numpy_scalar,
 ) -> Any:
     """`result`, read as a `number` if it is a scalar made from no tensor, as `prod(shape)` is."""
-    if type(result) is not Tensor or not result._is_scalar:
+    if (args and type(args[0]) is Tensor) or type(result) is not Tensor or not result._is_scalar:
         return result
     given = (*args, *kwargs.values())
     has_tensor = Tensor in map(type, given) or any(map(_core.holds_tensors, given))

@@ -39,6 +39,11 @@ def converting(function: Callable[..., Any], name: str, *, keeps_format: bool = 
     formats = ("csr", "csc", "coo") if keeps_format else ("csr", "csc", "coo", "dia", "bsr")
 
     def upload(value: Any) -> Any:
+        # The solvers that `splu` and `factorized` give are compiled, and take only ndarrays.
+        if type(value).__name__ == "SuperLU":
+            return fallback.StandIn(value, "scipy.sparse.linalg.SuperLU", value)
+        if type(getattr(value, "__self__", None)).__name__ == "SuperLU":
+            return upload(value.__self__).solve
         is_ours = is_scipys(value) and value.ndim == 2 and value.format in formats
         return uploaded(value) if is_ours else value
 
