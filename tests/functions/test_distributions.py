@@ -376,7 +376,7 @@ def test_no_name_of_numpys_is_missing():
     assert names(np.random.Generator) <= names(ct.random.Generator)
     assert names(np.random.RandomState) - names(RandomState) == set()
     assert names(np.random.RandomState) - names(ct.random) == {"tomaxint"}
-    for name in names(ct.random.Generator):
+    for name in names(np.random.Generator) - {"bit_generator"}:
         ours, theirs = (
             inspect.signature(getattr(x, name)) for x in (default_rng(0), np.random.default_rng(0))
         )
