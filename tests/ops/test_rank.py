@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cltensor as ct
-from sides import COMPILES_FAST, SHAPES, in_kernels, on_host
+from sides import COMPILES_FAST, each_shape, in_kernels, on_host
 from support import assert_equal
 
 # The neighbours, a rank, the bits of a key, and the outputs.
@@ -29,15 +29,16 @@ def test_on_the_host():
             check(*case)
 
 
-@pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize(
-    "case",
-    [
-        *(pytest.param(case, marks=pytest.mark.kernels) for case in CASES[:2]),
-        *CASES[2 : None if COMPILES_FAST else 3],
-    ],
-    ids=str,
-)
-def test_in_kernels(shape, case):
+@pytest.mark.kernels
+@each_shape
+def test_both_kernels_at_a_ragged_end(shape):
     with in_kernels(shape):
-        check(*case)
+        check(35, 17, 32, 21)
+        check(70, 35, 2, 37)
+
+
+@each_shape
+def test_in_kernels(shape):
+    with in_kernels(shape):
+        for case in CASES if COMPILES_FAST else CASES[:3]:
+            check(*case)

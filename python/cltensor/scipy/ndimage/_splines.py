@@ -69,12 +69,12 @@ def basis(t: _Share, order: int) -> list[_Share]:
         return [rest, 1 - rest]
     if order == 3:
         t2, rest2 = t * t, rest * rest
-        inner = [t2 * (t * 0.5 - 1) + 2 / 3, rest2 * (rest * 0.5 - 1) + 2 / 3]
-        return [rest2 * rest * (1 / 6), *inner, t2 * t * (1 / 6)]
+        second, third = t2 * (t * 0.5 - 1) + 2 / 3, rest2 * (rest * 0.5 - 1) + 2 / 3
+        return [rest2 * rest * (1 / 6), second, third, t2 * t * (1 / 6)]
     weights = [rest, t]
     for degree in range(2, order + 1):  # the recurrence of Cox and de Boor
         lower = [weight * (1 / degree) for weight in weights]
-        inner = [
+        inner: list[_Share] = [
             lower[i - 1] * (t + (degree - i)) + lower[i] * (rest + i) for i in range(1, degree)
         ]
         weights = [lower[0] * rest, *inner, lower[-1] * t]

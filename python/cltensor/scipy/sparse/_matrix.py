@@ -436,7 +436,9 @@ class Sparse(HostMembers):
         layout = self._by("csc" if is_transposed else "csr").layout
         if is_tracked(self._data) or _core.count_views(self._data) > 1:
             values = layout.arranged(self._data)  # whoever holds `data` may write to it any time
-        elif (values := self._arranged.get(is_transposed)) is None:
+        elif is_transposed in self._arranged:
+            values = self._arranged[is_transposed]
+        else:
             with no_grad():
                 values = self._arranged[is_transposed] = layout.arranged(self._data)
             _core.realize(values)
