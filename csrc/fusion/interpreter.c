@@ -210,11 +210,11 @@ void ct_interpreter_write(const ct_device_info *device, ct_edition edition, ct_t
                    "#define DTYPE_SIZE(dtype) (1 << (int)(%#llxUL >> 4 * (dtype) & 15))\n"
                    "#define FLAG_ROWS %d\n#define FLAG_ALONG %d\n#define FLAG_STRIPED %d\n"
                    "#define FLAG_IN_ONE_LINE %d\n"
-                   "#define UNTYPED_PLANES %d\n#define REGISTER_COUNT %d\n#define BUFFER_COUNT %d\n"
+                   "#define UNTYPED_PLANES %d\n#define REGISTER_COUNT %d\n"
                    "#define BLOCK_WORDS %d\n",
                    (unsigned long long)size_shifts, FLAG_ROWS, FLAG_ALONG, FLAG_STRIPED,
                    FLAG_IN_ONE_LINE, needs.dtypes >> CT_COMPLEX128 & 1 ? 4 : 2, REGISTER_COUNT,
-                   CT_INTERPRETER_BUFFERS, CT_INTERPRETER_BLOCK_WORDS);
+                   CT_INTERPRETER_BLOCK_WORDS);
     ct_text_append(text, ct_cl_fusion_interpreter_settings);
     ct_source_prelude(device, &needs, text);
     write_evaluate(needs.dtypes, text);

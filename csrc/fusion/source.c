@@ -65,9 +65,9 @@ static void append_parameters(const ct_source_needs *needs, ct_text *text) {
         ct_text_printf(text, "%sglobal %suchar *%sb%d", slot ? ", " : "",
                        needs->outputs >> slot & 1 ? "" : "const ",
                        needs->restricted ? "restrict " : "", slot);
-    ct_text_append(text, "\n#define BUFFER_NAMES ");
+    ct_text_printf(text, "\n#define BUFFER_COUNT %d\n#define LIST_BUFFERS(list) ", needs->buffers);
     for (int slot = 0; slot < needs->buffers; slot++)
-        ct_text_printf(text, "(global uchar *)b%d, ", slot);
+        ct_text_printf(text, "list[%d] = (global uchar *)b%d; ", slot, slot);
     ct_text_printf(text, "\ntypedef struct { POSITION words[%d]; } word_block;\n",
                    needs->block_words);
 }

@@ -155,8 +155,8 @@ void ct_statement_write_custom_vector(const ct_schedule *s, int i, ct_text *text
     ct_text_printf(text, ") {\n    LANEWISE(%s) out", ct_source_scalar(instruction->dtype));
     for (int k = 0; k < instruction->count; k++)
         ct_text_printf(text, ", x%d = {a%d}", k, k);
-    ct_text_printf(text, ";\n    EACH_LANE(l) out.lane[l] = custom_lane_%d", i);
+    ct_text_printf(text, ";\n    EACH_LANE(l) LANE(out, l) = custom_lane_%d", i);
     for (int k = 0; k < instruction->count; k++)
-        ct_text_printf(text, "%sx%d.lane[l]", k ? ", " : "(", k);
+        ct_text_printf(text, "%sLANE(x%d, l)", k ? ", " : "(", k);
     ct_text_append(text, ");\n    return out.all;\n}\n");
 }

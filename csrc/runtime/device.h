@@ -21,7 +21,11 @@ typedef enum { CT_MATMUL_AUTO, CT_MATMUL_CLBLAST, CT_MATMUL_PORTABLE } ct_matmul
 typedef struct {
     bool makes_code_at_launch; /* PoCL, which also compiles one program at a time */
     bool understates_groups;   /* NVIDIA's gives 256 as the limit of every kernel */
-    bool miscompiles;          /* some releases of Mesa */
+    /* Mesa keeps a private variable in memory if its address is cast, which inlining in its front
+     * end does to every struct; or if it is indexed in a loop that contains another. */
+    bool spills_easily;
+    bool hides_double; /* Mesa, on a GPU that has it, until a variable is set */
+    bool miscompiles;  /* some releases of Mesa */
 } ct_quirks;
 
 /* Read when a handle is made, from the driver and from the CLTENSOR_ variables. */

@@ -114,7 +114,8 @@ void ct_device_release(ct_device *device) {
 ct_status ct_device_check_dtype(const ct_device *device, ct_dtype dtype) {
     if (device->info.has_double || !ct_dtype_is_double(dtype))
         return CT_OK;
-    return CT_FAIL(CT_ERR_TYPE, "%s has no %s: use %s, or choose a device that has it",
-                   device->info.name, ct_dtype_name(dtype),
-                   ct_dtype_name(dtype == CT_FLOAT64 ? CT_FLOAT32 : CT_COMPLEX64));
+    return CT_FAIL(
+        CT_ERR_TYPE, "%s has no %s: use %s, or choose a device that has it%s", device->info.name,
+        ct_dtype_name(dtype), ct_dtype_name(dtype == CT_FLOAT64 ? CT_FLOAT32 : CT_COMPLEX64),
+        device->info.quirks.hides_double ? " (Mesa may offer it with RUSTICL_FEATURES=fp64)" : "");
 }

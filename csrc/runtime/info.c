@@ -107,6 +107,8 @@ static ct_quirks quirks_of(const ct_device_info *info) {
     release += *end ? strtoll(end + 1, NULL, 10) : 0;
     return (ct_quirks){.makes_code_at_launch = is_pocl(info),
                        .understates_groups = is_nvidia(info),
+                       .spills_easily = is_mesa(info) && release >= 261,
+                       .hides_double = is_mesa(info),
                        .miscompiles = is_mesa(info) && release >= 230 && release < 261};
 }
 

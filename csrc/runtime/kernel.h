@@ -2,7 +2,8 @@
  *
  * Every source is built as OpenCL C 1.2 with correctly rounded float32 division where the device
  * has it, after a preamble that turns FP_CONTRACT off, enables doubles, and defines HAS_DOUBLE
- * (0 or 1) and PTX (the compute capability, or 0). Without doubles, literals are floats. */
+ * (0 or 1) and PTX (the compute capability, or 0). Without doubles, literals are floats.
+ * SPILLS_EASILY is defined for a driver that has that quirk. */
 #pragma once
 
 #include "base/text.h"

@@ -7,7 +7,8 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void fused(BUFFER_PARA
                                                                      word_block block) {
     const POSITION *words = block.words;
 #endif
-    global uchar *buffers[] = {BUFFER_NAMES};
+    global uchar *buffers[BUFFER_COUNT];
+    LIST_BUFFERS(buffers);
 #if FORM == FORM_MAP
     run_map(PASS);
 #elif FORM == FORM_TILED

@@ -209,7 +209,8 @@ fused(BUFFER_PARAMETERS, global const POSITION *spilled, word_block block, local
     for (int i = get_local_id(0); i < block.words[WORD_TOTAL]; i += GROUP)
         words[i] = by_value ? block.words[i] : spilled[i];
     if (get_local_id(0) == 0) {
-        global uchar *given[] = {BUFFER_NAMES};
+        global uchar *given[BUFFER_COUNT];
+        LIST_BUFFERS(given);
 #pragma unroll
         for (int i = 0; i < BUFFER_COUNT; i++)
             buffers[i] = given[i];

@@ -3,7 +3,7 @@
 INLINE VECTOR(RAW) SIZED(load_lanes)(global const RAW *elements, positions offsets) {
     LANEWISE(POSITION) at = {offsets};
     LANEWISE(RAW) x;
-    EACH_LANE(l) x.lane[l] = elements[at.lane[l]];
+    EACH_LANE(l) LANE(x, l) = elements[LANE(at, l)];
     return x.all;
 }
 
@@ -11,7 +11,7 @@ INLINE void SIZED(store_lanes)(global RAW *elements, positions offsets, i32 want
     LANEWISE(POSITION) at = {offsets};
     LANEWISE(int) live = {wanted};
     LANEWISE(RAW) x = {values};
-    EACH_LANE(l) if (live.lane[l]) elements[at.lane[l]] = x.lane[l];
+    EACH_LANE(l) if (LANE(live, l)) elements[LANE(at, l)] = LANE(x, l);
 }
 
 /* A place outside the buffer reads some other. An aligned vector starts inside or lies outside. */
@@ -43,7 +43,7 @@ INLINE VECTOR(RAW) SIZED(load)(FRAME, cursor c, int slot, int mode) {
         return VECTOR(vload)(0, first);
     if (is_strided(PASS, c, mode)) {
         LANEWISE(RAW) x;
-        EACH_LANE(l) x.lane[l] = first[l * lane_pitch(PASS, c, slot, mode)];
+        EACH_LANE(l) LANE(x, l) = first[l * lane_pitch(PASS, c, slot, mode)];
         return x.all;
     }
     return SIZED(load_lanes)(elements, lane_offsets(PASS, c, slot, mode));
@@ -66,7 +66,7 @@ INLINE void SIZED(store)(FRAME, cursor c, int slot, int mode, VECTOR(RAW) values
         VECTOR(vstore)(values, 0, first);
     } else if (is_strided(PASS, c, mode)) {
         LANEWISE(RAW) x = {values};
-        EACH_LANE(l) first[l * lane_pitch(PASS, c, slot, mode)] = x.lane[l];
+        EACH_LANE(l) first[l * lane_pitch(PASS, c, slot, mode)] = LANE(x, l);
     } else if (!(WHOLE && mode & MODE_ALIGNED)) {
         SIZED(store_lanes)(elements, lane_offsets(PASS, c, slot, mode), live_lanes(c), values);
     }
@@ -88,7 +88,7 @@ INLINE void SIZED(scatter)(FRAME, cursor c, int slot, i64 offsets, VECTOR(RAW) v
 INLINE void SIZED(stage_store)(int step, local uint *scratch, VECTOR(RAW) values) {
     LANEWISE(RAW) x = {values};
     EACH_LANE(l)
-        ((local RAW *)scratch)[(l * GROUP + get_local_id(0)) * KEPT_STEPS + step] = x.lane[l];
+        ((local RAW *)scratch)[(l * GROUP + get_local_id(0)) * KEPT_STEPS + step] = LANE(x, l);
 }
 
 INLINE void SIZED(flush_store)(FRAME, int slot, local const uint *scratch) {
@@ -126,7 +126,7 @@ INLINE VECTOR(RAW) SIZED(load_staged)(local const RAW *staged, int first) {
     if (!STRIPED)
         return VECTOR(vload)(0, staged + first);
     LANEWISE(RAW) x;
-    EACH_LANE(l) x.lane[l] = staged[first + l * (GROUP / TILE_WIDTH) * TILE_PITCH];
+    EACH_LANE(l) LANE(x, l) = staged[first + l * (GROUP / TILE_WIDTH) * TILE_PITCH];
     return x.all;
 }
 #endif

@@ -88,7 +88,7 @@ INLINE void untyped_publish(FRAME, local uint *scratch, untyped x, int planes) {
 }
 
 INLINE untyped untyped_published(FRAME, local const uint *scratch, int id, int planes) {
-    untyped x = {{0}};
+    untyped x = pack_u32(0);
 #pragma unroll
     for (int p = 0; p < planes; p++)
         x.plane[p] =

@@ -5,12 +5,21 @@ typedef struct {
     u32 plane[UNTYPED_PLANES];
 } untyped;
 
-INLINE untyped pack_u32(u32 x) { return (untyped){{x}}; }
+/* Mesa keeps an array in memory if it has an initialiser that is not constant. */
+INLINE untyped pack_planes(u32 first, u32 second) {
+    untyped x;
+#pragma unroll
+    for (int p = 0; p < UNTYPED_PLANES; p++)
+        x.plane[p] = p == 0 ? first : p == 1 ? second : (u32)0;
+    return x;
+}
+
+INLINE untyped pack_u32(u32 x) { return pack_planes(x, 0); }
 INLINE untyped pack_i32(i32 x) { return pack_u32(AS(uint, x)); }
 INLINE untyped pack_f32(f32 x) { return pack_u32(AS(uint, x)); }
-INLINE untyped pack_u64(u64 x) { return (untyped){{low_half(x), high_half(x)}}; }
+INLINE untyped pack_u64(u64 x) { return pack_planes(low_half(x), high_half(x)); }
 INLINE untyped pack_i64(i64 x) { return pack_u64(AS(ulong, x)); }
-INLINE untyped pack_c64(c64 z) { return (untyped){{AS(uint, z.re), AS(uint, z.im)}}; }
+INLINE untyped pack_c64(c64 z) { return pack_planes(AS(uint, z.re), AS(uint, z.im)); }
 INLINE untyped pack_untyped(untyped x) { return x; }
 
 INLINE u32 unpack_u32(untyped x) { return x.plane[0]; }
@@ -29,7 +38,10 @@ INLINE f64 unpack_f64(untyped x) { return AS(double, unpack_u64(x)); }
 #if HAS_DOUBLE && UNTYPED_PLANES == 4
 INLINE untyped pack_c128(c128 z) {
     bytes_16 x = encode_complex128(z);
-    return (untyped){{low_half(x.low), high_half(x.low), low_half(x.high), high_half(x.high)}};
+    untyped packed = pack_u64(x.low);
+    packed.plane[2] = low_half(x.high);
+    packed.plane[3] = high_half(x.high);
+    return packed;
 }
 
 INLINE c128 unpack_c128(untyped x) {

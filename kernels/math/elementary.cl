@@ -45,7 +45,7 @@ INLINE FN(wide) FN(wide_product)(FN(wide) a, T high, T low) {
 /* x = n log 2 + r. Two factors make up 2^n, which may itself overflow or be subnormal. */
 typedef struct {
     FN(wide) r;
-    T factors[2];
+    T first, second;
 } FN(exponent);
 
 /* Reduce x, and add `doublings` to its n. Beyond the limits, e^x is 0 or infinite anyway. */
@@ -57,14 +57,15 @@ INLINE FN(exponent) FN(split_for_exp)(T x, int doublings) {
     VECTOR(GLUE(u, WORD)) biased = AS(GLUE(u, WORD), rounded), first = biased >> 1;
     return (FN(exponent)){
         {fma(n, (T)-FN(ln2)[0], x), n * -FN(ln2)[1]},
-        {AS(S, first << FRACTION_BITS), AS(S, (biased - first) << FRACTION_BITS)}};
+        AS(S, first << FRACTION_BITS),
+        AS(S, (biased - first) << FRACTION_BITS)};
 }
 
 /* e^x 2^doublings. */
 INLINE T FN(scaled_exp)(T x, int doublings) {
     FN(exponent) e = FN(split_for_exp)(x, doublings);
     T r = e.r.high + e.r.low;
-    return fma(fma(POLYNOMIAL(r, exp_terms), r, (T)1), r, (T)1) * e.factors[0] * e.factors[1];
+    return fma(fma(POLYNOMIAL(r, exp_terms), r, (T)1), r, (T)1) * e.first * e.second;
 }
 
 INLINE T FN(exp)(T a) { return FN(scaled_exp)(a, 0); }
@@ -177,7 +178,7 @@ OUTLINE T FN(general_pow)(T a, T b) {
     T low = e.r.low + (fabs(x.high) < 1000 ? x.low : (T)0), r = e.r.high + low;
     FN(wide) sum = FN(wide_sum)((T)1, e.r.high);
     T rest = fma(r * r, POLYNOMIAL(r, exp_terms), sum.low + low);
-    T power = (sum.high + rest) * e.factors[0] * e.factors[1];
+    T power = (sum.high + rest) * e.first * e.second;
 
     MASK is_whole = floor(b) == b, is_odd = is_whole & floor(b * 0.5f) * 2 != b;
     power = b == 0 | a == 1 | (a == -1 & is_whole) ? (T)1 : power;
@@ -227,9 +228,9 @@ static __attribute__((noinline)) FN(turns) FN(reduce_large_angles)(T a, FN(turns
     LANEWISE(S) x = {a}, rounded = {others.rounded}, rest = {others.rest};
 #pragma unroll 1
     for (int i = 0; i < LANES; i++) {
-        if (!(fabs(x.lane[i]) > LARGE_ANGLE && fabs(x.lane[i]) < INFINITY))
+        if (!(fabs(LANE(x, i)) > LARGE_ANGLE && fabs(LANE(x, i)) < INFINITY))
             continue;
-        const ulong one = 1, bits = GLUE(as_, WORD)(fabs(x.lane[i]));
+        const ulong one = 1, bits = GLUE(as_, WORD)(fabs(LANE(x, i)));
         ulong whole = (bits & ((one << FRACTION_BITS) - 1)) | one << FRACTION_BITS, window[3];
         int exponent = (int)(bits >> FRACTION_BITS) - (LIMIT(MAX_EXP) - 1) - FRACTION_BITS;
         for (int k = 0; k < 3; k++)
@@ -247,8 +248,8 @@ static __attribute__((noinline)) FN(turns) FN(reduce_large_angles)(T a, FN(turns
         ulong fraction = high << zeros | low >> 1 >> (63 - zeros);
         S size = (S)(long)(mul_hi(fraction, FN(quarter_pi_bits)[0]) >> 1) *
                  GLUE(as_, S)((WORD)(LIMIT(MAX_EXP) - 1 - 62 - zeros) << FRACTION_BITS);
-        rest.lane[i] = is_short != (x.lane[i] < 0) ? -size : size;
-        rounded.lane[i] = ROUNDER + (x.lane[i] < 0 ? -quarters : quarters);
+        LANE(rest, i) = is_short != (LANE(x, i) < 0) ? -size : size;
+        LANE(rounded, i) = ROUNDER + (LANE(x, i) < 0 ? -quarters : quarters);
     }
     return (FN(turns)){rounded.all, rest.all};
 }

@@ -70,7 +70,7 @@ INLINE T FN(floor_divide)(T a, T b) {
 #pragma unroll 1
 #endif
     for (int i = 0; i < LANES; i++)
-        x.lane[i] = FN(floor_divide_lane)(x.lane[i], y.lane[i]);
+        LANE(x, i) = FN(floor_divide_lane)(LANE(x, i), LANE(y, i));
     return x.all;
 }
 
@@ -93,7 +93,7 @@ INLINE T FN(pow)(T a, T b) {
     LANEWISE(S) x = {a}, y = {b};
 #pragma unroll 1
     for (int i = 0; i < LANES; i++)
-        x.lane[i] = FN(pow_lane)(x.lane[i], y.lane[i]);
+        LANE(x, i) = FN(pow_lane)(LANE(x, i), LANE(y, i));
     return x.all;
 }
 

@@ -48,9 +48,15 @@ typedef struct {
 } c128;
 #endif
 
-/* A vector whose lanes a loop can index. */
-#define LANEWISE(scalar)     \
-    union {                  \
-        VECTOR(scalar) all;  \
-        scalar lane[LANES];  \
-    }
+/* A vector `all`, whose lanes a loop can index. Mesa keeps a union in memory, so a GPU uses clang's
+ * subscripts of vectors where it can. Inline PTX cannot write to those. */
+#if LANES == 1
+#define LANEWISE(scalar) struct { scalar all; }
+#define LANE(x, i) (x).all
+#elif LANES < 16 && !PTX && defined(__clang__)
+#define LANEWISE(scalar) struct { VECTOR(scalar) all; }
+#define LANE(x, i) (x).all[i]
+#else
+#define LANEWISE(scalar) union { VECTOR(scalar) all; scalar lane[LANES]; }
+#define LANE(x, i) (x).lane[i]
+#endif

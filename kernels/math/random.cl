@@ -21,7 +21,12 @@ INLINE philox_block philox_encrypt(u64 number, u64 stream, u64 key) {
         key_low += 0x9E3779B9u;
         key_high += 0xBB67AE85u;
     }
-    return (philox_block){{x, y, z, w}};
+    philox_block block;
+    block.words[0] = x;
+    block.words[1] = y;
+    block.words[2] = z;
+    block.words[3] = w;
+    return block;
 }
 
 /* Words 2 * position and 2 * position + 1, with a block for each lane. */
@@ -49,22 +54,24 @@ INLINE u64 philox_draw(u64 position, u64 stream, u64 key, int width) {
     LANEWISE(ulong) steps, strays, numbers;
     UNROLLED
     for (int i = 0; i < LANES; i++)
-        steps.lane[i] = i;
+        LANE(steps, i) = i;
     ulong first_block = position.s0 / per_block, stray = 0;
     strays.all =
         (position ^ (first_block * per_block + steps.all)) | (stream ^ stream.s0) | (key ^ key.s0);
     UNROLLED
     for (int i = 0; i < LANES; i++)
-        stray |= strays.lane[i];
+        stray |= LANE(strays, i);
 
     philox_block block = philox_encrypt(first_block + steps.all, (u64)stream.s0, (u64)key.s0);
-    LANEWISE(uint)
-    words[4] = {{block.words[0]}, {block.words[1]}, {block.words[2]}, {block.words[3]}};
+    LANEWISE(uint) words[4];
+    UNROLLED
+    for (int i = 0; i < 4; i++)
+        words[i].all = block.words[i];
     UNROLLED
     for (int i = 0; i < LANES; i++) {
         int word = i % per_block * width;
-        ulong high = width == 2 ? words[word | 1].lane[i / per_block] : 0;
-        numbers.lane[i] = high << 32 | words[word].lane[i / per_block];
+        ulong high = width == 2 ? LANE(words[word | 1], i / per_block) : 0;
+        LANE(numbers, i) = high << 32 | LANE(words[word], i / per_block);
     }
     return stray ? philox_draw_apart(position, stream, key, width) : numbers.all;
 }

@@ -53,7 +53,7 @@ INLINE T FN(rough_inverse)(T b) {
     LANEWISE(S) x = {b};
     UNROLLED
     for (int i = 0; i < LANES; i++)
-        __asm__("rcp.approx.ftz.f32 %0, %0;" : "+f"(x.lane[i]));
+        __asm__("rcp.approx.ftz.f32 %0, %0;" : "+f"(LANE(x, i)));
     return x.all;
 }
 
@@ -102,7 +102,7 @@ INLINE T FN(maximum)(T a, T b) {
     LANEWISE(S) x = {a}, y = {b};
     UNROLLED
     for (int i = 0; i < LANES; i++)
-        __asm__("max.NaN.f32 %0, %0, %1;" : "+f"(x.lane[i]) : "f"(y.lane[i]));
+        __asm__("max.NaN.f32 %0, %0, %1;" : "+f"(LANE(x, i)) : "f"(LANE(y, i)));
     return x.all;
 }
 
@@ -110,7 +110,7 @@ INLINE T FN(minimum)(T a, T b) {
     LANEWISE(S) x = {a}, y = {b};
     UNROLLED
     for (int i = 0; i < LANES; i++)
-        __asm__("min.NaN.f32 %0, %0, %1;" : "+f"(x.lane[i]) : "f"(y.lane[i]));
+        __asm__("min.NaN.f32 %0, %0, %1;" : "+f"(LANE(x, i)) : "f"(LANE(y, i)));
     return x.all;
 }
 #else

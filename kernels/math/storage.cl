@@ -118,6 +118,10 @@ INLINE f32 decode_float16(bytes_2 x) {
     __asm__("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(x));
     return wide;
 }
+#elif defined(SPILLS_EASILY) && defined(cl_khr_fp16)
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+INLINE bytes_2 encode_float16(f32 x) { return AS(ushort, GLUE(VECTOR(convert_half), _rte)(x)); }
+INLINE f32 decode_float16(bytes_2 x) { return CONVERT(float, AS(half, x)); }
 #else
 INLINE bytes_2 encode_float16(f32 x) {
     bytes_2 bits;

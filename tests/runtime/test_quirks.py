@@ -51,6 +51,15 @@ def test_amd_has_wide_subgroups_and_registers_for_large_tiles(tmp_path):
     run_disguised(be_amd, {"SHIM_MAKE": "AMD"}, cache_dir=tmp_path, jit="always")
 
 
+def lack_doubles():
+    with pytest.raises(TypeError, match="RUSTICL_FEATURES=fp64"):
+        ct.zeros(3, "float64")
+
+
+def test_mesa_is_told_how_to_offer_float64():
+    run_disguised(lack_doubles, {"SHIM_MESA": "26.1.6", "SHIM_NO_FP64": "1"})
+
+
 def have_small_groups():
     array, x = pair(sample((40, 4096), "int32"))
     assert_equal(x[:, :40].T + x[:, :40], array[:, :40].T + array[:, :40])
