@@ -247,6 +247,7 @@ FAMILIES = (
         _vector,
         lambda xp, x: xp.exp(x) * xp.sin(x) + xp.log(x + 2) / xp.cos(x) + xp.tanh(x),
     ),
+    Family("powers", "iuhf", _vectors, lambda xp, a, b: (abs(a) + 1) ** (b % 3) + a // 7),
     Family("transposed map", _ALL, _squares, lambda xp, a, b: a + b.T),
     Family("stencil", "hf", _square, lambda xp, u: u[:-2, 1:] + u[2:, 1:] - 2 * u[1:-1, :-1]),
     Family("total", _ALL, _vector, lambda xp, x: abs(x).mean()),

@@ -1,0 +1,1 @@
+"""Build cltensor's kernels with other vendors' compilers, without their hardware."""
