@@ -6,8 +6,8 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable
-from typing import NamedTuple, TypeGuard
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeGuard, cast
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from .. import _core
 from .._array.offsets import along
 from .._base.dtypes import float32
 from .._base.operands import (
-    axis_tuple,
     beside,
     integers,
     is_inexact,
@@ -28,12 +27,14 @@ from .._base.settings import is_recording, no_grad
 from .._base.typing import ArrayLike, Axes, Shape, ShapeLike
 from .._core import Tensor, sqrt
 from .._tools.checkpoint import is_recomputing
-from .._tools.custom_gradient import is_tracked, with_gradient
+from .._tools.custom_gradient import Backward, is_tracked, with_gradient
 from ._functions import _real
 
 # From this size on, the elements of one sample and channel are summed on their own first. That
 # gives a device many short rows, where the channels alone would give it few long ones.
 _SMALLEST_PLANE = 16
+
+_Inputs = tuple[Tensor, Tensor | None, Tensor | None]  # with the weight and the bias
 
 
 class _Moments(NamedTuple):
@@ -43,18 +44,16 @@ class _Moments(NamedTuple):
     squares: Tensor  # about the mean
     terms: int
 
-    def variance(self) -> Tensor:
-        return self.squares / self.terms
 
-    def centre(self, x: Tensor) -> Tensor:
-        return x if self.total is None else x - self.total / self.terms
+# Gives its argument less the mean, and its moments.
+_Measure = Callable[[Tensor], tuple[Tensor, _Moments]]
 
 
-def _moments(x: Tensor, axes: Axes, centres: bool = True) -> _Moments:
-    terms = math.prod(x.shape[axis] for axis in axis_tuple(axes, x.ndim))
-    total = x.sum(axes, keepdims=True) if centres else None
-    centred = x if total is None else x - total / terms
-    return _Moments(total, (centred * centred).sum(axes, keepdims=True), terms)
+def _measure(x: Tensor, axes: Axes) -> tuple[Tensor, _Moments]:
+    total = x.sum(axes, keepdims=True)
+    terms = x.size // (total.size or 1)
+    centred = x - total / terms
+    return centred, _Moments(total, (centred * centred).sum(axes, keepdims=True), terms)
 
 
 def _plane_axes(x: Tensor, first: int) -> Shape:
@@ -62,18 +61,15 @@ def _plane_axes(x: Tensor, first: int) -> Shape:
     return tuple(range(first, x.ndim)) if math.prod(x.shape[first:]) >= _SMALLEST_PLANE else ()
 
 
-def _batch_moments(x: Tensor) -> _Moments:
-    """Those of each channel, from those of its planes, so that `x` is read only once."""
+def _measure_channels(x: Tensor) -> tuple[Tensor, _Moments]:
+    """A channel's moments come from those of its planes, so that `x` is read only once."""
     if not (plane := _plane_axes(x, 2)):
-        return _moments(x, (0, *range(2, x.ndim)))
-    within = _moments(x, plane)
-    assert within.total is not None
-    between = _moments(within.total, 0)
+        return _measure(x, (0, *range(2, x.ndim)))
+    totals, squares, size = _measure(x, plane)[1]
+    total, between, samples = _measure(cast(Tensor, totals), 0)[1]
     # The planner starts with what was recorded last, whose kernel then gives both plane sums.
-    squares = (
-        between.squares + (within.squares * within.terms).sum(0, keepdims=True)
-    ) / within.terms
-    return _Moments(between.total, squares, within.terms * between.terms)
+    squares = (between + (squares * size).sum(0, keepdims=True)) / size
+    return x - cast(Tensor, total) / (size * samples), _Moments(total, squares, size * samples)
 
 
 def _affine(x: Tensor, weight: ArrayLike | None, bias: ArrayLike | None) -> Tensor:
@@ -81,65 +77,60 @@ def _affine(x: Tensor, weight: ArrayLike | None, bias: ArrayLike | None) -> Tens
     return x if bias is None else x + bias
 
 
-def _with_backward(
-    name: str,
-    result: Tensor,
-    inputs: tuple[Tensor, Tensor | None, Tensor | None],
-    moments: _Moments,
-    moments_of: Callable[[Tensor], _Moments],
-    eps: float,
-    plane: Shape = (),
-) -> Tensor:
-    """`result`, which is `x` standardized, times a weight, plus a bias; with their gradients.
-
-    The `moments` are `moments_of(x)`. The weight and the bias are constant along the axes `plane`.
-    """
-    given = [each for each in inputs if each is not None]
-    if not any(map(is_tracked, given)):
-        return result
+def _backward(
+    inputs: _Inputs, moments: _Moments, measure: _Measure, eps: float, plane: Shape
+) -> Backward:
     x = _core.freeze(inputs[0])
     weight = None if inputs[1] is None else _core.freeze(inputs[1])
     has_bias = inputs[2] is not None
     axes = tuple(axis for axis, length in enumerate(moments.squares.shape) if length == 1)
     share = 1 / (moments.terms or 1)
 
+    def weighted_mean(terms: Tensor) -> Tensor:
+        return _affine(terms, weight, None).sum(axes, keepdims=True) * share
+
     def backward(gradient: Tensor) -> list[Tensor]:
         wide, gradient = widened(x), widened(gradient)
         # To be differentiated in turn, the moments must be on the tape.
-        own = moments_of(wide) if is_recording() else moments
-        scale = 1 / sqrt(own.squares * share + eps)
-        centred = wide if own.total is None else wide - own.total * share
+        total, squares, _ = measure(wide)[1] if is_recording() else moments
+        scale = 1 / sqrt(squares * share + eps)
+        centred = wide if total is None else wide - total * share
         of_bias, of_weight = gradient, gradient * centred
         if plane:
             of_bias, of_weight = (each.sum(plane, keepdims=True) for each in (of_bias, of_weight))
             _core.realize(of_bias, of_weight)  # together, which takes one pass
         of_weight = of_weight * scale
-
-        def weighted_mean(terms: Tensor) -> Tensor:
-            return _affine(terms, weight, None).sum(axes, keepdims=True) * share
-
         of_x = _affine(gradient, weight, None) - centred * (weighted_mean(of_weight) * scale)
-        if own.total is not None:
+        if total is not None:
             of_x = of_x - weighted_mean(of_bias)
         return [of_x * scale, *[of_weight] * (weight is not None), *[of_bias] * has_bias]
 
-    return with_gradient(name, [result], given, backward)[0]
+    return backward
 
 
 def _normalize(
-    name: str,
-    inputs: tuple[Tensor, Tensor | None, Tensor | None],
-    moments_of: Callable[[Tensor], _Moments],
-    eps: float,
-    plane: Shape = (),
-) -> Tensor:
-    x, weight, bias = (None if each is None else each.detach() for each in inputs)
-    assert x is not None
-    wide = widened(x)
-    moments = moments_of(wide)
-    standard = moments.centre(wide) / sqrt(moments.variance() + eps)
-    result = _affine(standard, weight, bias).astype(x.dtype, copy=False)
-    return _with_backward(name, result, inputs, moments, moments_of, eps, plane)
+    name: str, inputs: _Inputs, measure: _Measure, eps: float, plane: Shape = ()
+) -> tuple[Tensor, _Moments]:
+    """The input standardized, times the weight, plus the bias; and its moments.
+
+    The weight and the bias are constant along the axes `plane`.
+    """
+    x, weight, bias = inputs
+    if tracked := is_tracked(x) or is_tracked(weight) or is_tracked(bias):
+        x = x.detach()
+        weight, bias = (None if each is None else each.detach() for each in (weight, bias))
+    centred, moments = measure(widened(x))
+    deviation = sqrt(moments.squares / moments.terms + eps)
+    if plane:  # One division serves all of a plane.
+        result = _affine(centred, (1 if weight is None else weight) / deviation, bias)
+    else:
+        result = _affine(centred / deviation, weight, bias)
+    result = result.astype(x.dtype, copy=False)
+    if tracked:
+        given = [each for each in inputs if each is not None]
+        backward = _backward(inputs, moments, measure, eps, plane)
+        (result,) = with_gradient(name, [result], given, backward)
+    return result, moments
 
 
 def _parameter(
@@ -184,10 +175,10 @@ def layer_norm(
 ) -> Tensor:
     """`x` with mean 0 and variance 1 along `axis`, times `weight`, plus `bias`, in `x`'s dtype."""
     x = _real("layer_norm", beside(x, weight, bias))
-    moments_of = functools.partial(_moments, axes=axis)
+    measure = functools.partial(_measure, axes=axis)
     if _is_parameter(weight, x) and _is_parameter(bias, x):
-        return _normalize("layer_norm", (x, weight, bias), moments_of, eps)
-    standard = _normalize("layer_norm", (widened(x), None, None), moments_of, eps)
+        return _normalize("layer_norm", (x, weight, bias), measure, eps)[0]
+    standard = _normalize("layer_norm", (widened(x), None, None), measure, eps)[0]
     return _affine(standard, weight, bias).astype(x.dtype, copy=False)
 
 
@@ -205,13 +196,14 @@ def rms_norm(
     x, shape = _real("rms_norm", beside(x, weight)), integers(normalized_shape)
     if not shape or x.shape[-len(shape) :] != shape:
         raise ValueError(f"rms_norm: normalized_shape {shape} is not the end of shape {x.shape}")
-    axes = tuple(range(-len(shape), 0))
-    return _normalize(
-        "rms_norm",
-        (x, _parameter("rms_norm", "weight", weight, shape, x), None),
-        lambda x: _moments(x, axes, centres=False),
-        float(np.finfo(f"f{max(x.itemsize, 4)}").eps if eps is None else eps),
-    )
+    weight = _parameter("rms_norm", "weight", weight, shape, x)
+    eps = float(np.finfo(f"f{max(x.itemsize, 4)}").eps if eps is None else eps)
+
+    def measure(x: Tensor) -> tuple[Tensor, _Moments]:
+        squares = (x * x).sum(tuple(range(-len(shape), 0)), keepdims=True)
+        return x, _Moments(None, squares, math.prod(shape))
+
+    return _normalize("rms_norm", (x, weight, None), measure, eps)[0]
 
 
 def group_norm(
@@ -234,14 +226,25 @@ def group_norm(
     groups = num_groups, channels // num_groups
     grouped = x.reshape(samples, *groups, *rest)
     weight, bias = (None if v is None else v.reshape(*groups, *v.shape[1:]) for v in vectors)
-    axes = tuple(range(2, grouped.ndim))
-    return _normalize(
-        "group_norm",
-        (grouped, weight, bias),
-        lambda x: _moments(x, axes),
-        float(eps),
-        _plane_axes(grouped, 3),
-    ).reshape(x.shape)
+    measure = functools.partial(_measure, axes=tuple(range(2, grouped.ndim)))
+    inputs, plane = (grouped, weight, bias), _plane_axes(grouped, 3)
+    return _normalize("group_norm", inputs, measure, float(eps), plane)[0].reshape(x.shape)
+
+
+def _move_towards(running: Sequence[object], moments: _Moments, momentum: float) -> None:
+    """Update the running mean and the running variance."""
+    total, squares, terms = moments
+    tensors = [cast(Tensor, each) for each in running]
+    for each in tensors:
+        require_target("batch_norm", each)
+        if not is_inexact(each):
+            raise TypeError(f"batch_norm: running statistics must be floats, not {each.dtype}")
+    # The last update is computed now, so that this one can be lazy and no chain of them grows.
+    _core.realize(*tensors)
+    latest = cast(Tensor, total) * (momentum / terms), squares * (momentum / (terms - 1))
+    with no_grad():
+        for own, new in zip(tensors, latest, strict=True):
+            own[...] = (1 - momentum) * widened(own) + new.reshape(-1)
 
 
 def batch_norm(
@@ -270,34 +273,12 @@ def batch_norm(
             f"{name}: running_mean and running_var are both needed, or in training neither"
         )
     if mean is not None and variance is not None and not training:
-        scale = _affine(1 / sqrt(variance + eps), weight, None)
+        scale = (1 if weight is None else weight) / sqrt(variance + eps)
         return _affine(widened(x) - mean, scale, bias).astype(x.dtype, copy=False)
 
-    count = x.shape[0] * math.prod(x.shape[2:])
-    if count == 1:
+    if x.shape[0] * math.prod(x.shape[2:]) == 1:
         raise ValueError(f"{name}: training needs several values in a channel, not shape {x.shape}")
-    wide = widened(x.detach())
-    moments = _batch_moments(wide)
-    assert moments.total is not None
-    batch_mean, batch_variance = moments.total / count, moments.variance()
-    if mean is not None and count and not is_recomputing():
-        running = _running(running_mean), _running(running_var)
-        # The last update is computed now, so that this one can be lazy and no chain of them grows.
-        _core.realize(*running)
-        latest = batch_mean, batch_variance * (count / (count - 1))
-        with no_grad():
-            for own, new in zip(running, latest, strict=True):
-                own[...] = (1 - float(momentum)) * widened(own) + float(momentum) * new.reshape(-1)
-    with no_grad():
-        scale = _affine(1 / sqrt(batch_variance + eps), weight, None)
-        result = _affine(wide - batch_mean, scale, bias).astype(x.dtype, copy=False)
-    inputs = x, weight, bias
-    return _with_backward(name, result, inputs, moments, _batch_moments, eps, _plane_axes(x, 2))
-
-
-def _running(statistic: object) -> Tensor:
-    require_target("batch_norm", statistic)
-    assert isinstance(statistic, Tensor)
-    if not is_inexact(statistic):
-        raise TypeError(f"batch_norm: running statistics must be floats, not {statistic.dtype}")
-    return statistic
+    result, moments = _normalize(name, (x, weight, bias), _measure_channels, eps, _plane_axes(x, 2))
+    if mean is not None and x.size and not is_recomputing():
+        _move_towards((running_mean, running_var), moments, float(momentum))
+    return result
