@@ -3,10 +3,17 @@
 #include <stdlib.h>
 
 #include "ops/scatter/scatter.h"
+#include "tensor/join.h"
 #include "tensor/storage.h"
 #include "tensor/write.h"
 
-enum { MOST_OFFSETS = 1 << 14 /* of a sliding window, that are added one by one */ };
+enum {
+    MOST_OFFSETS = 1 << 14, /* of a sliding window, that are added one by one */
+    /* A slab of a storage is padded, rather than added in place, if so few would cover it all, and
+     * if its runs are this long. */
+    MOST_SLABS = 4,
+    SHORTEST_RUN = 16,
+};
 
 /* A borrowed window on an adjoint. */
 static ct_tensor window_on(ct_storage *adjoint, ct_dtype dtype, const ct_layout *layout) {
@@ -134,6 +141,60 @@ static ct_status add_part(const ct_tensor *window, const ct_tensor *gradient, in
     return status;
 }
 
+/* A window that is the whole of its storage but for one axis, as each part of a split is. */
+typedef struct {
+    ct_layout whole; /* with the window's strides, and that axis at its full length */
+    int axis;
+    int64_t start; /* of the window along it */
+} slab;
+
+static bool find_slab(const ct_layout *window, int64_t size, slab *out) {
+    int order[CT_MAX_AXES], inner = ct_value_order_axes(window, ~(ct_axes)0, order);
+    int64_t run = 1;
+    for (; inner && window->strides[order[inner - 1]] == run; inner--)
+        run *= window->shape[order[inner - 1]];
+    if (run < SHORTEST_RUN || ct_layout_size(window) * MOST_SLABS < size)
+        return false;
+    out->axis = order[inner];
+    int64_t stride = window->strides[out->axis];
+    int64_t pitch = inner ? window->strides[order[inner - 1]] : size;
+    out->start = window->offset / stride;
+    ct_layout_copy(&out->whole, window);
+    out->whole.offset = 0;
+    out->whole.shape[out->axis] = pitch / stride;
+    for (int i = 0; i < inner; i++)
+        if (window->strides[order[i]] < 0)
+            return false;
+    return window->offset % stride == 0 && window->offset + run <= pitch &&
+           ct_layout_size(&out->whole) == size && ct_layout_is_dense(&out->whole);
+}
+
+/* `gradient` between zeros. That stays pending, so the gradients of a split's parts are joined by
+ * one kernel. */
+static ct_status add_slab(ct_storage **adjoint, const ct_tensor *window, const slab *place,
+                          const ct_tensor *gradient) {
+    ct_device *device = ct_tensor_device(gradient);
+    ct_tensor before = {0}, after = {0}, padded = {0};
+    ct_layout margin;
+    ct_layout_copy(&margin, &place->whole);
+    margin.shape[place->axis] = place->start;
+    ct_status status =
+        ct_tensor_constant(device, window->dtype, &margin, ct_number_integer(0), &before);
+    margin.shape[place->axis] =
+        place->whole.shape[place->axis] - place->start - gradient->layout.shape[place->axis];
+    if (status == CT_OK)
+        status = ct_tensor_constant(device, window->dtype, &margin, ct_number_integer(0), &after);
+    if (status == CT_OK)
+        status = ct_tensor_join((const ct_tensor *[]){&before, gradient, &after}, 3, place->axis,
+                                window->dtype, CT_ORDER_C, &padded);
+    if (status == CT_OK)
+        status = add_whole(adjoint, window, &padded);
+    ct_tensor_clear(&before);
+    ct_tensor_clear(&after);
+    ct_tensor_clear(&padded);
+    return status;
+}
+
 /* Bring `gradient` to `device`, and drop any imaginary part that `dtype` has no use for. */
 static ct_status conform(ct_tensor *gradient, ct_device *device, ct_dtype dtype) {
     ct_tensor other = {0};
@@ -156,6 +217,14 @@ static ct_status add_in_window(ct_storage **adjoint, const ct_link *link, ct_lay
     bool is_whole = ct_layout_size(layout) * ct_dtype_size(link->dtype) ==
                         ct_link_size(result) * ct_dtype_size(result->dtype) &&
                     ct_layout_is_dense(layout);
+    slab place;
+    bool is_stored = *adjoint && (*adjoint)->value->buffer;
+    if (!is_whole && !is_stored && link->dtype == result->dtype &&
+        ct_shape_equal(layout, &gradient->layout) &&
+        find_slab(layout, ct_link_size(result), &place)) {
+        ct_tensor whole = window_on(*adjoint, link->dtype, &place.whole);
+        return add_slab(adjoint, &whole, &place, gradient);
+    }
     if (!is_whole)
         CT_TRY(start_from_zero(adjoint, result, device));
     ct_tensor window = window_on(*adjoint, link->dtype, layout);

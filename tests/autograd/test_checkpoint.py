@@ -173,11 +173,11 @@ def test_a_graph_that_is_not_retained_frees_its_values_and_serves_once(layer):
 
 
 def test_a_backward_pass_that_must_compute_keeps_few_gradients_alive():
-    """The gradient of a slice is written at once, which forces all that came before it."""
+    """The gradient of a reversed slice is written at once, which forces all that came before it."""
 
     def sliced(x, weights):
         for weight in weights:
-            x = (x @ weight)[1:]
+            x = (x @ weight)[:0:-1]
         return x
 
     assert peak_of_training(plain, sliced) < 50

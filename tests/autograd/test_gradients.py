@@ -8,7 +8,7 @@ import pytest
 import cltensor as ct
 from cltensor import _core
 from finite_differences import check_gradients, leaf, spaced
-from support import DEFAULT_FLOAT, assert_close, assert_equal, dtypes
+from support import DEFAULT_FLOAT, assert_close, assert_equal, counting, dtypes
 
 # ---- The op table
 
@@ -312,3 +312,32 @@ def test_no_rule_is_an_error_that_names_the_op(name, function):
     with pytest.raises((NotImplementedError, RuntimeError, TypeError), match=name):
         (function(x).sum() + x.sum()).backward()
     assert x.grad is None
+
+
+# ---- The parts of a split
+
+
+@pytest.mark.quick
+def test_the_gradients_of_any_large_slices_add_up():
+    rng = np.random.default_rng(0)
+    for _ in range(60):
+        x, expected = leaf(np.zeros((3, 4, 20)), "float32"), np.zeros((3, 4, 20), "float32")
+        order, loss = rng.permutation(3), 0
+        for axis in rng.integers(3, size=3):
+            start, stop = sorted(rng.choice(x.shape[axis] + 1, 2, replace=False))
+            key = [slice(None, None, rng.choice([1, 1, 1, -1, 2])) for _ in range(3)]
+            key[axis] = slice(start, stop)
+            weights = rng.integers(9, size=expected[*key].shape).astype("float32")
+            expected[*key] += weights
+            loss += (x[*key].transpose(order) * weights.transpose(order)).sum()
+        assert_equal(ct.grad(loss, [x])[0], expected)
+
+
+def test_the_gradients_of_a_split_are_joined_by_one_kernel():
+    x = leaf(spaced((5, 3, 2, 16)))
+    q, k, v = ct.moveaxis(x, 0, 2)
+    with counting() as change:
+        (q * k + v).sum().backward()
+    assert change.runs == 1
+    values = x.numpy()
+    assert_equal(x.grad, np.stack([values[:, 1], values[:, 0], np.ones_like(values[:, 0])], 1))
