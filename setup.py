@@ -115,7 +115,7 @@ def respell_kernels(folder: Path) -> None:
         )
         copy = folder / kernel.relative_to(KERNELS)
         copy.parent.mkdir(parents=True, exist_ok=True)
-        write_if_changed(copy, text)
+        write_if_changed(copy, f'#include <stdint.h>\n#line 1 "{kernel.as_posix()}"\n{text}')
 
 
 def is_current(target: Path) -> bool:

@@ -30,11 +30,11 @@ print(rng.random(3), rng.normal(size=3), xp.histogram(x, 2), xp.unique(x))
 
 # The host cannot stand in for a user's own function, so this waits for the first compile.
 INTERRUPTED_COMPILE = """
-import signal
-signal.signal(signal.SIGALRM, signal.default_int_handler)
+import signal, threading
+signal.signal(signal.SIGINT, signal.default_int_handler)
 y = xp.elementwise("sin(a) * tgamma(a)", ("a",))(xp.ones(3, "float32"))
 start = time.perf_counter() + 0.05
-signal.setitimer(signal.ITIMER_REAL, 0.05)
+threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
 try:
     y.tolist()
     raise SystemExit("the compile ended before the interrupt")

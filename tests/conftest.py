@@ -1,6 +1,8 @@
 """Fixtures that run a test under each kernel shape and tier."""
 
 import gc
+import os
+import sys
 
 import numpy as np
 import pytest
@@ -20,6 +22,10 @@ def pytest_make_parametrize_id(val):
 
 
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("posix") and os.name != "posix":
+        pytest.skip("needs POSIX")
+    if item.get_closest_marker("linux") and sys.platform != "linux":
+        pytest.skip("needs Linux")
     if item.get_closest_marker("huge"):
         device = ct.default_device()
         if device.kind != "gpu" or device.max_buffer_bytes < HUGE_BYTES:

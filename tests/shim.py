@@ -11,8 +11,11 @@ import functools
 import os
 import re
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
+
+IS_AVAILABLE = sys.platform == "linux"
 
 TESTS = Path(__file__).parent
 CSRC = TESTS.parent / "csrc"
@@ -69,7 +72,11 @@ def _build():
 
 
 def library():
-    """The path of the built shim."""
+    """The path of the built shim. Where there can be none, the test is skipped."""
+    if not IS_AVAILABLE:
+        import pytest
+
+        pytest.skip("needs Linux, to preload the shim")
     return Path(_build().name, "shim.so")
 
 

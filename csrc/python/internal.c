@@ -235,7 +235,10 @@ static PyObject *scatter(PyObject *self, PyObject *const *args, Py_ssize_t nargs
 }
 
 static int initialize(PyObject *module) {
-    return PyModule_AddIntConstant(module, "NOWHERE", CT_OFFSET_NOWHERE);
+    PyObject *nowhere = PyLong_FromLongLong(CT_OFFSET_NOWHERE);
+    int code = PyModule_AddObjectRef(module, "NOWHERE", nowhere);
+    Py_XDECREF(nowhere);
+    return code;
 }
 
 static PyObject *peek(PyObject *Py_UNUSED(module), PyObject *x) {

@@ -80,6 +80,8 @@ const char *ct_device_advice(void) {
                "or write that file in any folder and set OCL_ICD_VENDORS to the folder.";
     if (device_count)
         return NULL;
+    if (CT_PER_SYSTEM(false, true, true))
+        return "OpenCL comes with the graphics driver: install the one from the GPU's maker.";
     return "Install an OpenCL driver. On Debian and Ubuntu:\n"
            "  any CPU:     apt install pocl-opencl-icd  (or: conda install -c conda-forge pocl)\n"
            "  NVIDIA GPU:  it comes with the GPU's driver (apt install nvidia-opencl-icd)\n"

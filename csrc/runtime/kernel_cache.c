@@ -236,7 +236,8 @@ ct_status ct_kernel_get(ct_device *device, ct_kernel **out, const char *name, co
                         const char *format, ...) {
     embedded_key key;
     key.source = source;
-    char *defines = stpcpy(key.text, name) + 1;
+    size_t name_size = strlen(name) + 1;
+    char *defines = (char *)memcpy(key.text, name, name_size) + name_size;
     size_t room = sizeof key.text - (size_t)(defines - key.text);
     va_list arguments;
     va_start(arguments, format);

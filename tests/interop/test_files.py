@@ -120,6 +120,7 @@ def test_a_failed_save_leaves_the_old_file(path):
     assert list(path.parent.iterdir()) == [path]
 
 
+@pytest.mark.posix
 def test_saving_keeps_links_and_permissions(path):
     plain, link = path.with_name("plain"), path.with_stem("latest")
     plain.touch()
@@ -285,6 +286,7 @@ def index(tmp_path):
     return write
 
 
+@pytest.mark.posix
 def test_a_sharded_model(index):
     path = index(a="1.safetensors", c="2.safetensors", b="1.safetensors")
     assert {key: x.item() for key, x in ct.load(path).items()} == {"a": 1, "b": 2, "c": 3}
@@ -294,12 +296,14 @@ def test_a_sharded_model(index):
         ct.load(path)
 
 
+@pytest.mark.posix
 def test_a_shard_must_be_in_the_folder_and_hold_its_tensors(index, tmp_path):
     for shard in "../1.safetensors", str(tmp_path / "1.safetensors"), "..", 1, "2.safetensors":
         with pytest.raises(ValueError, match=r"index\.json"):
             ct.load(index(a=shard))
 
 
+@pytest.mark.posix
 def test_a_failed_write_names_the_file_and_leaves_the_old_one(path):
     save(path, ct.asarray([1]))
     code = """

@@ -17,7 +17,7 @@ import cltensor as ct
 import shim
 from support import assert_same_bits, counting, run_python, sample
 
-pytestmark = pytest.mark.device
+pytestmark = [pytest.mark.device, pytest.mark.linux]
 
 LONG = 300  # seconds, so that a compile ends only when the test lets it
 

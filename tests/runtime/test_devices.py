@@ -99,12 +99,14 @@ def hidden(tmp_path, monkeypatch):
     return {"OCL_ICD_VENDORS": str(tmp_path), "LD_LIBRARY_PATH": str(tmp_path)}
 
 
+@pytest.mark.linux
 def test_no_device_says_what_to_install(tmp_path, hidden):
     # An empty file hides an NVIDIA driver that is really there.
     (tmp_path / "libnvidia-opencl.so.1").touch()
     assert "pocl-opencl-icd" in run_python(EXPLAIN_NO_DEVICE, environment=hidden).stdout
 
 
+@pytest.mark.linux
 def test_no_loader_says_what_to_install(tmp_path, hidden):
     (tmp_path / "libOpenCL.so.1").touch()
     advice = run_python(EXPLAIN_NO_DEVICE, environment=hidden).stdout
@@ -112,12 +114,14 @@ def test_no_loader_says_what_to_install(tmp_path, hidden):
     assert "ocl-icd-libopencl1" in advice
 
 
+@pytest.mark.linux
 def test_an_unregistered_nvidia_driver_is_recognised(tmp_path, hidden):
     shutil.copy(shim.library(), tmp_path / "libnvidia-opencl.so.1")
     advice = run_python(EXPLAIN_NO_DEVICE, environment=hidden).stdout
     assert "echo libnvidia-opencl.so.1 > /etc/OpenCL/vendors/nvidia.icd" in advice
 
 
+@pytest.mark.linux
 def test_a_child_process_inherits_every_driver():
     drivers = os.environ.get("OCL_ICD_FILENAMES", "libfirst.so") + ":liblast.so"
     code = "import cltensor, os; cltensor.devices(); os.system('echo $OCL_ICD_FILENAMES')"

@@ -13,7 +13,7 @@ import cltensor as ct
 import shim
 from support import assert_equal, new_device, run_python, sample
 
-pytestmark = [pytest.mark.device, pytest.mark.quick]
+pytestmark = [pytest.mark.device, pytest.mark.linux, pytest.mark.quick]
 
 MATRIX = sample((6, 6), "int32")
 BIG = np.arange(1 << 20, dtype=np.int32)

@@ -1,6 +1,6 @@
 """The kernel cache on disk: it spares a second process all compiles, and its troubles cost one.
 
-The device is disguised, so that entries hold binaries on PoCL too.
+Where the shim can, it disguises the device, so that entries hold binaries on PoCL too.
 """
 
 import os
@@ -24,7 +24,8 @@ print(ct.stats()["compiles"])
 
 def compiles(folder, *, before="", disguise=True, **environment):
     """How many compiles a new process needs for a kernel, with its cache in `folder`."""
-    environment |= shim.environment(disguise=disguise)
+    if shim.IS_AVAILABLE:
+        environment |= shim.environment(disguise=disguise)
     settings = dict(cache_dir=folder, jit="always")
     return int(run_python(before + WORK, environment=environment, **settings).stdout)
 
@@ -35,9 +36,10 @@ def entries(folder):
 
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
-    """A cache that three processes filled at once."""
-    folder = tmp_path_factory.mktemp("original") / "not" / "there" / "yet"
-    shim.library()
+    """A cache that three processes filled at once, at a path that no code page can spell."""
+    folder = tmp_path_factory.mktemp("original") / "not there yet" / "Zoë" / "キャッシュ"
+    if shim.IS_AVAILABLE:
+        shim.library()
     with ThreadPoolExecutor() as pool:
         assert max(pool.map(compiles, [folder] * 3)) == 1
     return folder
@@ -57,11 +59,13 @@ def test_the_real_driver_compiles_once_too(tmp_path):
     assert [compiles(tmp_path, disguise=False) for _ in range(2)] == [1, 0]
 
 
+@pytest.mark.posix
 def test_the_cache_is_private(original):
     for path in (original, original / "kernels", *entries(original)):
         assert not path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO)
 
 
+@pytest.mark.posix
 def test_a_folder_that_others_can_write_is_not_trusted(cache):
     (cache / "kernels").chmod(0o777)
     assert compiles(cache) == 1
@@ -85,6 +89,7 @@ def test_a_damaged_entry_is_replaced(cache, damage):
     assert entry.read_bytes() != damaged
 
 
+@pytest.mark.linux
 def test_a_binary_that_the_driver_refuses_costs_a_compile(cache):
     refuse = "import shim; (keep := shim.failing(1, only='clCreateProgramWithBinary')).__enter__()"
     assert compiles(cache, before=refuse) == 1
@@ -96,6 +101,7 @@ def test_a_cache_that_cannot_be_written_costs_a_compile(tmp_path):
     assert compiles(tmp_path / "file") == 1
 
 
+@pytest.mark.linux
 def test_a_full_disk_leaves_no_partial_entry(tmp_path):
     assert compiles(tmp_path, SHIM_FULL_DISK="1") == 1
     assert entries(tmp_path) == []
@@ -104,6 +110,17 @@ def test_a_full_disk_leaves_no_partial_entry(tmp_path):
 def test_an_empty_variable_turns_the_cache_off(tmp_path):
     assert compiles("", XDG_CACHE_HOME=str(tmp_path), POCL_CACHE_DIR=str(tmp_path / "pocl")) == 1
     assert not (tmp_path / "cltensor").exists()
+
+
+def test_the_default_folder_is_in_the_user_s_profile(tmp_path, monkeypatch):
+    if "POCL_CACHE_DIR" not in os.environ and os.name == "posix":  # or PoCL's would move too
+        monkeypatch.setenv("POCL_CACHE_DIR", os.path.expanduser("~/.cache/pocl/kcache"))
+    for name in "CLTENSOR_CACHE_DIR", "XDG_CACHE_HOME":
+        monkeypatch.delenv(name, raising=False)
+    home = tmp_path / "Łukasz Żak"
+    variable, caches = ("LOCALAPPDATA", home) if os.name == "nt" else ("HOME", home / ".cache")
+    run_python(WORK, environment={variable: str(home)}, jit="always")
+    assert len(entries(caches / "cltensor")) == 1
 
 
 def test_the_oldest_entries_make_room(tmp_path):

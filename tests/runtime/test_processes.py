@@ -250,6 +250,7 @@ def test_other_threads_run_during_a_wait(wait):
 
 
 @pytest.mark.device
+@pytest.mark.posix
 def test_a_forked_child_is_told_to_spawn_and_ends_cleanly():
     code = """
         import os, signal, numpy as np, cltensor as ct

@@ -11,6 +11,7 @@ from support import new_device, run_python
 
 
 @pytest.mark.device
+@pytest.mark.posix
 def test_a_forked_pool_passes_on_the_advice_to_spawn():
     code = """
         import multiprocessing, operator, numpy as np, cltensor as ct

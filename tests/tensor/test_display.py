@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -90,6 +91,7 @@ def test_the_command_reports_each_device():
     assert done.stdout.count("passed") == done.stdout.count("matmul") == len(ct.devices())
 
 
+@pytest.mark.linux
 def test_the_command_says_what_to_install(tmp_path):
     code = "import runpy; runpy.run_module('cltensor', run_name='__main__')"
     drivers = {"OCL_ICD_VENDORS": str(tmp_path), "OCL_ICD_FILENAMES": ""}
@@ -108,13 +110,14 @@ def test_ctrl_c_ends_a_wait_and_nothing_is_lost():
     steps = 400_000_000 if ct.default_device().kind == "cpu" else 4_000_000
     x = ct.asarray([0], "uint32")
     ct.Kernel(source, "spin")(1, 1, x, steps)
-    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         for wait in (np.asarray, ct.Tensor.item, lambda x: ct.synchronize(), ct.Tensor.numpy):
+            timer = threading.Timer(0.005, signal.raise_signal, [signal.SIGINT])
             with pytest.raises(KeyboardInterrupt):
-                signal.setitimer(signal.ITIMER_REAL, 0.005)
+                timer.start()
                 wait(x)
     finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, previous)
+        timer.cancel()
+        signal.signal(signal.SIGINT, previous)
     assert x.__array__().tolist() == [pow(3, steps, 2**33) // 2]

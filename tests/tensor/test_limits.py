@@ -65,6 +65,7 @@ REFUSED = {
 }
 
 
+@pytest.mark.linux
 def test_refused_at_once():
     process = support.run_python(CAPPED, *REFUSED, check=False)
     assert dict(zip(REFUSED, process.stdout.split(), strict=False)) == REFUSED, process.stderr

@@ -76,7 +76,7 @@ static ct_status run_on_host(const ct_call *call) {
     rank_plan plan = plan_of(call);
     int size = ct_dtype_size(call->results->dtype);
     const char *keys = call->inputs[KEYS].buffer->data;
-    const long *offsets = ct_host_argument(call->inputs[OFFSETS].buffer);
+    const int64_t *offsets = ct_host_argument(call->inputs[OFFSETS].buffer);
     CT_SIMD_CHOOSE(ct_rank_windows)
     (size, keys + plan.keys_offset * size, offsets + plan.offsets_offset,
      call->results->buffer->data, &plan);
