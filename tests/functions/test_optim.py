@@ -161,6 +161,14 @@ def test_clipping_scales_all_gradients_alike(order, norm):
     assert_close(y.grad, np.complex64(6j))
 
 
+def test_clipping_reads_gradients_of_one_shape_together():
+    parameters = [leaf(np.zeros(100), "float32") for _ in range(16)]
+    sum(x.sum() for x in parameters).backward()
+    with counting() as change:
+        assert clip_grad_norm(parameters, 1).item() == 40
+    assert change.runs <= 3
+
+
 def test_clipping_sixteen_bits_nothing_and_infinity():
     x = leaf([0, 0], "float16")
     assert clip_grad_norm(x, 1).item() == 0

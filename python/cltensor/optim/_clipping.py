@@ -1,7 +1,8 @@
 """Clipping gradients, without waiting for the device."""
 
+import functools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from .. import _core
 from .._base.operands import real_dtype, squared_magnitude, widened
@@ -10,14 +11,27 @@ from .._core import Tensor
 from .._functions.join_split import stack
 from ._parameters import as_list, require_parameters
 
+_MOST_ALIKE = 8  # the gradients that one kernel reads
+
+
+def _batches(gradients: list[Tensor]) -> Iterator[list[Tensor]]:
+    """A few gradients of one layout at a time, which one reduction then serves."""
+    alike: dict[object, list[Tensor]] = {}
+    for each in gradients:
+        alike.setdefault((each.shape, each.strides, each.dtype, each.device), []).append(each)
+    for group in alike.values():
+        for first in range(0, len(group), _MOST_ALIKE):
+            yield [widened(each) for each in group[first : first + _MOST_ALIKE]]
+
 
 def _joint_norm(gradients: list[Tensor], order: float) -> Tensor:
-    def part(gradient: Tensor) -> Tensor:
+    def part(batch: list[Tensor]) -> Tensor:
         if order == math.inf:
-            return abs(gradient).max()
-        return (squared_magnitude(gradient) if order == 2 else abs(gradient) ** order).sum()
+            return functools.reduce(_core.maximum, map(abs, batch)).max()
+        powers = (squared_magnitude(each) if order == 2 else abs(each) ** order for each in batch)
+        return functools.reduce(_core.add, powers).sum()
 
-    parts = stack([part(widened(each)).to_device(gradients[0].device) for each in gradients])
+    parts = stack([part(batch).to_device(gradients[0].device) for batch in _batches(gradients)])
     if order == math.inf:
         return parts.max()
     return _core.sqrt(parts.sum()) if order == 2 else parts.sum() ** (1 / order)
