@@ -53,17 +53,17 @@ static ct_status from_binary(const ct_compile *job, const unsigned char *binary,
     return finish(job, program, error, out);
 }
 
-/* The binary, followed by two zero bytes, for the caller to free; or NULL. A program has a slot
+/* The binary, followed by a few zero bytes, for the caller to free; or NULL. A program has a slot
  * for every device of its context, and we built it for one. Mesa aborts if offered more slots. */
 static unsigned char *fetch_binary(cl_program program, size_t *size) {
-    enum { MAX_DEVICES = 64 };
+    enum { MAX_DEVICES = 64, ROOM = 32 };
     size_t sizes[MAX_DEVICES] = {0}, slot = 0, used = 0;
     unsigned char *binaries[MAX_DEVICES] = {NULL};
     if (clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof sizes, sizes, &used))
         return NULL;
     while (slot < MAX_DEVICES && !sizes[slot])
         slot++;
-    if (slot == MAX_DEVICES || !(binaries[slot] = calloc(sizes[slot] + 2, 1)))
+    if (slot == MAX_DEVICES || !(binaries[slot] = calloc(sizes[slot] + ROOM, 1)))
         return NULL;
     *size = sizes[slot];
     if (!clGetProgramInfo(program, CL_PROGRAM_BINARIES, used, binaries, NULL))
@@ -72,7 +72,15 @@ static unsigned char *fetch_binary(cl_program program, size_t *size) {
     return NULL;
 }
 
-/* Blank the markers in `ptx`, and lengthen its target by the one byte that there is room for. */
+static void insert(char *at, const char *text, size_t *size) {
+    size_t length = strlen(text);
+    memmove(at + length, at, strlen(at) + 1);
+    memcpy(at, text, length); // NOLINT(bugprone-not-null-terminated-result)
+    *size += length;
+}
+
+/* Blank the markers in `ptx`, and lengthen its target. The assembler ignores `setmaxnreg` unless it
+ * is told that one group may take all of a multiprocessor's registers. */
 static bool uncover_hopper(char *ptx, size_t *size) {
     static const char target[] = ".target sm_90";
     for (char *marker = ptx; (marker = strstr(marker, CT_HOPPER_MARKER));)
@@ -81,11 +89,11 @@ static bool uncover_hopper(char *ptx, size_t *size) {
     if (!end)
         return false;
     end += sizeof target - 1;
-    if (*end != 'a') {
-        memmove(end + 1, end, strlen(end) + 1);
-        *end = 'a';
-        ++*size;
-    }
+    if (*end != 'a')
+        insert(end, "a", size);
+    char *group_size = strstr(ptx, ".reqntid");
+    if (group_size && strstr(ptx, "setmaxnreg"))
+        insert(group_size, ".minnctapersm 1\n", size);
     return true;
 }
 
