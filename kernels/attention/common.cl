@@ -1,9 +1,9 @@
 /* What every attention kernel shares: its arguments, masks and dropout. Include this after
  * matmul/common.cl, which says what an `element` and a `number` are.
  *
- * A query's weights are exp(score - peak) * inverse, where `peak` is its greatest score. The forward
- * pass stores those two statistics, and from them the backward pass computes the weights again. A
- * query that sees no key has 0 for both. */
+ * A query's weights are exp(score - peak) * inverse, where `peak` is its greatest score. The
+ * forward pass stores those two statistics, and from them the backward pass computes the weights
+ * again. A query that sees no key has 0 for both. */
 #include "attention/plan.cl"
 
 typedef attention_plan plan;
@@ -49,6 +49,11 @@ INLINE long first_record(const plan p, int batch, int head) {
     return ((long)batch * p.heads + head) * round_up(p.queries, RECORD_ROUNDING);
 }
 
+/* Where one piece of the keys leaves a query's peak, its total and its sums, for merge.cl. */
+INLINE long piece_offset(const plan p, long query, int piece) {
+    return (query * p.pieces + piece) * (p.value_width + 2);
+}
+
 /* How many keys the queries before `end` see. */
 INLINE int count_visible(const plan p, int end) { return p.is_causal ? min(end, p.keys) : p.keys; }
 
@@ -68,7 +73,8 @@ INLINE number score_of(const plan p, global const void *mask, long mask_offset, 
         return -INFINITY;
     number score = product * NUMBER_OF(p.scale);
     if (p.mask_kind)
-        score += read_mask(mask, p.mask_kind, mask_offset + query * p.mask.line + key * p.mask.depth);
+        score +=
+            read_mask(mask, p.mask_kind, mask_offset + query * p.mask.line + key * p.mask.depth);
     return score;
 }
 

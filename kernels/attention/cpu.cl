@@ -1,8 +1,8 @@
 /* Attention on a CPU, forward and backward.
  *
- * A panel is two vectors of queries, one in each lane, so that no step of the softmax crosses lanes.
- * A tile of panels stays in the cache while blocks of keys pass. A head's work is dealt out in
- * `pieces`: each has every so-manieth panel, which evens out the work under a causal mask.
+ * A panel is two vectors of queries, one in each lane, so that no step of the softmax crosses
+ * lanes. A tile of panels stays in the cache while blocks of keys pass. A head's work is dealt out
+ * panel by panel to its `pieces`, which evens it out under a causal mask.
  *
  * Pitches here count vectors. PoCL compiles a kernel's own body three times over, so the work is
  * done in OUTLINE functions. */
@@ -123,7 +123,8 @@ INLINE void load_panel(const view x, global const element *from, const place at,
 INLINE void store_panel(global const numbers *panel, global numbers *rows, const place at,
                         int width, const view x, global element *to) {
     transpose(panel, pitch_of(width), 2, rows);
-    unpack(rows, at.count, width, to + head_offset(x, at.batch, at.head) + at.query * x.line, x.line);
+    unpack(rows, at.count, width, to + head_offset(x, at.batch, at.head) + at.query * x.line,
+           x.line);
 }
 
 INLINE void load_block(const plan p, const view x, global const element *from, int batch, int head,
@@ -138,7 +139,8 @@ OUTLINE void score(const plan p, global const void *mask, const place at, int ke
                    global numbers *scores) {
     for (int i = 0; i < 2 * count; i++)
         scores[i] *= NUMBER_OF(p.scale);
-    long first = head_offset(p.mask, at.batch, at.head) + at.query * p.mask.line + key * p.mask.depth;
+    long first =
+        head_offset(p.mask, at.batch, at.head) + at.query * p.mask.line + key * p.mask.depth;
     global number *each = (global number *)scores;
     if (p.mask_kind && !p.mask.line) {
         for (int i = 0; i < 2 * count; i++)
@@ -198,7 +200,8 @@ OUTLINE void weigh(const plan p, global const uint *seeds, const place at, int k
 
 OUTLINE void forward_piece(FORWARD_PARAMETERS, global numbers *slab, int batch, int head,
                            int piece) {
-    const int key_size = PANEL * pitch_of(p.key_width), value_size = PANEL * pitch_of(p.value_width);
+    const int key_size = PANEL * pitch_of(p.key_width);
+    const int value_size = PANEL * pitch_of(p.value_width);
     global numbers *keys = take(&slab, CPU_BLOCK / PANEL * key_size);
     global numbers *values = take(&slab, CPU_BLOCK / PANEL * value_size);
     global numbers *scores = take(&slab, 2 * CPU_BLOCK), *rows = take(&slab, key_size + value_size);
@@ -301,8 +304,10 @@ typedef struct {
  * from `first_head` on that share keys. Their sums have the same order whichever it is. */
 OUTLINE void backward_piece(BACKWARD_PARAMETERS, global numbers *slab, int batch, int first_head,
                             share own_panels, share own_blocks, bool for_queries, bool for_keys) {
-    const int key_size = PANEL * pitch_of(p.key_width), value_size = PANEL * pitch_of(p.value_width);
-    const int keys_size = CPU_BLOCK / PANEL * key_size, values_size = CPU_BLOCK / PANEL * value_size;
+    const int key_size = PANEL * pitch_of(p.key_width);
+    const int value_size = PANEL * pitch_of(p.value_width);
+    const int keys_size = CPU_BLOCK / PANEL * key_size;
+    const int values_size = CPU_BLOCK / PANEL * value_size;
     const int panels = divide_up(p.queries, PANEL), blocks = divide_up(p.keys, CPU_BLOCK);
     global numbers *keys = take(&slab, keys_size), *values = take(&slab, values_size);
     global numbers *weights = take(&slab, 2 * CPU_BLOCK), *d_products = take(&slab, 2 * CPU_BLOCK);
@@ -323,8 +328,10 @@ OUTLINE void backward_piece(BACKWARD_PARAMETERS, global numbers *slab, int batch
             for (int i = 0; i < count; i++) {
                 place at = place_panel(p, batch, head, first + i * own_panels.step);
                 global numbers *d_result = d_results + i * value_size;
-                load_panel(p.q, q, at, p.key_width, query_rows + i * key_size, queries + i * key_size);
-                load_panel(p.d_out, d_out, at, p.value_width, d_result_rows + i * value_size, d_result);
+                load_panel(p.q, q, at, p.key_width, query_rows + i * key_size,
+                           queries + i * key_size);
+                load_panel(p.d_out, d_out, at, p.value_width, d_result_rows + i * value_size,
+                           d_result);
                 load_panel(p.out, out, at, p.value_width, rows, results);
                 load_state(p, statistics, at, results, d_result, states + 6 * i);
             }
@@ -340,7 +347,8 @@ OUTLINE void backward_piece(BACKWARD_PARAMETERS, global numbers *slab, int batch
                     if (seen <= 0)
                         continue;
                     multiply_keys(keys, seen, p.key_width, queries + i * key_size, weights);
-                    multiply_keys(values, seen, p.value_width, d_results + i * value_size, d_products);
+                    multiply_keys(values, seen, p.value_width, d_results + i * value_size,
+                                  d_products);
                     score(p, mask, at, key, seen, weights);
                     differentiate(p, seeds, at, key, seen, states + 6 * i, weights, d_products);
                     if (for_queries)
@@ -376,7 +384,8 @@ KERNEL void attention_backward(BACKWARD_PARAMETERS, global numbers *slabs, long 
     const bool is_whole = p.pieces == 1;
     const int key_heads = p.heads / p.sharing;
     long pieces = (long)p.batches * key_heads * p.pieces;
-    for (long index = get_group_id(0); index < (2 - is_whole) * pieces; index += get_num_groups(0)) {
+    for (long index = get_group_id(0); index < (2 - is_whole) * pieces;
+         index += get_num_groups(0)) {
         bool for_keys = index < pieces;
         long head = index % pieces / p.pieces;
         share some = {index % p.pieces, p.pieces}, every = {0, 1};

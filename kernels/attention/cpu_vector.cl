@@ -4,59 +4,90 @@
 
 #define VECTORS (VECTOR_WIDEST / WIDTH)
 
-INLINE number add_lanes(numbers x) {
-    lanewise each = {x};
-#pragma unroll
-    for (int width = WIDTH / 2; width > 0; width /= 2)
-#pragma unroll
-        for (int i = 0; i < width; i++)
-            each.lane[i] += each.lane[i + width];
-    return each.lane[0];
-}
+/* The keys that are read side by side, and the vectors of a value. */
+#define STREAMS 4
 
+/* A query, and its softmax so far. Each lane of `total` counts its own keys. */
 typedef struct {
     numbers query[VECTORS], sums[VECTORS], total;
     number peak;
 } row;
 
+typedef union {
+    numbers all[CPU_BLOCK / WIDTH];
+    number each[CPU_BLOCK];
+} block;
+
+/* The query's products with WIDTH keys, one in each lane. Those past `count` repeat the last. */
+OUTLINE numbers multiply(const row *state, global const element *keys, long line, long depth,
+                         int count, int width) {
+    numbers products[WIDTH];
+    for (int first = 0; first < WIDTH; first += STREAMS) {
+        numbers sums[STREAMS] = {0};
+        for (int at = 0; at < width; at += WIDTH) {
+#pragma unroll
+            for (int i = 0; i < STREAMS; i++)
+                sums[i] +=
+                    state->query[at / WIDTH] *
+                    load(keys + min(first + i, count - 1) * line + at * depth, depth, width - at);
+        }
+#pragma unroll
+        for (int i = 0; i < STREAMS && i < WIDTH; i++)
+            products[first + i] = sums[i];
+    }
+#pragma unroll
+    for (int left = WIDTH / 2; left > 0; left /= 2) {
+#pragma unroll
+        for (int i = 0; i < left; i++) {
+            numbers x = products[2 * i], y = products[2 * i + 1];
+            products[i] = (numbers)(x.even, y.even) + (numbers)(x.odd, y.odd);
+        }
+    }
+    return products[0];
+}
+
+OUTLINE void add_weighted(row *state, numbers fade, const number *weights,
+                          global const element *values, long line, long depth, int count,
+                          int width) {
+    for (int at = 0; at < width; at += STREAMS * WIDTH) {
+        numbers sums[STREAMS] = {0};
+        for (int key = 0; key < count; key++) {
+#pragma unroll
+            for (int i = 0; i < STREAMS; i++)
+                if (at + i * WIDTH < width)
+                    sums[i] += weights[key] * load(values + key * line + (at + i * WIDTH) * depth,
+                                                   depth, width - at - i * WIDTH);
+        }
+#pragma unroll
+        for (int i = 0; i < STREAMS; i++)
+            state->sums[at / WIDTH + i] = state->sums[at / WIDTH + i] * fade + sums[i];
+    }
+}
+
 /* Take `count` keys from `first` on into one query's row. */
 INLINE void attend(FORWARD_PARAMETERS, int batch, int head, int query, int first, int count,
                    row *state) {
-    union {
-        numbers all[CPU_BLOCK / WIDTH];
-        number each[CPU_BLOCK];
-    } weights;
+    block weights;
+    for (int i = 0; i < count; i += WIDTH)
+        weights.all[i / WIDTH] = multiply(state, k + (first + i) * p.k.line, p.k.line, p.k.depth,
+                                          count - i, p.key_width);
     number peak = state->peak;
-    for (int i = 0; i < CPU_BLOCK / WIDTH; i++)
-        weights.all[i] = -INFINITY;
-    for (int i = 0; i < count; i++) {
-        numbers products = 0;
-        for (int at = 0; at < p.key_width; at += WIDTH)
-            products += state->query[at / WIDTH] * load(k + (first + i) * p.k.line + at * p.k.depth,
-                                                        p.k.depth, p.key_width - at);
-        weights.each[i] = score_of(p, mask, head_offset(p.mask, batch, head), query, first + i,
-                                   add_lanes(products));
+    for (int i = 0; i < round_up(count, WIDTH); i++) {
+        weights.each[i] =
+            score_of(p, mask, head_offset(p.mask, batch, head), query, first + i, weights.each[i]);
         peak = weights.each[i] > peak ? weights.each[i] : peak;
     }
 
     numbers fade = decay(state->peak - FINITE_PEAK(peak));
     state->peak = peak;
     state->total *= fade;
-    for (int i = 0; i < CPU_BLOCK / WIDTH; i++)
+    for (int i = 0; i * WIDTH < count; i++)
         state->total += weights.all[i] = decay(weights.all[i] - FINITE_PEAK(peak));
     for (int i = 0; seeds && i < count; i++)
         weights.each[i] *=
             dropout_factors(p, draw(seeds[first_query(p, batch, head) + query], first + i)).s0;
-
-    numbers sums[VECTORS];
-    for (int at = 0; at < p.value_width; at += WIDTH)
-        sums[at / WIDTH] = 0;
-    for (int i = 0; i < count; i++)
-        for (int at = 0; at < p.value_width; at += WIDTH)
-            sums[at / WIDTH] += weights.each[i] * load(v + (first + i) * p.v.line + at * p.v.depth,
-                                                       p.v.depth, p.value_width - at);
-    for (int at = 0; at < p.value_width; at += WIDTH)
-        state->sums[at / WIDTH] = state->sums[at / WIDTH] * fade + sums[at / WIDTH];
+    add_weighted(state, fade, weights.each, v + first * p.v.line, p.v.line, p.v.depth, count,
+                 p.value_width);
 }
 
 OUTLINE void attend_head(FORWARD_PARAMETERS, int batch, int head) {
@@ -77,7 +108,11 @@ OUTLINE void attend_head(FORWARD_PARAMETERS, int batch, int head) {
 
     out += head_offset(p.out, batch, head);
     for (int i = 0; i < p.queries; i++) {
-        number total = add_lanes(rows[i].total), inverse = INVERSE(total);
+        lanewise totals = {rows[i].total};
+        number total = 0;
+        for (int lane = 0; lane < WIDTH; lane++)
+            total += totals.lane[lane];
+        number inverse = INVERSE(total);
         for (int at = 0; at < p.value_width; at += WIDTH)
             store_first(rows[i].sums[at / WIDTH] * inverse, out + i * p.out.line + at,
                         p.value_width - at);

@@ -6,6 +6,12 @@
 
 #define KERNEL kernel __attribute__((reqd_work_group_size(1, 1, 1)))
 
+/* Left to itself, LLVM splits 512-bit vectors in any function that is not passed one. */
+#ifdef __clang__
+#undef OUTLINE
+#define OUTLINE static __attribute__((noinline, min_vector_width(512)))
+#endif
+
 /* Drivers may split vloadn and vstoren into scalars; a packed struct is one unaligned move. */
 typedef struct __attribute__((packed)) {
     IN_LANES(ELEMENT) all;

@@ -11,8 +11,9 @@ enum { MASK_NONE, MASK_BOOL, MASK_ELEMENT, MASK_NUMBER };
 typedef struct {
     int batches, heads, queries, keys, key_width, value_width;
     int sharing; /* the neighbouring heads of queries that share one head of keys and values */
-    int is_causal, mask_kind;
+    int is_causal, mask_kind, drops;
     unsigned int drop_below; /* a weight is dropped if its random word is less */
+    int unused;
     int pieces, span;        /* how a route cuts one head's work */
     long scale, boost;       /* a number's bits: the factors of scores, and of weights that stay */
     attention_view q, k, v, mask, out;

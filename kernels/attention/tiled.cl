@@ -50,7 +50,7 @@ INLINE void fetch(const matrix x, int line, int lines, int column, int columns, 
 INLINE void multiply(const matrix own, int own_first, const matrix other, int other_first,
                      local four *memory, number products[4][ACROSS]) {
     local four *others = memory + OWN * SLICE_PITCH / 4;
-#pragma unroll
+    UNROLL
     for (int i = 0; i < 4 * ACROSS; i++)
         products[i % 4][i / 4] = 0;
     int column = 0;
@@ -61,7 +61,7 @@ INLINE void multiply(const matrix own, int own_first, const matrix other, int ot
         meet();
         UNROLL
         for (int step = 0; step < SLICE / 4; step++) {
-#pragma unroll
+            UNROLL
             for (int i = 0; i < 4 * ACROSS; i++) {
                 four x = memory[own_line(i % 4) * (SLICE_PITCH / 4) + step];
                 four y = others[other_line(i / 4) * (SLICE_PITCH / 4) + step];
@@ -77,7 +77,7 @@ INLINE void add_weighted(number weights[4][ACROSS], const matrix other, int firs
                          local four *memory, four sums[4][BANDS]) {
     local four *others = memory + OWN * WEIGHT_PITCH / 4;
     meet();
-#pragma unroll
+    UNROLL
     for (int i = 0; i < 4 * ACROSS; i++)
         ((local number *)memory)[own_line(i % 4) * WEIGHT_PITCH + other_line(i / 4)] =
             weights[i % 4][i / 4];
@@ -87,7 +87,7 @@ INLINE void add_weighted(number weights[4][ACROSS], const matrix other, int firs
         meet();
         UNROLL
         for (int step = 0; step < DEPTH; step += 4) {
-#pragma unroll
+            UNROLL
             for (int i = 0; i < 4 * BANDS; i++) {
                 four w = memory[own_line(i % 4) * (WEIGHT_PITCH / 4) + (line + step) / 4];
                 local const four *y = others + step * (COLUMNS / 4) + other_line(i / 4);
@@ -100,7 +100,7 @@ INLINE void add_weighted(number weights[4][ACROSS], const matrix other, int firs
 }
 
 INLINE void clear(four sums[4][BANDS]) {
-#pragma unroll
+    UNROLL
     for (int i = 0; i < 4 * BANDS; i++)
         sums[i % 4][i / 4] = 0;
 }
@@ -108,11 +108,11 @@ INLINE void clear(four sums[4][BANDS]) {
 /* Store the sums of the owned lines from `first` on, in a head of `lines` by `width`. */
 INLINE void store_sums(four sums[4][BANDS], global element *head, long stride, int first, int lines,
                        int column, int width) {
-#pragma unroll
+    UNROLL
     for (int i = 0; i < 4 * BANDS; i++) {
         int line = first + own_line(i % 4), across = column + 4 * other_line(i / 4);
         four sum = sums[i % 4][i / 4];
-#pragma unroll
+        UNROLL
         for (int j = 0; j < 4; j++, sum = sum.s1230)
             if (line < lines && across + j < width)
                 head[line * stride + across + j] = narrow(sum.s0);
@@ -154,25 +154,25 @@ KERNEL void attention_tiled(FORWARD_PARAMETERS) {
         clear(sums);
         int key = 0;
         do {
-            number scores[4][ACROSS], highest[4] = {peaks[0], peaks[1], peaks[2], peaks[3]};
+            number scores[4][ACROSS], highest[4] = {-INFINITY, -INFINITY, -INFINITY, -INFINITY};
             multiply(queries, first, keys, key, memory, scores);
-#pragma unroll
+            UNROLL
             for (int i = 0; i < 4 * ACROSS; i++) {
                 scores[i % 4][i / 4] = score_of(p, mask, mask_offset, first + own_line(i % 4),
                                                 key + other_line(i / 4), scores[i % 4][i / 4]);
                 highest[i % 4] = fmax(highest[i % 4], scores[i % 4][i / 4]);
             }
-            four peak = combine(gather_four(highest), true, memory);
-#pragma unroll
+            four peak = fmax(gather_four(peaks), combine(gather_four(highest), true, memory));
+            UNROLL
             for (int i = 0; i < 4; i++) {
                 number shift = FINITE_PEAK(pick(peak, i)), fade = decay(peaks[i] - shift);
                 uint seed = seeds ? seeds[row + min(first + own_line(i), p.queries - 1)] : 0;
                 peaks[i] = pick(peak, i);
                 totals[i] *= fade;
-#pragma unroll
+                UNROLL
                 for (int j = 0; j < BANDS; j++)
                     sums[i][j] *= fade;
-#pragma unroll
+                UNROLL
                 for (int j = 0; j < ACROSS; j++) {
                     totals[i] += scores[i][j] = decay(scores[i][j] - shift);
                     if (seeds)
@@ -183,17 +183,17 @@ KERNEL void attention_tiled(FORWARD_PARAMETERS) {
         } while ((key += OTHER) < count_visible(p, first + OWN));
 
         four total = combine(gather_four(totals), false, memory);
-#pragma unroll
+        UNROLL
         for (int i = 0; i < 4; i++) {
             number inverse = INVERSE(pick(total, i));
-#pragma unroll
+            UNROLL
             for (int j = 0; j < BANDS; j++)
                 sums[i][j] *= inverse;
             if (column + other_line(0) == 0 && first + own_line(i) < p.queries)
                 store_statistics(statistics, row + first + own_line(i), peaks[i], inverse);
         }
-        store_sums(sums, out + head_offset(p.out, batch, head), p.out.line, first, p.queries, column,
-                   p.value_width);
+        store_sums(sums, out + head_offset(p.out, batch, head), p.out.line, first, p.queries,
+                   column, p.value_width);
         meet();
     }
 }
@@ -205,14 +205,14 @@ INLINE void differentiate(const plan p, global const void *mask, global const re
                           int batch, int head, int own_first, int other_first,
                           number products[4][ACROSS], number gradients[4][ACROSS]) {
     records += first_record(p, batch, head);
-#pragma unroll
+    UNROLL
     for (int i = 0; i < 4 * ACROSS; i++) {
         int own = own_first + own_line(i % 4), other = other_first + other_line(i / 4);
         int query = SIDE == KEYS ? other : own, key = SIDE == KEYS ? own : other;
         number score = score_of(p, mask, head_offset(p.mask, batch, head), query, key,
                                 products[i % 4][i / 4]);
         number weight = decay(score - records[query].peak) * records[query].inverse;
-        number factor = p.drop_below ? dropout_factor(p, records[query].seed, key) : 1;
+        number factor = p.drops ? dropout_factor(p, records[query].seed, key) : 1;
         products[i % 4][i / 4] = weight * factor;
         gradients[i % 4][i / 4] = weight * NUMBER_OF(p.scale) *
                                   (gradients[i % 4][i / 4] * factor - records[query].delta);

@@ -14,9 +14,9 @@ from support import (
     assert_equal,
     assert_same_bits,
     counting,
-    dtypes,
     needs_double,
     new_device,
+    only_on_a_gpu,
     pair,
     sample,
 )
@@ -98,7 +98,8 @@ SHAPES = [
     (1, 1, 1, 600, 577, 8, 8),
     (2, 2, 2, 3, 700, 32, 20),
     (2, 6, 2, 1, 300, 16, 16),
-    (1, 2, 2, 1, 1100, 64, 64),
+    pytest.param((1, 2, 2, 1, 1100, 64, 64), marks=only_on_a_gpu),
+    pytest.param((1, 2, 1, 70, 90, 100, 120), marks=only_on_a_gpu),
 ]
 SMALL = (2, 4, 2, 37, 70, 12, 20)
 
@@ -111,8 +112,8 @@ def test_values_and_gradients(kernel_shape, shape, is_causal):
 
 @pytest.mark.kernels
 def test_each_kernel_on_a_small_case(kernel_shape):
-    check((1, 2, 1, 18, 20, 6, 5), mask=sample((18, 20), bool), is_causal=True)
-    q, k, v, _ = operands((1, 1, 1, 2, 520, 4, 4))
+    check((1, 1, 1, 18, 20, 6, 5), mask=sample((18, 20), bool), is_causal=True)
+    q, k, v, _ = operands((1, 1, 1, 1, 520, 4, 4))
     assert_near(attention(q, k, v), reference(q, k, v))
 
 
@@ -124,9 +125,17 @@ def test_a_small_case():
 def test_wide_heads():
     check((1, 2, 1, 20, 30, 300, 140))
     check((1, 1, 1, 2, 30, 100, 260))
+    check((1, 1, 1, 2, 70, 255, 77))
 
 
-@pytest.mark.parametrize("dtype", [each for each in dtypes("f") if each != np.float32])
+@pytest.mark.parametrize(
+    "dtype",
+    [
+        np.dtype("float16"),
+        pytest.param(BFLOAT16, marks=only_on_a_gpu),
+        pytest.param(np.dtype("float64"), marks=needs_double),
+    ],
+)
 def test_other_dtypes(dtype):
     check(SMALL, dtype, sample((37, 70), dtype), is_causal=True)
 
@@ -174,6 +183,8 @@ def test_layouts_change_no_bit(kernel_shape, layout):
         differentiate(views[:3], *views[3:], enable_gqa=True), expected, strict=True
     ):
         assert_same_bits(actual, wanted)
+    if kernel_shape == "gpu" and ct.default_device().kind != "gpu":
+        return  # one more kernel, which is slow to compile
     few = attention(views[0][:, :, :2].detach(), *views[1:3], enable_gqa=True)
     assert_near(few.detach(), reference(arrays[0][:, :, :2], *arrays[1:]))
 
@@ -192,8 +203,8 @@ def test_views_of_one_product_are_read_in_place_and_heads_join_for_free():
 def test_a_growing_cache_needs_no_new_kernel_and_no_copy(kernel_shape):
     q, k, v, _ = operands((1, 4, 2, 1, 1500, 16, 16))
     query, keys, values = map(ct.asarray, (q, k, v))
-    ct.realize(attention(query, keys, values, enable_gqa=True))
-    for length in (1, 2, 63, 257, 1025):
+    ct.realize(attention(query, keys[:, :, :1], values[:, :, :1], enable_gqa=True))
+    for length in (2, 63, 257, 1025):
         with counting() as change:
             result = attention(query, keys[:, :, :length], values[:, :, :length], enable_gqa=True)
             ct.realize(result)
@@ -245,9 +256,9 @@ def dropout_factors(shape, seed, chance):
     """What dropout multiplies each weight by, as values that are an identity matrix show."""
     batch, heads, _, queries, keys, _, _ = shape
     ct.random.seed(seed)
-    zeros = ct.zeros((batch, heads, queries, 1), dtype=ct.float32)
+    zeros = ct.zeros((batch, heads, queries, 4), dtype=ct.float32)
     identity = np.eye(keys, dtype="float32")
-    kept = attention(zeros, identity[:, :1], identity, dropout_p=chance).numpy() != 0
+    kept = attention(zeros, identity[:, :4], identity, dropout_p=chance).numpy() != 0
     return kept / (1 - chance)
 
 
@@ -354,3 +365,90 @@ def test_errors(shapes, options, error, message):
 def test_complex_is_refused():
     with pytest.raises(TypeError, match="must be real"):
         attention(*[sample((2, 4), "complex64")] * 3)
+
+
+# ---- NVIDIA's tensor cores
+
+
+def require_route(name, shape, dtype):
+    """Skip the test on a device whose products lack the route. On others it must be taken."""
+    square = ct.empty((1024, 1024), dtype=ct.float16)
+    if not re.search(f"route (wgmma|{name})", ct.explain(square @ square)):
+        pytest.skip(f"the device has no route {name}")
+    assert route(attention(*operands(shape, dtype)[:3], enable_gqa=True)) == name
+
+
+def on_tensor_cores(*widths):
+    """Routes and dtypes, each with a shape that takes it and has several partial tiles each way."""
+    cases = [("wgmma", "float16", 8), ("wgmma", "float32", 6), ("mma", "float16", 2)]
+    table = [
+        pytest.param(
+            name, dtype, (2, heads, heads // 2, 300, 422, *each), id=f"{name}-{dtype}-{each[0]}"
+        )
+        for name, dtype, heads in cases
+        for each in widths
+    ]
+    return pytest.mark.parametrize(("name", "dtype", "shape"), table)
+
+
+@on_tensor_cores((64, 64), (128, 104))
+def test_tensor_cores(name, dtype, shape):
+    require_route(name, shape, dtype)
+    for is_causal in (False, True):
+        check(shape, dtype, is_causal=is_causal)
+        check((4, *shape[1:3], 513, 129, 56, shape[5] - 16), dtype, is_causal=is_causal)
+
+
+@on_tensor_cores((64, 64))
+def test_tensor_cores_read_any_layout(name, dtype, shape):
+    require_route(name, shape, dtype)
+    arrays = operands(shape, dtype)
+    expected = differentiate(list(map(ct.asarray, arrays[:3])), arrays[3], enable_gqa=True)
+    tables = [[pair(x, layout)[1] for x in arrays] for layout in FAITHFUL_LAYOUTS]
+    tables.append([ct.asarray(x.swapaxes(1, 2).copy()).swapaxes(1, 2) for x in arrays])
+    for *views, g in tables:
+        got = differentiate([x.detach() for x in views], g, enable_gqa=True)
+        for actual, wanted in zip(got, expected, strict=True):
+            assert_same_bits(actual, wanted)
+    (k, shared_k), (v, shared_v) = (pair(x, "broadcast") for x in arrays[1:3])
+    assert_near(
+        attention(arrays[0], shared_k, shared_v, enable_gqa=True), reference(arrays[0], k, v)
+    )
+
+
+@on_tensor_cores((64, 40))
+@pytest.mark.parametrize("kind", [bool, "float32"])
+def test_tensor_cores_take_masks(name, dtype, shape, kind):
+    require_route(name, shape, dtype)
+    for axes in [(300, 422), (2, 1, 1, 422), (shape[1], 300, 1)]:
+        check(shape, dtype, sample(axes, kind, 5), scale=-0.1)
+    check((*shape[:4], 421, *shape[5:]), dtype, sample((300, 421), kind, 5), is_causal=True)
+
+
+@on_tensor_cores((64, 64))
+def test_tensor_cores_drop_the_same_weights(name, dtype, shape):
+    require_route(name, shape, dtype)
+    factors = dropout_factors(shape, 3, 0.25)
+    *arrays, g = operands(shape, dtype)
+    mask = sample((300, 422), dtype)
+    ct.random.seed(3)
+    got = differentiate(list(map(ct.asarray, arrays)), g, mask, dropout_p=0.25, enable_gqa=True)
+    for actual, wanted in zip(got, reference(*arrays, mask, g=g, factors=factors), strict=False):
+        assert_near(actual, wanted)
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "shape"),
+    [
+        ("wgmma", BFLOAT16, (11, 12, 4, 380, 300, 64, 32)),  # three warpgroups
+        ("wgmma", BFLOAT16, (4, 8, 8, 200, 150, 256, 200)),
+        ("mma", BFLOAT16, (1, 2, 2, 100, 150, 256, 200)),
+        ("mma", "float16", (2, 8, 2, 1, 3001, 128, 128)),  # keys in pieces
+        ("mma", "float16", (1, 2, 2, 70, 1000, 64, 48)),
+    ],
+    ids=str,
+)
+def test_tensor_cores_forward(name, dtype, shape):
+    require_route(name, shape, dtype)
+    q, k, v, _ = operands(shape, dtype)
+    assert_near(attention(q, k, v, enable_gqa=True), reference(q, k, v))

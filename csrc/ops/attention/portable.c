@@ -44,13 +44,24 @@ ct_status ct_attention_launch(const ct_attention *attention, const ct_attention_
 #define GPU_DEFINES "#define FORMAT_%s\n#define UNROLLS %d\n"
 #define GPU_VALUES(a) ct_dtype_name((a)->dtype), (a)->device->info.kind != CT_DEVICE_CPU
 
+/* The elements that `load_chunk` can take at once from both arrays, if their lines are `whole`. */
+static int chunk_width(const ct_attention *attention, const attention_view *x,
+                       const attention_view *y, bool whole) {
+    int width = CHUNK_BYTES / ct_dtype_size(attention->dtype);
+    bool are_aligned = ct_attention_is_aligned(x, width) && ct_attention_is_aligned(y, width);
+    return whole && are_aligned ? width : 1;
+}
+
 ct_status ct_attention_make_records(const ct_attention *attention, bool folds,
                                     ct_buffer **records) {
     const attention_plan *p = &attention->plan;
     int64_t count = count_heads(p) * ct_round_up(p->queries, RECORD_ROUNDING);
-    ct_attention_kernel kernel = {.groups = count * RECORD_TEAM / GROUP_ITEMS, GROUP_ITEMS};
+    ct_attention_kernel kernel = {.groups = count * RECORD_TEAM / GROUP_ITEMS,
+                                  .group_size = GROUP_ITEMS};
     CT_TRY(ct_kernel_get(attention->device, &kernel.kernel, "attention_records",
-                         ct_cl_attention_records, GPU_DEFINES, GPU_VALUES(attention)));
+                         ct_cl_attention_records, GPU_DEFINES "#define WIDTH %d\n",
+                         GPU_VALUES(attention),
+                         chunk_width(attention, &p->out, &p->d_out, p->value_width % 8 == 0)));
     CT_TRY(ct_buffer_allocate(attention->device, count * 4 * number_size(attention), records));
     int flag = folds;
     kernel.extra[kernel.extra_count++] = CT_ARGUMENT_BUFFER(*records);
@@ -65,18 +76,17 @@ static ct_status launch_tiled(const ct_attention *attention, int side, const ct_
     int64_t width = side == FORWARD   ? p->value_width
                     : side == QUERIES ? p->key_width
                                       : ct_attention_widest(attention);
-    /* The side of the keys has two sets of sums, which take twice the registers.
-     */
+    /* The side of the keys has two sets of sums, which take twice the registers. */
     bool is_roomy = attention->device->info.item_registers >= 256 || side != KEYS;
     int bands = width > BAND_COLUMNS && is_roomy && number_size(attention) == 4 ? 2 : 1;
     int64_t tiles = side == KEYS ? count_heads(p) / p->sharing * ct_divide_up(p->keys, TILE_LINES)
                                  : count_heads(p) * ct_divide_up(p->queries, TILE_LINES);
-    ct_attention_kernel kernel = {.groups =
-                                      tiles * ct_divide_up(width, (int64_t)bands * BAND_COLUMNS),
-                                  GROUP_ITEMS,
+    int64_t strips = ct_divide_up(width, (int64_t)bands * BAND_COLUMNS);
+    ct_attention_kernel kernel = {.groups = tiles * strips,
+                                  .group_size = GROUP_ITEMS,
                                   .products = 2 + side,
-                                  {CT_ARGUMENT_BUFFER(records)},
-                                  side != FORWARD};
+                                  .extra = {CT_ARGUMENT_BUFFER(records)},
+                                  .extra_count = side != FORWARD};
     CT_TRY(ct_kernel_get(attention->device, &kernel.kernel, "attention_tiled",
                          ct_cl_attention_tiled, GPU_DEFINES "#define SIDE %d\n#define BANDS %d\n",
                          GPU_VALUES(attention), side, bands));
@@ -94,17 +104,28 @@ ct_status ct_attention_by_tiles(ct_attention attention) {
     return status;
 }
 
-static ct_status get_vector_kernel(const ct_attention *attention, const char *name, int rows,
-                                   ct_kernel **out) {
-    const attention_plan *p = &attention->plan;
-    int width = CHUNK_BYTES / ct_dtype_size(attention->dtype);
-    bool is_aligned = ct_attention_is_aligned(&p->k, width) &&
-                      ct_attention_is_aligned(&p->v, width) &&
-                      (p->key_width | p->value_width) % width == 0;
-    return ct_kernel_get(attention->device, out, name, ct_cl_attention_vector,
-                         GPU_DEFINES "#define ROWS %d\n#define WIDTH %d\n#define FLIGHT %d\n",
-                         GPU_VALUES(attention), rows, is_aligned ? width : 1,
-                         attention->device->info.kind == CT_DEVICE_CPU ? 1 : 8);
+ct_status ct_attention_launch_pieces(ct_attention attention, ct_attention_kernel kernel) {
+    const attention_plan *p = &attention.plan;
+    kernel.extra_count = 1;
+
+    /* It is built even while one piece will do, so that a growing cache never waits for it. */
+    ct_attention_kernel merge = {
+        .groups = count_heads(p) * p->queries, .group_size = GROUP_ITEMS, .extra_count = 1};
+    CT_TRY(ct_kernel_get(attention.device, &merge.kernel, "attention_merge", ct_cl_attention_merge,
+                         GPU_DEFINES, GPU_VALUES(&attention)));
+    if (p->pieces == 1)
+        return ct_attention_launch(&attention, &kernel);
+
+    ct_buffer *partial;
+    int64_t bytes = merge.groups * p->pieces * (p->value_width + 2) * number_size(&attention);
+    CT_TRY(ct_buffer_allocate(attention.device, bytes, &partial));
+    kernel.extra[0] = merge.extra[0] = CT_ARGUMENT_BUFFER(partial);
+    ct_status status = ct_attention_launch(&attention, &kernel);
+    attention.label = "attention: merge";
+    if (status == CT_OK)
+        status = ct_attention_launch(&attention, &merge);
+    ct_buffer_release(partial);
+    return status;
 }
 
 ct_status ct_attention_by_vector(ct_attention attention) {
@@ -121,31 +142,23 @@ ct_status ct_attention_by_vector(ct_attention attention) {
     p->span = (int)span;
     p->pieces = (int)ct_divide_up(p->keys, span);
 
-    int64_t queries = count_heads(p) * p->queries;
-    ct_attention_kernel kernel = {.groups = tiles * p->pieces, GROUP_ITEMS, 2, .extra_count = 1};
-    ct_attention_kernel merge = {.groups = queries, GROUP_ITEMS, .extra_count = 1};
-    CT_TRY(get_vector_kernel(&attention, "attention_vector", rows, &kernel.kernel));
-    if (p->pieces == 1)
-        return ct_attention_launch(&attention, &kernel);
-
-    ct_buffer *partial;
-    int64_t bytes = queries * p->pieces * (p->value_width + 2) * number_size(&attention);
-    CT_TRY(get_vector_kernel(&attention, "attention_merge", rows, &merge.kernel));
-    CT_TRY(ct_buffer_allocate(attention.device, bytes, &partial));
-    kernel.extra[0] = merge.extra[0] = CT_ARGUMENT_BUFFER(partial);
-    ct_status status = ct_attention_launch(&attention, &kernel);
-    attention.label = "attention: merge";
-    if (status == CT_OK)
-        status = ct_attention_launch(&attention, &merge);
-    ct_buffer_release(partial);
-    return status;
+    bool whole =
+        (p->key_width | p->value_width) % (CHUNK_BYTES / ct_dtype_size(attention.dtype)) == 0;
+    ct_attention_kernel kernel = {
+        .groups = tiles * p->pieces, .group_size = GROUP_ITEMS, .products = 2};
+    CT_TRY(ct_kernel_get(attention.device, &kernel.kernel, "attention_vector",
+                         ct_cl_attention_vector,
+                         GPU_DEFINES "#define ROWS %d\n#define WIDTH %d\n#define FLIGHT %d\n",
+                         GPU_VALUES(&attention), rows, chunk_width(&attention, &p->k, &p->v, whole),
+                         attention.device->info.kind == CT_DEVICE_CPU ? 1 : 8));
+    return ct_attention_launch_pieces(attention, kernel);
 }
 
 /* ---- CPUs ---- */
 
 static int cpu_lanes(const ct_attention *attention) {
-    return (int)ct_min(ct_max(attention->device->info.float_lanes, 4), 16) * 4 /
-           number_size(attention);
+    int64_t bytes = 4 * ct_min(ct_max(attention->device->info.float_lanes, 4), 16);
+    return (int)bytes / number_size(attention);
 }
 
 /* A block of sums is two vectors wide, and fills half of the vector registers. */
@@ -158,14 +171,14 @@ static ct_status get_cpu_kernel(const ct_attention *attention, const char *name,
 }
 
 ct_status ct_attention_by_cpu_vector(ct_attention attention) {
-    ct_attention_kernel kernel = {.groups = count_heads(&attention.plan), 1, 2};
+    ct_attention_kernel kernel = {
+        .groups = count_heads(&attention.plan), .group_size = 1, .products = 2};
     CT_TRY(
         get_cpu_kernel(&attention, "attention_vector", ct_cl_attention_cpu_vector, &kernel.kernel));
     return ct_attention_launch(&attention, &kernel);
 }
 
-/* The fewest pieces of each head, up to `most`, that keep the cores busy for `percent` of the time.
- */
+/* The fewest pieces of a head, up to `most`, that keep the cores `percent` busy. */
 static int count_pieces(int64_t heads, int64_t cores, int64_t most, int percent) {
     int pieces = 1;
     while (pieces < most && 100 * heads * pieces < percent * ct_round_up(heads * pieces, cores))
@@ -195,8 +208,9 @@ ct_status ct_attention_by_panels(ct_attention attention) {
     p->pieces = is_backward ? count_pieces(heads, cores, ct_max(panels, p->keys / CPU_BLOCK), 70)
                             : count_pieces(heads, cores, panels, 90);
 
-    ct_attention_kernel kernel = {
-        .groups = ct_min(cores, heads * p->pieces), 1, is_backward ? 5 : 2};
+    ct_attention_kernel kernel = {.groups = ct_min(cores, heads * p->pieces),
+                                  .group_size = 1,
+                                  .products = is_backward ? 5 : 2};
     CT_TRY(get_cpu_kernel(&attention, is_backward ? "attention_backward" : "attention_forward",
                           ct_cl_attention_cpu, &kernel.kernel));
     ct_buffer *slabs;

@@ -66,11 +66,6 @@ static attention_view view_of(const ct_array *array) {
                             strides[DEPTH]};
 }
 
-static int64_t bits_of(double value, ct_dtype dtype) {
-    ct_number number = ct_number_real(value);
-    return (int64_t)ct_element_from_number(&number, dtype).bits[0];
-}
-
 static void place(ct_attention *attention, ct_attention_buffer which, attention_view *view,
                   const ct_array *array) {
     attention->buffers[which] = array->buffer;
@@ -105,9 +100,10 @@ static ct_attention attention_of(const ct_call *call) {
         .value_width = (int)v[DEPTH],
         .sharing = (int)(q[HEAD] / v[HEAD]),
         .is_causal = call->attributes[IS_CAUSAL] != 0,
+        .drops = dropout > 0,
         .drop_below = (uint32_t)fmin(ceil(dropout * 0x1p32), UINT32_MAX),
-        .scale = bits_of(real_attribute(call, SCALE), ct_attention_number(&a)),
-        .boost = bits_of(dropout < 1 ? 1 / (1 - dropout) : 0, ct_attention_number(&a)),
+        .scale = ct_attention_bits(&a, real_attribute(call, SCALE)),
+        .boost = ct_attention_bits(&a, dropout < 1 ? 1 / (1 - dropout) : 0),
     };
     place(&a, CT_ATTENTION_Q, &p->q, &inputs[Q]);
     place(&a, CT_ATTENTION_K, &p->k, &inputs[K]);
@@ -116,7 +112,7 @@ static ct_attention attention_of(const ct_call *call) {
     a.buffers[CT_ATTENTION_STATISTICS] = (a.is_backward ? inputs[STATISTICS] : results[1]).buffer;
 
     int count = call->input_count;
-    if (dropout > 0)
+    if (p->drops)
         a.buffers[CT_ATTENTION_SEEDS] = inputs[--count].buffer;
     if (count - 1 > (a.is_backward ? D_OUT : V)) {
         const ct_array *mask = &inputs[count - 1];

@@ -39,16 +39,26 @@ const char *ct_attention_route(const ct_attention *attention);
 /* The routes. Each queues its own copy of the pass, and unlocks. */
 typedef ct_status ct_attention_runner(ct_attention attention);
 ct_attention_runner ct_attention_by_cpu_vector, ct_attention_by_panels, ct_attention_by_vector,
-    ct_attention_by_tiles, ct_attention_by_wgmma;
+    ct_attention_by_tiles, ct_attention_by_mma, ct_attention_by_wgmma, ct_attention_by_tall_wgmma;
 
-/* Set `*agrees` to whether `route` gives what the tiled kernels give, on a sample that takes the
- * same kernels as `attention`. Unlocks. */
+/* A number that is the same for two passes of one dtype only if they take the same kernels for
+ * tensor cores. */
+int ct_attention_variant(const ct_attention *attention);
+
+/* Set `*agrees` to whether `route` is right on a sample that takes the same kernels as `attention`,
+ * whose dtype is not float64. Unlocks. */
 ct_status ct_attention_self_check(const ct_attention *attention, ct_attention_runner *route,
                                   bool *agrees);
 
 /* The dtype that sums are kept in. */
 static inline ct_dtype ct_attention_number(const ct_attention *attention) {
     return ct_dtypes[attention->dtype].arithmetic;
+}
+
+/* `value` in that dtype, as a plan holds it. */
+static inline int64_t ct_attention_bits(const ct_attention *attention, double value) {
+    ct_number number = ct_number_real(value);
+    return (int64_t)ct_element_from_number(&number, ct_attention_number(attention)).bits[0];
 }
 
 static inline int64_t ct_attention_widest(const ct_attention *attention) {
@@ -70,6 +80,10 @@ typedef struct {
 
 /* Never unlocks. */
 ct_status ct_attention_launch(const ct_attention *attention, const ct_attention_kernel *kernel);
+
+/* Launch a forward kernel on a GPU whose last parameter takes the results of the plan's pieces of
+ * the keys, and merge those. Unlocks. */
+ct_status ct_attention_launch_pieces(ct_attention attention, ct_attention_kernel kernel);
 
 /* Queue the records of a backward pass on a GPU: see attention/records.cl. The caller releases
  * `*records`, also on failure. Unlocks. */

@@ -151,6 +151,26 @@ def _softmax(x: Array) -> Array:
     return np.asarray(powers / powers.sum(-1, keepdims=True))
 
 
+def _heads(dtype: DType, size: int) -> list[Array]:
+    """Queries, keys and values."""
+    lines = min(size // 64 + 20, 600)
+    return [_numbers(dtype, size // (256 * lines) + 1, lines, 64, seed=seed) for seed in range(3)]
+
+
+def _attention(xp: Any, q: ct.Tensor, k: ct.Tensor, v: ct.Tensor) -> tuple[ct.Tensor, ...]:
+    """The result, that of one query alone, and the values' gradient."""
+    attend = ct.nn.scaled_dot_product_attention
+    tracked = v.detach()
+    tracked.requires_grad = True
+    result = attend(q, k, tracked)
+    return result.detach(), attend(q[:, :1], k, v), *ct.grad(result, tracked, gradient=q)
+
+
+def _attention_reference(q: Array, k: Array, v: Array) -> tuple[Array, ...]:
+    weights = _softmax(q @ k.mT / 8)
+    return weights @ v, weights[:, :1] @ v, weights.mT @ q
+
+
 def _scattered(xp: Any, values: Any, keys: Any) -> Any:
     sums, lasts = (xp.zeros(_BINS, values.dtype, device=values.device) for _ in range(2))
     xp.add.at(sums, keys, values)
@@ -283,6 +303,7 @@ FAMILIES = (
     Family("sparse product", _ALL, _sparse_operands, _sparse_products, 64, _sums_of_rows),
     Family("matmul", _ALL, lambda dtype, size: _squares(dtype, size // 4), lambda xp, a, b: a @ b),
     Family("matvec", _ALL, _square, lambda xp, a: (a @ a[0], a[0] @ a)),
+    Family("attention", "hf", _heads, _attention, 64, _attention_reference),
     Family("fft", "c", _vector, lambda xp, x: xp.fft.fft(x)),
     Family("real fft", "f", _square, lambda xp, x: xp.fft.rfft2(x)),
     Family("cholesky", "fc", _large_definite, lambda xp, a: xp.linalg.cholesky(a)),

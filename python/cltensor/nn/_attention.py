@@ -13,7 +13,7 @@ from .._base.operands import kind_of, operand, promoted, require_ndim, widened
 from .._base.typing import ArrayLike, Shape
 from .._core import Tensor, exp, where
 from .._functions.join_split import concat
-from .._tools.custom_gradient import is_tracked, with_gradient
+from .._tools.custom_gradient import with_gradient
 from ..random import Generator
 from ..random._global import _generator
 
@@ -36,8 +36,12 @@ class _Attention(NamedTuple):
     dropout: float
 
     def call(self, primitive: str, *more: Tensor) -> tuple[Tensor, ...]:
-        inputs = self[:3] + more + tuple(x for x in self[3:5] if x is not None)
-        return _core.call(primitive, inputs, *self[5:])
+        q, k, v, mask, seeds, scale, is_causal, dropout = self
+        inputs = (q, k, v, *more)
+        for optional in (mask, seeds):
+            if optional is not None:
+                inputs += (optional,)
+        return _core.call(primitive, inputs, scale, is_causal, dropout)
 
 
 def scaled_dot_product_attention(
@@ -64,15 +68,14 @@ def scaled_dot_product_attention(
     if not 0 <= dropout_p <= 1:
         raise ValueError(f"{_NAME}: dropout_p must be from 0 to 1, not {dropout_p}")
     q, k, v, batch = _as_heads(q, k, v, enable_gqa)
-    *_, queries, width = q.shape
     mask = seeds = None
     if attn_mask is not None:
-        mask = _as_mask(operand(attn_mask, q.device), q, (*batch, queries, k.shape[2]))
+        mask = _as_mask(operand(attn_mask, q.device), q, (*batch, q.shape[2], k.shape[2]))
     if generator is not None and not isinstance(generator, Generator):
         raise TypeError(f"{_NAME}: generator must be from ct.random, not {generator!r}")
     if dropout_p:
         seeds = (generator or _generator())._bits(32, (*q.shape[:3], 1), q.device).astype(uint32)
-    scale = max(width, 1) ** -0.5 if scale is None else float(scale)
+    scale = (q.shape[3] or 1) ** -0.5 if scale is None else float(scale)
     result = _attend(_Attention(q, k, v, mask, seeds, scale, bool(is_causal), float(dropout_p)))
     return result if len(batch) == 2 else result.reshape(*batch, *result.shape[2:])
 
@@ -165,13 +168,14 @@ def _attend(attention: _Attention) -> Tensor:
         weights, factors = _weights(attention)
         return (weights * factors @ _for_each_head(v, q)).astype(q.dtype, copy=False)
     result, statistics = attention.call("attention")
-    inputs = (q, k, v, mask) if is_tracked(mask) else (q, k, v)
-    if not any(map(is_tracked, inputs)):
+    inputs = (q, k, v) if mask is None or not mask.requires_grad else (q, k, v, mask)
+    count = len(inputs)
+    wanted = q.requires_grad or k.requires_grad or v.requires_grad or count == 4
+    if not (wanted and _core.recording.get()):
         return result
 
     q, k, v, result = map(_core.freeze, (q, k, v, result))
     saved = _Attention(q, k, v, None if mask is None else _core.freeze(mask), *attention[4:])
-    count = len(inputs)
 
     def backward(gradient: Tensor) -> tuple[Tensor, ...]:
         gradient = gradient.astype(q.dtype, copy=False)
