@@ -1,12 +1,15 @@
+/* Making an attachment from a program, and working out how its accesses move a run. */
 #include "fusion/attachment.h"
 
 #include <string.h>
 
-#include "fusion/source.h"
-#include "fusion/statement.h"
-#include "kernels.h"
-
-enum { MOST_COST = 64 }; /* in additions */
+enum {
+    /* Two attachments must leave room among the 1024 bytes of arguments that any device takes. */
+    MOST_ARGUMENT_BYTES = 384,
+    /* How many neighbours may share an element, as a group of weights shares a scale, for that
+     * number to be written into the text. */
+    MOST_SHARERS = 128,
+};
 
 static bool is_short_and_elementwise(const ct_program *program) {
     const ct_program_size *size = &program->size;
@@ -14,23 +17,10 @@ static bool is_short_and_elementwise(const ct_program *program) {
         size->accesses > CT_ATTACHMENT_ACCESSES || size->constants > CT_ATTACHMENT_CONSTANTS ||
         size->reductions || size->inner_axes || ct_program_points(program) > INT32_MAX)
         return false;
-    int cost = 0;
     for (int i = 0; i < size->instructions; i++) {
         const ct_instruction *instruction = &program->instructions[i];
-        bool applies = instruction->code == CT_CODE_APPLY;
         if (ct_instruction_is_indirect(instruction) || instruction->code == CT_CODE_CUSTOM ||
-            (applies && instruction->op > CT_OP_COMPLEX))
-            return false;
-        cost += applies ? ct_ops[instruction->op].cost : 0;
-    }
-    return cost <= MOST_COST;
-}
-
-/* Whether every access walks `axis` and the next with one stride. */
-static bool continues(const ct_program *program, int axis) {
-    for (int slot = 0; slot < program->size.accesses; slot++) {
-        const int64_t *strides = program->accesses[slot].at.strides;
-        if (strides[axis] != strides[axis + 1] * program->shape[axis + 1])
+            (instruction->code == CT_CODE_APPLY && instruction->op > CT_OP_COMPLEX))
             return false;
     }
     return true;
@@ -50,27 +40,6 @@ static uint32_t reciprocal(int64_t length) {
     return length < 2 ? 0 : (uint32_t)ct_divide_up((int64_t)1 << (31 + ct_log2_up(length)), length);
 }
 
-/* Join the axes that can be, and keep them innermost first. False if too many are left. */
-static bool place_accesses(const ct_program *program, ct_attachment *out) {
-    int64_t lengths[CT_ATTACHMENT_AXES] = {1, 1, 1};
-    int rank = 0;
-    for (int axis = program->size.axes - 1; axis >= 0; axis--) {
-        if (!rank || !continues(program, axis)) {
-            if (rank++ == CT_ATTACHMENT_AXES)
-                return false;
-            for (int slot = 0; slot < program->size.accesses; slot++)
-                out->accesses[slot].at[rank] = (int32_t)program->accesses[slot].at.strides[axis];
-        }
-        lengths[rank - 1] *= program->shape[axis];
-    }
-    out->code.rank = (uint8_t)rank;
-    for (int i = 0; i < 2; i++) {
-        out->divisors[i] = (uint32_t)lengths[i];
-        out->divisors[2 + i] = reciprocal(lengths[i]);
-    }
-    return true;
-}
-
 /* What an access of `seen` elements at `layout` takes of each element of an array of `dtype`, if it
  * goes through them all in order. */
 static ct_link link_of(ct_layout *layout, ct_dtype seen, ct_dtype dtype) {
@@ -82,204 +51,192 @@ static ct_link link_of(ct_layout *layout, ct_dtype seen, ct_dtype dtype) {
     return layout->offset ? CT_LINK_IMAG : CT_LINK_REAL;
 }
 
+static bool place_access(const ct_program *program, const ct_instruction *instruction,
+                         ct_layout *layout, ct_attachment_access *out) {
+    int64_t lowest = 0, highest = 0, length = program->accesses[instruction->slot].length;
+    ct_layout_extent(layout, &lowest, &highest);
+    ct_layout_simplify(layout);
+    if (layout->ndim > CT_ATTACHMENT_AXES ||
+        ct_max(highest, length) - ct_min(lowest, 0) > INT32_MAX ||
+        (ct_instruction_moves_data(instruction) && is_transposed(layout)) ||
+        (ct_instruction_writes(instruction) && !ct_layout_is_packed(layout)))
+        return false;
+    *out =
+        (ct_attachment_access){.at = {(int32_t)layout->offset, ct_instruction_writes(instruction)},
+                               .rank = layout->ndim,
+                               .length = (int32_t)length,
+                               .bytes = ct_program_traffic(program, instruction)};
+    for (int axis = 0, own = layout->ndim - 1; own >= 0; axis++, own--) {
+        out->at[1 + axis] = (int32_t)layout->strides[own];
+        if (own) {
+            out->divisors[axis] = (uint32_t)layout->shape[own];
+            out->divisors[2 + axis] = reciprocal(layout->shape[own]);
+        }
+    }
+    return true;
+}
+
+/* The most that its parameters take, however it is fitted. */
+static int count_argument_bytes(const ct_attachment *a) {
+    int bytes = 0;
+    for (int i = 0; i < a->code.count; i++) {
+        const ct_instruction *instruction = &a->code.instructions[i];
+        if (instruction->code == CT_CODE_CONSTANT)
+            bytes += (int)ct_max(ct_dtype_size(instruction->dtype), 4);
+        else if (ct_instruction_accesses(instruction) && !a->code.links[i])
+            bytes += 32 + (a->code.accesses[instruction->slot].leader == instruction->slot) *
+                              (a->accesses[instruction->slot].rank > 1) * 16;
+    }
+    return bytes;
+}
+
 bool ct_attachment_make(const ct_program *program, uint64_t links, ct_dtype dtype,
                         ct_attachment *out) {
-    *out = (ct_attachment){.code = {.count = program->size.instructions, .dtype = dtype}};
-    if (!is_short_and_elementwise(program) || !place_accesses(program, out))
+    if (!is_short_and_elementwise(program))
         return false;
+    *out = (ct_attachment){.code = {.count = program->size.instructions, .dtype = dtype},
+                           .size = ct_program_points(program)};
     memcpy(out->code.instructions, program->instructions, out->code.count * sizeof(ct_instruction));
     memcpy(out->constants, program->constants, program->size.constants * sizeof(ct_element));
 
     for (int i = 0; i < out->code.count; i++) {
         const ct_instruction *instruction = &program->instructions[i];
+        out->cost += instruction->code == CT_CODE_APPLY ? ct_ops[instruction->op].cost : 0;
         if (!ct_instruction_accesses(instruction))
             continue;
-        const ct_access *access = &program->accesses[instruction->slot];
         ct_layout layout;
-        int64_t lowest = 0, highest = 0;
-        ct_program_layout(program, &access->at, &layout);
-        ct_layout_extent(&layout, &lowest, &highest);
+        ct_program_layout(program, &program->accesses[instruction->slot].at, &layout);
         if (links >> instruction->slot & 1) {
             if (!(out->code.links[i] = link_of(&layout, instruction->dtype, dtype)))
                 return false;
-            continue;
-        }
-        if (ct_max(highest, access->length) - ct_min(lowest, 0) > INT32_MAX ||
-            (ct_instruction_moves_data(instruction) && is_transposed(&layout)))
+        } else if (!place_access(program, instruction, &layout,
+                                 &out->accesses[instruction->slot])) {
             return false;
-        out->code.dense |= ct_layout_is_packed(&layout) << instruction->slot;
-        out->accesses[instruction->slot].at[0] = (int32_t)layout.offset;
-        out->accesses[instruction->slot].length = (int32_t)access->length;
-        out->accesses[instruction->slot].bytes = ct_program_traffic(program, instruction);
-    }
-    return true;
-}
-
-/* ---- Text. ---- */
-
-/* A constant comes as the type that its dtype is computed in. */
-static ct_dtype dtype_of_bits(const ct_instruction *instruction) {
-    return instruction->code == CT_CODE_CONSTANT ? ct_dtypes[instruction->dtype].arithmetic
-                                                 : instruction->dtype;
-}
-
-/* In the order of `ct_attachment_arguments`. Without `types` they are only named. */
-static void write_parameters(const ct_attachment *a, const char *name, bool types, ct_text *text) {
-    ct_text_printf(text, "%s%s_divisors", types ? "uint4 " : "", name);
-    for (int i = 0; i < a->code.count; i++) {
-        const ct_instruction *instruction = &a->code.instructions[i];
-        bool is_constant = instruction->code == CT_CODE_CONSTANT;
-        int size = ct_dtype_size(dtype_of_bits(instruction));
-        if (is_constant || ct_attachment_has_buffer(a, i)) {
-            ct_text_append(text, ", ");
-            if (types && is_constant)
-                ct_text_printf(text, "raw_%d ", size);
-            else if (types)
-                ct_text_printf(text, "global %sraw_%d *restrict ",
-                               ct_instruction_writes(instruction) ? "" : "const ", size);
-            ct_text_printf(text, "%s_%d", name, i);
         }
-        if (ct_instruction_accesses(instruction) && !a->code.links[i])
-            ct_text_printf(text, ", %s%s_at_%d", types ? "int4 " : "", name, i);
-        if (ct_instruction_is_clamped(instruction))
-            ct_text_printf(text, ", %s%s_length_%d", types ? "int " : "", name, i);
+    }
+    ct_attachment_fit(out, 1, 1);
+    return count_argument_bytes(out) <= MOST_ARGUMENT_BYTES;
+}
+
+/* ---- Runs. ---- */
+
+static int64_t length_of(const ct_attachment_access *access, int axis) {
+    return axis + 1 < access->rank ? (int64_t)access->divisors[axis] : INT64_MAX;
+}
+
+/* The offset of element `index` from that of the first. */
+static int64_t step_to(const ct_attachment_access *access, int64_t index) {
+    int64_t step = 0;
+    for (int axis = 0; index && axis < CT_ATTACHMENT_AXES; index /= length_of(access, axis++))
+        step += index % length_of(access, axis) * access->at[1 + axis];
+    return step;
+}
+
+/* How many axes a row reaches into, if all rows cut across the access's axes alike; or else 0. */
+static int count_axes_in_row(const ct_attachment_access *access, int64_t row) {
+    int axis = 0;
+    for (; axis + 1 < access->rank && length_of(access, axis) % row; axis++) {
+        if (row % length_of(access, axis))
+            return 0;
+        row /= length_of(access, axis);
+    }
+    return axis + 1;
+}
+
+/* The elements of the aligned vector that holds each run, given the steps; 0 if none does. */
+static int find_span(const ct_attachment_access *access, const ct_run_access *run, int lanes,
+                     int axes, bool is_whole) {
+    int span = 1;
+    for (int lane = 0; lane < lanes; lane++) {
+        if (run->steps[lane] < 0)
+            return 0;
+        span = (int)ct_max(span, run->steps[lane] + 1);
+    }
+    int64_t starts = access->at[0] | access->length | step_to(access, lanes);
+    for (int axis = axes; axis < access->rank; axis++)
+        starts |= access->at[1 + axis];
+    bool is_aligned = is_whole && span <= lanes && !(span & (span - 1)) && starts % span == 0;
+    return span == 1 || is_aligned ? span : 0;
+}
+
+/* Choose the cheapest way to the start of a run that reaches into `axes`. */
+static void choose_seek(const ct_attachment_access *access, int axes, int64_t row,
+                        ct_run_access *run) {
+    int64_t sharers = access->rank > 1 ? length_of(access, 0) : 1;
+    int32_t inner = access->at[1], outer = access->at[2];
+    bool is_shared = access->rank == 2 && !inner && outer == 1 && sharers <= MOST_SHARERS &&
+                     !(sharers & (sharers - 1));
+    if (access->rank < 2 ? !inner : access->rank == 2 && !outer && (axes == 2 || sharers == row)) {
+        run->seek = CT_SEEK_FIXED;
+    } else if (is_shared || (access->rank < 2 && inner == 1)) {
+        run->seek = CT_SEEK_LINEAR;
+        run->shift = (uint8_t)ct_log2_up(sharers);
+    } else {
+        run->seek = CT_SEEK_POINT;
     }
 }
 
-int ct_attachment_arguments(const ct_attachment *a, ct_argument *arguments) {
-    int count = 0;
-    arguments[count++] = CT_ARGUMENT(a->divisors);
+static ct_run_access fit_access(const ct_attachment_access *access,
+                                const ct_instruction *instruction, int lanes, int64_t row) {
+    const ct_run_access by_lane = {.seek = CT_SEEK_BY_LANE};
+    ct_run_access run = {0};
+    bool is_whole = row == lanes, is_dense = true;
+    int axes = count_axes_in_row(access, row);
+    if (!axes || (axes > 1 && !is_whole))
+        return by_lane;
+    choose_seek(access, axes, is_whole ? row : 0, &run);
+
+    bool is_count = !ct_instruction_moves_data(instruction);
+    int64_t first = is_count && run.seek == CT_SEEK_FIXED ? access->at[0] : 0;
+    for (int lane = 0; lane < lanes; lane++) {
+        int64_t step = is_whole ? step_to(access, lane) : (row > 1) * lane * (int64_t)access->at[1];
+        if (ct_abs(first + step) > INT8_MAX)
+            return by_lane;
+        run.steps[lane] = (int8_t)(first + step);
+        is_dense &= step == lane;
+    }
+    if (is_count)
+        return run;
+    /* No vector has elements of 16 bytes. */
+    if (ct_dtype_size(instruction->dtype) == 16 && lanes > 1)
+        return by_lane;
+    run.span = (uint8_t)find_span(access, &run, lanes, axes, is_whole);
+    return run.span || (is_dense && !ct_instruction_is_clamped(instruction)) ? run : by_lane;
+}
+
+/* Unpacking bits takes far fewer instructions if the compiler knows which. Formats are few, so
+ * these do not multiply kernels as other constants would. */
+static void choose_literals(ct_attachment *a) {
     for (int i = 0; i < a->code.count; i++) {
-        const ct_instruction *instruction = &a->code.instructions[i];
-        int slot = instruction->slot;
-        if (instruction->code == CT_CODE_CONSTANT)
-            arguments[count++] = (ct_argument){.data = &a->constants[slot],
-                                               .size = ct_dtype_size(dtype_of_bits(instruction))};
-        if (ct_attachment_has_buffer(a, i))
-            arguments[count++] = CT_ARGUMENT_BUFFER(a->accesses[slot].buffer);
-        if (ct_instruction_accesses(instruction) && !a->code.links[i])
-            arguments[count++] = CT_ARGUMENT(a->accesses[slot].at);
-        if (ct_instruction_is_clamped(instruction))
-            arguments[count++] = CT_ARGUMENT(a->accesses[slot].length);
-    }
-    return count;
-}
-
-static void write_offset(const ct_attachment *a, const char *name, int i, ct_text *text) {
-    const ct_instruction *instruction = &a->code.instructions[i];
-    bool is_clamped = ct_instruction_is_clamped(instruction);
-    ct_text_append(text, is_clamped ? "clamp(" : "");
-    if (a->code.dense >> instruction->slot & 1)
-        ct_text_printf(text, "%s_at_%d.x + index", name, i);
-    else
-        ct_text_printf(text, "offset_at(%s_at_%d, point)", name, i);
-    if (is_clamped)
-        ct_text_printf(text, ", 0, %s_length_%d - 1)", name, i);
-}
-
-/* The bits that an instruction loads or stores. */
-static void write_bits(const ct_attachment *a, const char *name, int i, ct_text *text) {
-    if (a->code.links[i]) {
-        static const char *const parts[] = {[CT_LINK_REAL] = "LOW", [CT_LINK_IMAG] = "HIGH"};
-        if (a->code.links[i] == CT_LINK_WHOLE)
-            ct_text_append(text, "result");
-        else
-            ct_text_printf(text, "%s_OF_%d(result)", parts[a->code.links[i]],
-                           ct_dtype_size(a->code.dtype));
-        return;
-    }
-    ct_text_printf(text, "%s_%d", name, i);
-    if (ct_attachment_has_buffer(a, i)) {
-        ct_text_append(text, "[");
-        write_offset(a, name, i, text);
-        ct_text_append(text, "]");
-    }
-}
-
-/* Any but arithmetic, which is written as in a generated kernel. There float16 stays encoded. */
-static void write_access(const ct_attachment *a, const char *name, const ct_schedule *s, int i,
-                         ct_text *text) {
-    const ct_instruction *instruction = &a->code.instructions[i];
-    ct_dtype held = dtype_of_bits(instruction);
-    int size = ct_dtype_size(held);
-    bool is_coded = held != CT_FLOAT16;
-    const char *dtype = is_coded ? ct_dtype_name(held) : "";
-    if (instruction->code == CT_CODE_STORE) {
-        write_bits(a, name, i, text);
-        ct_text_printf(text, " = TO_RAW_%d(%s%s(v%d))", size, is_coded ? "encode_" : "", dtype,
-                       instruction->operands[0]);
-        return;
-    }
-    ct_text_printf(text, "%s v%d = ", ct_statement_type(s, i), i);
-    if (instruction->code == CT_CODE_COUNT || instruction->code == CT_CODE_BELOW) {
-        write_offset(a, name, i, text);
-        ct_text_append(text, instruction->code == CT_CODE_BELOW ? " < 0" : "");
-        return;
-    }
-    ct_text_printf(text, "%s(%s%s(FROM_RAW_%d(",
-                   instruction->dtype == CT_FLOAT16 && is_coded ? "encode_float16" : "",
-                   is_coded ? "decode_" : "", dtype, size);
-    write_bits(a, name, i, text);
-    ct_text_append(text, ")))");
-}
-
-static void write_body(const ct_attachment *a, const char *name, ct_text *text) {
-    static const ct_dispatch plain;
-    ct_program program;
-    memcpy(program.instructions, a->code.instructions, sizeof a->code.instructions);
-    ct_schedule schedule = {.program = &program, .dispatch = &plain};
-    ct_text_printf(text, "    int4 point = point_of(index, %s_divisors, %d);\n", name,
-                   a->code.rank);
-    for (int i = 0; i < a->code.count; i++) {
-        ct_code code = a->code.instructions[i].code;
-        schedule.of[i].varies = true;
-        if (code == CT_CODE_APPLY || code == CT_CODE_CAST) {
-            ct_statement_write(&schedule, i, text);
+        const ct_instruction *user = &a->code.instructions[i];
+        if (user->code != CT_CODE_APPLY || user->op < CT_OP_BITWISE_AND ||
+            user->op > CT_OP_BITWISE_XOR || user->count != 2)
             continue;
-        }
-        ct_text_append(text, "    ");
-        write_access(a, name, &schedule, i, text);
-        ct_text_append(text, ";\n");
+        const ct_instruction *operand = &a->code.instructions[user->operands[1]];
+        if (operand->code == CT_CODE_CONSTANT && a->constants[operand->slot].bits[0] <= UINT8_MAX)
+            a->code.literals[operand->slot] = (uint8_t)a->constants[operand->slot].bits[0];
     }
 }
 
-static void write_function(const ct_attachment *a, bool is_prologue, ct_text *text) {
-    const char *name = is_prologue ? "prologue" : "epilogue";
-    const char *macro = is_prologue ? "PROLOGUE" : "EPILOGUE";
-    int size = ct_dtype_size(a->code.dtype);
-    ct_text_printf(text, "#define %s_PARAMETERS ", macro);
-    write_parameters(a, name, true, text);
-    ct_text_printf(text, "\n#define %s_ARGUMENTS ", macro);
-    write_parameters(a, name, false, text);
-    if (is_prologue)
-        ct_text_printf(
-            text,
-            "\nINLINE raw_%d prologue(PROLOGUE_PARAMETERS, int index) {\n    raw_%d result;\n",
-            size, size);
-    else
-        ct_text_printf(text,
-                       "\nINLINE void epilogue(EPILOGUE_PARAMETERS, int index, raw_%d result) {\n",
-                       size);
-    write_body(a, name, text);
-    ct_text_append(text, is_prologue ? "    return result;\n}\n" : "}\n");
-}
-
-static unsigned dtypes_of(const ct_attachment *a) {
-    unsigned dtypes = 0;
-    for (int i = 0; a && i < a->code.count; i++)
-        dtypes |= 1U << a->code.instructions[i].dtype;
-    return dtypes;
-}
-
-void ct_attachment_write(const ct_attachment *prologue, const ct_attachment *epilogue,
-                         ct_text *text) {
-    ct_text_append(text, "#define LANES 1\n");
-    ct_source_arithmetic(dtypes_of(prologue) | dtypes_of(epilogue), text);
-    ct_text_append(text, ct_cl_fusion_attachment);
-    if (prologue)
-        write_function(prologue, true, text);
-    if (epilogue)
-        write_function(epilogue, false, text);
+void ct_attachment_fit(ct_attachment *a, int lanes, int64_t row) {
+    a->code.lanes = (uint8_t)lanes;
+    a->code.is_whole = row == lanes;
+    choose_literals(a);
+    for (int i = 0; i < a->code.count; i++) {
+        const ct_instruction *instruction = &a->code.instructions[i];
+        if (!ct_instruction_accesses(instruction) || a->code.links[i])
+            continue;
+        const ct_attachment_access *access = &a->accesses[instruction->slot];
+        ct_run_access *run = &a->code.accesses[instruction->slot];
+        *run = fit_access(access, instruction, lanes, row);
+        if (run->seek < CT_SEEK_POINT)
+            continue;
+        run->rank = (uint8_t)ct_max(access->rank, 1);
+        while (a->code.accesses[run->leader].rank != run->rank ||
+               memcmp(a->accesses[run->leader].divisors, access->divisors,
+                      sizeof access->divisors) != 0)
+            run->leader++;
+    }
 }
 
 int64_t ct_attachment_bytes(const ct_attachment *attachment) {

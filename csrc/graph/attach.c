@@ -2,33 +2,62 @@
  * elementwise. Otherwise the work gets its own kernel, with the same result. */
 #include "graph/attach.h"
 
+#include "base/clock.h"
 #include "graph/call.h"
 
-/* The caller waits for each compile of a primitive, which too few elements would not repay. It
- * takes more where the host can stand in for the separate kernel while that compiles. */
-enum { FEWEST_ELEMENTS = 1 << 16, FEWEST_BESIDE_HOST = 1 << 20 };
+enum {
+    /* Too few elements would not repay a compile: one in the background, one that the caller waits
+     * for, or one that it waits for although the host could stand in for the separate kernel. */
+    FEWEST_ELEMENTS = 1 << 12,
+    FEWEST_AWAITED = 1 << 16,
+    FEWEST_AWAITED_BESIDE_HOST = 1 << 20,
+    UNPACKING_COST = 8, /* in additions */
+};
 
-bool ct_call_takes_attachments(const ct_value *value) {
+static int64_t largest_size(const ct_value *call) {
+    int64_t size = call->size;
+    for (int i = 0; i < call->operand_count; i++)
+        size = ct_max(size, call->operands[i].value->size);
+    return size;
+}
+
+ct_offer ct_value_offer(const ct_value *value) {
     const ct_device_info *info = &value->device->info;
-    return !value->buffer && value->kind == CT_VALUE_CALL &&
-           value->detail->pending->call.primitive->takes_attachments && info->fuses &&
-           (info->jit == CT_JIT_ALWAYS ||
-            (info->jit == CT_JIT_AUTO &&
-             value->size >= (info->uses_host ? FEWEST_BESIDE_HOST : FEWEST_ELEMENTS)));
+    if (value->buffer || value->kind != CT_VALUE_CALL || !info->fuses || info->jit == CT_JIT_NEVER)
+        return (ct_offer){0};
+    const ct_call *call = &value->detail->pending->call;
+    int64_t size = info->jit == CT_JIT_ALWAYS ? INT64_MAX : largest_size(value);
+    if (!call->primitive->offer || size < (info->uses_host ? FEWEST_ELEMENTS : FEWEST_AWAITED) ||
+        ct_graph_call_prefers_host(call))
+        return (ct_offer){0};
+    ct_offer offer = call->primitive->offer(call);
+    return offer.waits && info->uses_host && size < FEWEST_AWAITED_BESIDE_HOST ? (ct_offer){0}
+                                                                               : offer;
 }
 
 static bool is_realized(const ct_driver *driver, const ct_value *value) {
     return value->buffer || value->assumed == driver->assumed;
 }
 
+/* What a separate kernel loses: a launch, and a round trip of `linked` through memory. On a CPU a
+ * primitive's compile holds up the kernels for a second, so there it counts for far less. */
+static int64_t loss_without(const ct_value *linked) {
+    const ct_device_info *info = &linked->device->info;
+    if (!info->uses_host || ct_value_is_huge(linked))
+        return 0;
+    int64_t bytes = 2 * ct_value_bytes(linked);
+    return info->kind == CT_DEVICE_CPU ? (15 * CT_MICROSECOND + bytes / 10) / 50
+                                       : 5 * CT_MICROSECOND + bytes / 500;
+}
+
 /* `linked` is the input that the plan stores, or the result that it loads. */
-static bool attach(const ct_plan *plan, const ct_value *linked, ct_attached *out) {
+static bool attach(const ct_plan *plan, const ct_value *linked, int cost_limit, ct_attached *out) {
     const ct_inliner *inliner = &plan->inliner;
     const ct_program *program = &inliner->program;
-    *out = (ct_attached){0};
     if (inliner->visit_count > CT_ATTACHED_VALUES ||
         program->size.accesses > CT_ATTACHMENT_ACCESSES)
         return false;
+    *out = (ct_attached){0};
     for (int i = 0; i < inliner->visit_count; i++) {
         const ct_visit *visit = &inliner->visits[i];
         if (visit->inlined)
@@ -45,122 +74,90 @@ static bool attach(const ct_plan *plan, const ct_value *linked, ct_attached *out
         }
     for (int i = 0; i < plan->output_count && !is_prologue; i++)
         out->accessed[plan->outputs[i].slot] = plan->outputs[i].value;
-    return ct_attachment_make(program, links, linked->dtype, &out->attachment);
+    if (!ct_attachment_make(program, links, linked->dtype, &out->attachment))
+        return false;
+    out->attachment.loss = loss_without(linked);
+    return out->attachment.cost < cost_limit;
 }
 
-/* A prologue stores nothing. So the input must not be needed again, as far as anyone knows. */
-static bool may_be_prologue(const ct_value *input, const ct_array *seen) {
-    return input->kind < CT_VALUE_REDUCE && input->dtype == seen->dtype &&
-           input->size == ct_layout_size(&seen->layout) && input->reader_count == 1 &&
-           !input->wanted && !input->computed;
+static bool may_be_prologue(const ct_value *call, ct_offer offer) {
+    const ct_value *input = call->operands[offer.input].value;
+    const ct_array *seen = &call->detail->pending->call.inputs[offer.input];
+    return offer.prologue_limit && !input->buffer && input->kind < CT_VALUE_REDUCE &&
+           input->dtype == seen->dtype && input->size == ct_layout_size(&seen->layout) &&
+           !input->wanted;
 }
 
-/* The outcome stays CT_PLAN_READY if there is nothing to do first. */
-static __attribute__((noinline)) bool plan_prologue(ct_driver *driver, ct_value *input,
-                                                    ct_attempt *a, ct_attached *out) {
+/* A prologue stores nothing. So its work must not be needed again, as far as anyone knows, unless
+ * it only unpacks smaller data: that is quicker done again than read back. */
+static bool is_worth_attaching(ct_plan *plan, const ct_value *input, const ct_attachment *made) {
+    if (made->cost <= UNPACKING_COST && ct_attachment_bytes(made) < ct_value_bytes(input))
+        return true;
+    ct_plan_add_intermediates(plan);
+    return input->reader_count == 1 && !input->computed && plan->output_count == 1;
+}
+
+/* The outcome is CT_PLAN_BLOCKED if there is something to do first. */
+static __attribute__((noinline)) bool
+plan_prologue(ct_driver *driver, ct_value *input, ct_offer offer, ct_attempt *a, ct_attached *out) {
     ct_plan plan;
-    a->outcome = ct_plan_value(&plan, input, NULL, 0, driver->assumed);
-    if (a->outcome == CT_PLAN_READY)
-        return plan.output_count == 1 && attach(&plan, input, out);
-    (void)ct_drive_conclude(driver, &plan, a);
-    return false;
+    a->outcome = ct_plan_prologue(&plan, input, driver->assumed);
+    if (a->outcome == CT_PLAN_BLOCKED)
+        (void)ct_drive_conclude(driver, &plan, a);
+    if (a->outcome != CT_PLAN_READY || !attach(&plan, input, offer.prologue_limit, out))
+        return false;
+    out->input = offer.input;
+    return is_worth_attaching(&plan, input, &out->attachment);
 }
 
 static __attribute__((noinline)) bool plan_epilogue(const ct_driver *driver, const ct_value *call,
-                                                    const ct_readers *readers, ct_attached *out) {
+                                                    ct_offer offer, const ct_readers *readers,
+                                                    ct_attached *out) {
     ct_plan plan;
     if (ct_plan_value(&plan, readers->value, readers->companions, readers->count,
                       driver->assumed) != CT_PLAN_BLOCKED ||
         plan.inliner.blocker_count != 1 || plan.inliner.blockers[0] != call)
         return false;
-    return ct_plan_make_epilogue(&plan) && attach(&plan, call, out);
+    return ct_plan_make_epilogue(&plan) && attach(&plan, call, offer.epilogue_limit, out);
 }
 
 /* Runs the call unless its input needs work first: then it leaves `a` undone. */
 static __attribute__((noinline)) ct_status attempt(ct_driver *driver, ct_value *call,
-                                                   const ct_readers *readers, ct_attempt *a) {
-    ct_value *input = call->operands[0].value;
+                                                   ct_offer offer, const ct_readers *readers,
+                                                   ct_attempt *a) {
+    ct_value *input = call->operands[offer.input].value;
     ct_attached prologue, epilogue;
     bool has_prologue = !is_realized(driver, input);
-    if (has_prologue && !(may_be_prologue(input, call->detail->pending->call.inputs) &&
-                          plan_prologue(driver, input, a, &prologue)))
+    if (has_prologue && !plan_prologue(driver, input, offer, a, &prologue))
         return CT_OK;
-    bool has_epilogue = readers && plan_epilogue(driver, call, readers, &epilogue);
+    bool has_epilogue = readers && plan_epilogue(driver, call, offer, readers, &epilogue);
     a->done = true;
-    return driver->run_call(driver, call, has_prologue ? &prologue : NULL,
-                            has_epilogue ? &epilogue : NULL);
+    ct_value_retain(call);
+    ct_status status = driver->run_call(driver, call, has_prologue ? &prologue : NULL,
+                                        has_epilogue ? &epilogue : NULL);
+    if (status == CT_DEFERRED)
+        status = ct_drive_call(driver, call);
+    ct_value_release(call);
+    return status;
 }
 
-ct_status ct_drive_attached(ct_driver *driver, ct_value *call, const ct_readers *readers) {
+int ct_list_unattachable(const ct_driver *driver, const ct_value *call, ct_offer offer,
+                         ct_value **inputs) {
+    int count = 0;
+    for (int i = 0; i < call->operand_count; i++)
+        if (!is_realized(driver, call->operands[i].value) &&
+            !(i == offer.input && may_be_prologue(call, offer)))
+            inputs[count++] = call->operands[i].value;
+    return count;
+}
+
+ct_status ct_drive_attached(ct_driver *driver, ct_value *call, ct_offer offer,
+                            const ct_readers *readers) {
     ct_attempt a = {.outcome = CT_PLAN_READY};
-    CT_TRY(attempt(driver, call, readers, &a));
+    CT_TRY(attempt(driver, call, offer, readers, &a));
     if (a.done)
         return CT_OK;
-    ct_value *input = call->operands[0].value;
+    ct_value *input = call->operands[offer.input].value;
     return a.outcome == CT_PLAN_BLOCKED ? ct_drive_unblock(driver, input, &a)
                                         : ct_drive(driver, &input, 1);
-}
-
-/* ---- Running. That unlocks, so it holds all that it uses. ---- */
-
-typedef struct {
-    ct_attachment attachment;
-    ct_value *stored[CT_ATTACHMENT_ACCESSES];
-} running;
-
-/* The caller ends with `finish`, also after a failure. */
-static ct_status start(const ct_attached *attached, running *r) {
-    r->attachment = attached->attachment;
-    for (int slot = 0; slot < CT_ATTACHMENT_ACCESSES; slot++) {
-        ct_value *value = attached->accessed[slot];
-        ct_buffer **buffer = &r->attachment.accesses[slot].buffer;
-        if (value && value->buffer) {
-            *buffer = ct_buffer_retain(value->buffer);
-        } else if (value) {
-            CT_TRY(ct_buffer_allocate(value->device, ct_value_bytes(value), buffer));
-            r->stored[slot] = ct_value_retain(value);
-        }
-    }
-    for (int i = 0; i < attached->inlined_count; i++)
-        attached->inlined[i]->computed = !ct_value_is_free(attached->inlined[i]);
-    return CT_OK;
-}
-
-static void finish(running *r, bool has_run) {
-    for (int slot = 0; slot < CT_ATTACHMENT_ACCESSES; slot++) {
-        ct_buffer *buffer = r->attachment.accesses[slot].buffer;
-        if (has_run && r->stored[slot] && !r->stored[slot]->buffer)
-            ct_value_resolve(r->stored[slot], buffer);
-        else
-            ct_buffer_release(buffer);
-        ct_value_release(r->stored[slot]);
-    }
-}
-
-ct_status ct_graph_run_attached(ct_value *value, const ct_attached *prologue,
-                                const ct_attached *epilogue) {
-    ct_call call = value->detail->pending->call;
-    running before = {0}, after = {0};
-    call.prologue = prologue ? &before.attachment : NULL;
-    call.epilogue = epilogue ? &after.attachment : NULL;
-    ct_value_retain(value);
-
-    ct_status status = prologue ? start(prologue, &before) : CT_OK;
-    if (!prologue)
-        call.inputs->buffer = ct_buffer_retain(value->operands[0].value->buffer);
-    if (status == CT_OK)
-        status = epilogue ? start(epilogue, &after)
-                          : ct_buffer_allocate(call.device, ct_value_bytes(value),
-                                               &call.results->buffer);
-    if (status == CT_OK)
-        status = ct_graph_launch_call(&call);
-
-    if (status == CT_OK && !epilogue && !value->buffer)
-        ct_value_resolve(value, ct_buffer_retain(call.results->buffer));
-    finish(&before, status == CT_OK);
-    finish(&after, status == CT_OK);
-    ct_buffer_release(call.inputs->buffer);
-    ct_buffer_release(call.results->buffer);
-    ct_value_release(value);
-    return status;
 }

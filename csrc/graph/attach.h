@@ -1,5 +1,5 @@
-/* Attaching pending elementwise work to the call of a primitive that `takes_attachments`: what
- * computes its input becomes its prologue, and what reads its result becomes its epilogue. */
+/* Attaching pending elementwise work to the call of a primitive that has an `offer`: what computes
+ * one of its inputs becomes its prologue, and what reads its result becomes its epilogue. */
 #pragma once
 
 #include "fusion/attachment.h"
@@ -10,13 +10,15 @@ enum { CT_ATTACHED_VALUES = 2 * CT_ATTACHMENT_INSTRUCTIONS };
 /* An attachment, and the values that it involves. They are borrowed until the next unlock. */
 struct ct_attached {
     ct_attachment attachment;
+    int input;                                  /* that a prologue stands in for */
     ct_value *accessed[CT_ATTACHMENT_ACCESSES]; /* by slot: what is loaded or stored, or NULL */
     int inlined_count;
     ct_value *inlined[CT_ATTACHED_VALUES];
 };
 
-/* Whether `value` is the pending result of a call that is worth attaching work to. */
-bool ct_call_takes_attachments(const ct_value *value);
+/* What is worth attaching to the call of which `value` is the pending result. Nothing, if it is any
+ * other value. */
+ct_offer ct_value_offer(const ct_value *value);
 
 /* What may become the epilogue of a call: a pending value, and those that are wanted with it. */
 typedef struct {
@@ -25,9 +27,11 @@ typedef struct {
     int count;
 } ct_readers;
 
-/* Run such a call, or do something that it needs first. `readers` may be NULL. Unlocks. */
-ct_status ct_drive_attached(ct_driver *driver, ct_value *call, const ct_readers *readers);
+/* List the pending inputs of `call` that cannot become its prologue. Returns how many. */
+int ct_list_unattachable(const ct_driver *driver, const ct_value *call, ct_offer offer,
+                         ct_value **inputs);
 
-/* Run the call of `value` with its attachments, either of which may be NULL. Unlocks. */
-ct_status ct_graph_run_attached(ct_value *value, const ct_attached *prologue,
-                                const ct_attached *epilogue);
+/* Run a call that has no such input, with whatever can be attached; or do something that its
+ * prologue needs first. `readers` may be NULL. Unlocks. */
+ct_status ct_drive_attached(ct_driver *driver, ct_value *call, ct_offer offer,
+                            const ct_readers *readers);

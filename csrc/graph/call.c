@@ -67,7 +67,7 @@ ct_status ct_graph_call(const ct_call *call, ct_value *const *inputs, ct_value *
 typedef struct {
     ct_call call;
     ct_value *results[CT_MAX_RESULTS];
-    ct_buffer *inputs[CT_MAX_INPUTS];
+    ct_buffer *inputs[CT_MAX_INPUTS + 2 * CT_ATTACHMENT_ACCESSES];
     ct_job job;
 } running;
 
@@ -124,8 +124,12 @@ static ct_status launch_kernels(const void *subject) {
     return call->primitive->run(call);
 }
 
-ct_status ct_graph_launch_call(const ct_call *call) {
-    return ct_kernel_fit_groups(launch_kernels, call);
+/* CT_DEFERRED if a kernel is not ready, and the host may stand in. */
+static ct_status run_on_device(const ct_call *call, const ct_decision *decision) {
+    ct_kernel_fallback_loss = decision->fallback_loss;
+    ct_status status = ct_kernel_fit_groups(launch_kernels, call);
+    ct_kernel_fallback_loss = 0;
+    return status;
 }
 
 static ct_status run(running *r) {
@@ -134,9 +138,7 @@ static ct_status run(running *r) {
     ct_status status = CT_DEFERRED;
     if (!decision.on_host) {
         CT_TRY(allocate_results(r, false));
-        ct_kernel_fallback_loss = decision.fallback_loss;
-        status = ct_graph_launch_call(call);
-        ct_kernel_fallback_loss = 0;
+        status = run_on_device(call, &decision);
     }
     bool on_host = status == CT_DEFERRED;
     CT_TRY(on_host ? run_on_host(r) : status);
@@ -148,26 +150,111 @@ static ct_status run(running *r) {
     return CT_OK;
 }
 
-ct_status ct_graph_run_call(ct_value *value) {
-    const ct_pending_call *pending = value->detail->pending;
-    running r;
-    ct_call *call = &r.call;
-    copy_call(call, &pending->call);
-    r.job = (ct_job){.inputs = r.inputs, .input_count = call->input_count};
-    r.job.read_bytes = value->awaited ? ct_value_bytes(value) : 0;
-    for (int i = 0; i < call->input_count; i++)
-        call->inputs[i].buffer = r.inputs[i] = ct_buffer_retain(value->operands[i].value->buffer);
-    for (int i = 0; i < call->result_count; i++)
-        r.results[i] = pending->results[i] ? ct_value_retain(pending->results[i]) : NULL;
+static ct_buffer *hold_input(running *r, const ct_value *value) {
+    return r->inputs[r->job.input_count++] = ct_buffer_retain(value->buffer);
+}
 
-    ct_status status = run(&r);
+/* Only the input that a prologue stands in for has no buffer. */
+static void start(running *r, const ct_value *value) {
+    const ct_pending_call *pending = value->detail->pending;
+    ct_call *call = &r->call;
+    copy_call(call, &pending->call);
+    r->job = (ct_job){.inputs = r->inputs, .read_bytes = value->awaited * ct_value_bytes(value)};
+    for (int i = 0; i < call->input_count; i++)
+        if (value->operands[i].value->buffer)
+            call->inputs[i].buffer = hold_input(r, value->operands[i].value);
+    for (int i = 0; i < call->result_count; i++)
+        r->results[i] = pending->results[i] ? ct_value_retain(pending->results[i]) : NULL;
+}
+
+static void finish(running *r, bool has_run) {
+    ct_call *call = &r->call;
     for (int i = 0; i < call->result_count; i++) {
-        if (status == CT_OK && r.results[i] && !r.results[i]->buffer)
-            ct_value_resolve(r.results[i], ct_buffer_retain(call->results[i].buffer));
-        ct_value_release(r.results[i]);
+        if (has_run && call->results[i].buffer && r->results[i] && !r->results[i]->buffer)
+            ct_value_resolve(r->results[i], ct_buffer_retain(call->results[i].buffer));
+        ct_value_release(r->results[i]);
     }
     drop_results(call);
-    for (int i = 0; i < call->input_count; i++)
-        ct_buffer_release(r.inputs[i]);
+    for (int i = 0; i < r->job.input_count; i++)
+        ct_buffer_release(r->inputs[i]);
+}
+
+ct_status ct_graph_run_call(ct_value *value) {
+    running r;
+    start(&r, value);
+    ct_status status = run(&r);
+    finish(&r, status == CT_OK);
+    return status;
+}
+
+/* ---- With attachments. ---- */
+
+/* An attachment that is being run. It holds the values that it computes. */
+typedef struct {
+    ct_attached copy;
+    ct_value *stored[CT_ATTACHMENT_ACCESSES];
+} held;
+
+static ct_attachment *hold(running *r, const ct_attached *attached, held *h) {
+    if (!attached)
+        return NULL;
+    h->copy = *attached;
+    for (int slot = 0; slot < CT_ATTACHMENT_ACCESSES; slot++) {
+        ct_value *value = attached->accessed[slot];
+        h->stored[slot] = value && !value->buffer ? ct_value_retain(value) : NULL;
+        if (value && value->buffer)
+            h->copy.attachment.accesses[slot].buffer = hold_input(r, value);
+    }
+    for (int i = 0; i < attached->inlined_count; i++)
+        ct_value_retain(attached->inlined[i]);
+    return &h->copy.attachment;
+}
+
+static void let_go(held *h, bool has_run) {
+    for (int slot = 0; slot < CT_ATTACHMENT_ACCESSES; slot++) {
+        ct_value *value = h->stored[slot];
+        ct_buffer *buffer = value ? h->copy.attachment.accesses[slot].buffer : NULL;
+        if (has_run && value && !value->buffer)
+            ct_value_resolve(value, buffer);
+        else
+            ct_buffer_release(buffer);
+        ct_value_release(value);
+    }
+    for (int i = 0; i < h->copy.inlined_count; i++) {
+        ct_value *value = h->copy.inlined[i];
+        value->computed |= has_run && !ct_value_is_free(value);
+        ct_value_release(value);
+    }
+}
+
+static ct_status run_attached(running *r, held *after) {
+    ct_call *call = &r->call;
+    ct_decision decision = decide(call, &r->job);
+    if (decision.on_host)
+        return CT_DEFERRED;
+    CT_TRY(call->epilogue ? CT_OK : allocate_results(r, false));
+    for (int slot = 0; call->epilogue && slot < CT_ATTACHMENT_ACCESSES; slot++)
+        if (after->stored[slot])
+            CT_TRY(ct_buffer_allocate(call->device, ct_value_bytes(after->stored[slot]),
+                                      &call->epilogue->accesses[slot].buffer));
+    CT_TRY(run_on_device(call, &decision));
+    for (int i = 0; i < r->job.input_count; i++)
+        ct_residency_charge(&decision, false, r->inputs[i]);
+    return CT_OK;
+}
+
+ct_status ct_graph_run_attached(ct_value *value, const ct_attached *prologue,
+                                const ct_attached *epilogue) {
+    running r;
+    held before, after;
+    start(&r, value);
+    r.call.prologue = hold(&r, prologue, &before);
+    r.call.epilogue = hold(&r, epilogue, &after);
+    ct_status status = run_attached(&r, &after);
+    if (prologue)
+        let_go(&before, status == CT_OK);
+    if (epilogue)
+        let_go(&after, status == CT_OK);
+    finish(&r, status == CT_OK);
     return status;
 }

@@ -17,8 +17,9 @@ typedef struct {
     bool is_kept;       /* something outside the list needs it */
     bool ends_kernel;   /* a slice of it is read, or it is a reduction that is broadcast */
     bool is_reduced;    /* it is a reduction, or computed from one and no larger */
+    bool feeds_call;    /* so it must be stored anyway, and may be the last of an epilogue */
     double width;       /* the bytes needed after a cut just behind it */
-    uint64_t signature; /* a hash of its op and the three recorded before it */
+    uint64_t signature; /* a hash of its op and the three before it; lower if it feeds a call */
 } node;
 
 typedef struct {
@@ -95,6 +96,7 @@ static void find_uses(history *h) {
             bool broadcasts = value->size > edge->value->size;
             operand->last_use = i;
             operand->uses++;
+            operand->feeds_call |= value->kind == CT_VALUE_CALL;
             operand->ends_kernel |= (operand->is_reduced && broadcasts) ||
                                     (edge->value->kind != CT_VALUE_CALL && ct_edge_is_slice(edge));
             h->nodes[i].is_reduced |= operand->is_reduced && !broadcasts;
@@ -146,7 +148,7 @@ static void measure(history *h) {
         uint64_t kind = (value->op * 16 + value->kind) * 2 +
                         (value->operand_count && value->operands[value->operand_count - 1].value);
         recent = recent << 16 | (kind & 0xffff);
-        n->signature = recent * 0x9e3779b97f4a7c15U;
+        n->signature = recent * 0x9e3779b97f4a7c15U >> 1 | (uint64_t)!n->feeds_call << 63;
     }
 }
 

@@ -18,6 +18,7 @@ static bool is_realized(const ct_driver *driver, const ct_value *value) {
 
 ct_status ct_drive_conclude(ct_driver *driver, ct_plan *plan, ct_attempt *a) {
     a->done = false;
+    a->reduces = a->outcome == CT_PLAN_BLOCKED && plan->inliner.program.size.reductions;
     a->blocker_count = a->outcome == CT_PLAN_BLOCKED ? plan->inliner.blocker_count : 0;
     memcpy(a->blockers, plan->inliner.blockers, a->blocker_count * sizeof(ct_value *));
     return a->outcome == CT_PLAN_READY ? driver->run_plan(driver, plan, &a->done) : CT_OK;
@@ -83,15 +84,20 @@ ct_status ct_drive_cuts(ct_driver *driver, ct_value *value, ct_cut_reason reason
     return drive_groups(driver, &cuts);
 }
 
-/* Taking blockers from the top down would give each step of a loop other kernels. */
-static ct_status drive_blockers(ct_driver *driver, ct_value *value, const ct_attempt *a) {
+/* Taking blockers from the top down would give each step of a loop other kernels. So if a blocked
+ * `value` ends a loop, this realizes its steps. */
+static ct_status drive_steps(ct_driver *driver, ct_value *value, bool *found) {
     ct_cuts cuts = {0};
     if (ct_value_may_end_loop(value, driver->assumed))
         CT_TRY(ct_cuts_find(value, driver->assumed, CT_CUT_BLOCKED, &cuts));
-    if (cuts.count)
-        return drive_groups(driver, &cuts);
-    free(cuts.values);
-    return ct_drive(driver, a->blockers, a->blocker_count);
+    *found = cuts.count;
+    return drive_groups(driver, &cuts);
+}
+
+static ct_status drive_blockers(ct_driver *driver, ct_value *value, const ct_attempt *a) {
+    bool found = false;
+    CT_TRY(drive_steps(driver, value, &found));
+    return found ? CT_OK : ct_drive(driver, a->blockers, a->blocker_count);
 }
 
 ct_status ct_drive_unblock(ct_driver *driver, ct_value *value, const ct_attempt *a) {
@@ -104,7 +110,7 @@ ct_status ct_drive_unblock(ct_driver *driver, ct_value *value, const ct_attempt 
 }
 
 /* A call's operands are realized together, so that they may share a kernel. */
-static ct_status advance_call(ct_driver *driver, ct_value *value) {
+ct_status ct_drive_call(ct_driver *driver, ct_value *value) {
     ct_value *operands[CT_MAX_INPUTS];
     for (int i = 0; i < value->operand_count; i++)
         operands[i] = value->operands[i].value;
@@ -112,13 +118,30 @@ static ct_status advance_call(ct_driver *driver, ct_value *value) {
     return is_realized(driver, value) ? CT_OK : driver->run_call(driver, value, NULL, NULL);
 }
 
+static ct_status advance_call(ct_driver *driver, ct_value *call) {
+    ct_value *inputs[CT_MAX_INPUTS];
+    ct_offer offer = {0};
+    if (ct_list_unattachable(driver, call, offer, inputs))
+        offer = ct_value_offer(call);
+    if (!offer.prologue_limit)
+        return ct_drive_call(driver, call);
+    int count = ct_list_unattachable(driver, call, offer, inputs);
+    return count ? ct_drive(driver, inputs, count) : ct_drive_attached(driver, call, offer, NULL);
+}
+
 /* Take the latest call that `value` could be the epilogue of out of its blockers. NULL if none. */
-static ct_value *take_attachable(const ct_value *value, ct_attempt *a) {
+static ct_value *take_attachable(const ct_value *value, ct_attempt *a, ct_offer *offer) {
     ct_value **latest = NULL;
-    for (ct_value **blocker = a->blockers; blocker < a->blockers + a->blocker_count; blocker++)
-        if (ct_call_takes_attachments(*blocker) && (*blocker)->size == value->size &&
-            (!latest || (*blocker)->serial > (*latest)->serial))
+    for (ct_value **blocker = a->blockers; blocker < a->blockers + a->blocker_count; blocker++) {
+        if (a->reduces || (*blocker)->size != value->size ||
+            (latest && (*blocker)->serial < (*latest)->serial))
+            continue;
+        ct_offer own = ct_value_offer(*blocker);
+        if (own.epilogue_limit) {
             latest = blocker;
+            *offer = own;
+        }
+    }
     if (!latest)
         return NULL;
     ct_value *call = *latest;
@@ -126,19 +149,35 @@ static ct_value *take_attachable(const ct_value *value, ct_attempt *a) {
     return call;
 }
 
+/* The call's inputs come before the other blockers. In a residual network those are earlier calls,
+ * which on the way to the inputs get epilogues of their own. */
+static ct_status advance_to_epilogue(ct_driver *driver, ct_value *call, ct_offer offer,
+                                     const ct_readers *readers, const ct_attempt *a) {
+    ct_value *inputs[CT_MAX_INPUTS];
+    bool found = false;
+    CT_TRY(drive_steps(driver, readers->value, &found));
+    if (found)
+        return CT_OK;
+    int count = ct_list_unattachable(driver, call, offer, inputs);
+    if (count)
+        return ct_drive(driver, inputs, count);
+    return a->blocker_count ? ct_drive(driver, a->blockers, a->blocker_count)
+                            : ct_drive_attached(driver, call, offer, readers);
+}
+
 static ct_status advance(ct_driver *driver, ct_value *value, ct_value *const *companions,
                          int count) {
     if (value->kind == CT_VALUE_CALL)
-        return ct_call_takes_attachments(value) ? ct_drive_attached(driver, value, NULL)
-                                                : advance_call(driver, value);
+        return advance_call(driver, value);
     if (is_real(driver) && !count && ct_graph_try_directly(value))
         return CT_OK;
     ct_attempt a;
+    ct_offer offer;
     CT_TRY(attempt_value(driver, value, companions, count, &a));
-    ct_value *call = take_attachable(value, &a);
-    if (call && !a.blocker_count)
-        return ct_drive_attached(driver, call, &(ct_readers){value, companions, count});
-    return ct_drive_unblock(driver, value, &a);
+    ct_value *call = take_attachable(value, &a, &offer);
+    return call ? advance_to_epilogue(driver, call, offer, &(ct_readers){value, companions, count},
+                                      &a)
+                : ct_drive_unblock(driver, value, &a);
 }
 
 static ct_status force(ct_driver *driver, ct_value *value, ct_value *const *companions, int count) {

@@ -13,7 +13,8 @@ struct ct_driver {
     uint64_t assumed;
     /* Each of these may leave its work undone, if it had to unlock first. */
     ct_status (*run_plan)(ct_driver *driver, ct_plan *plan, bool *done);
-    /* The call's operands are realized, unless it has a prologue: see attach.h. */
+    /* The call's operands are realized, but for that of a prologue. With an attachment it may give
+     * CT_DEFERRED: see attach.h. */
     ct_status (*run_call)(ct_driver *driver, ct_value *value, const ct_attached *prologue,
                           const ct_attached *epilogue);
 };
@@ -21,10 +22,14 @@ struct ct_driver {
 /* Realize these values, fusing across them. */
 ct_status ct_drive(ct_driver *driver, ct_value *const *values, int count);
 
+/* Realize the operands of the pending result of a call, and run it with nothing attached. */
+ct_status ct_drive_call(ct_driver *driver, ct_value *value);
+
 /* What came of trying to plan one kernel. */
 typedef struct {
     ct_plan_outcome outcome;
     bool done;
+    bool reduces; /* set only if it is blocked */
     int blocker_count;
     ct_value *blockers[CT_MAX_BLOCKERS];
 } ct_attempt;

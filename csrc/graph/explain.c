@@ -114,30 +114,35 @@ static ct_status write_call(ct_driver *driver, ct_value *value, const ct_attache
     explainer *e = (explainer *)driver;
     ct_pending_call *pending = value->detail->pending;
     const ct_call *call = &pending->call;
-    ct_value *operands[CT_MAX_INPUTS] = {NULL};
-    int input_count = prologue ? 0 : call->input_count;
-    pending->references++;
-    for (int i = 0; i < input_count; i++)
-        operands[i] = ct_value_retain(value->operands[i].value);
 
-    ct_text_printf(e->text, "kernel %d, %s%s ", ++e->kernels,
-                   ct_graph_call_prefers_host(call) ? "on the host, " : "", call->primitive->name);
-    call->primitive->describe(call, e->text);
-    ct_text_append(e->text, "\n");
-    if (prologue)
-        write_attached(e, "prologue", prologue);
-    for (int i = 0; i < input_count; i++) {
+    /* The values are only borrowed, so this comes before the heading, which may unlock. */
+    ct_text *text = e->text, body = {0};
+    e->text = &body;
+    for (int i = 0; i < call->input_count; i++) {
+        if (prologue && prologue->input == i) {
+            write_attached(e, "prologue", prologue);
+            continue;
+        }
         ct_text_append(e->text, "  reads ");
-        write_value(e, operands[i], call->inputs[i].dtype, distinct_bytes(&call->inputs[i]));
-        ct_value_release(operands[i]);
+        write_value(e, value->operands[i].value, call->inputs[i].dtype,
+                    distinct_bytes(&call->inputs[i]));
     }
     if (epilogue)
         write_attached(e, "epilogue", epilogue);
     for (int i = 0; i < call->result_count && !epilogue; i++)
         if (pending->results[i])
             write_output(e, pending->results[i]);
+    e->text = text;
+
+    pending->references++;
+    ct_text_printf(text, "kernel %d, %s%s ", ++e->kernels,
+                   ct_graph_call_prefers_host(call) ? "on the host, " : "", call->primitive->name);
+    call->primitive->describe(call, text);
     ct_pending_call_release(pending);
-    return CT_OK;
+    ct_status status = ct_text_status(&body);
+    ct_text_printf(text, "\n%s", status == CT_OK ? body.data : "");
+    ct_text_free(&body);
+    return status;
 }
 
 ct_status ct_graph_explain(ct_value **values, int count, bool with_source, ct_text *text) {

@@ -201,6 +201,67 @@ ct_plan_outcome ct_plan_value(ct_plan *plan, ct_value *value, ct_value *const *c
     return CT_PLAN_READY;
 }
 
+/* ---- Prologues. ---- */
+
+/* Axes, as the numbers of elements inside each of them: 1 first, and each a multiple of the last.
+ */
+typedef struct {
+    int64_t sizes[CT_MAX_AXES + 1];
+    int count;
+} axis_sizes;
+
+static void add_axis(axis_sizes *axes, int64_t size) {
+    int place = 1;
+    while (axes->sizes[place] < size)
+        place++;
+    if (axes->sizes[place] == size || axes->sizes[place] % size || size % axes->sizes[place - 1] ||
+        axes->count > CT_MAX_AXES)
+        return;
+    memmove(axes->sizes + place + 1, axes->sizes + place,
+            (size_t)(axes->count++ - place) * sizeof(int64_t));
+    axes->sizes[place] = size;
+}
+
+/* Add the axes of `value`, and of the pending values beneath that it reads in their own order. */
+static void add_axes(axis_sizes *axes, const ct_value *value, int *budget) {
+    int64_t sizes[CT_MAX_AXES], size = 1;
+    for (int axis = value->ndim - 1; axis >= 0; axis--) {
+        sizes[axis] = size;
+        add_axis(axes, size *= value->shape[axis]);
+    }
+    for (const ct_edge *edge = value->operands; edge < value->operands + value->operand_count;
+         edge++)
+        if (edge->value && !edge->value->buffer && edge->value->kind < CT_VALUE_REDUCE &&
+            edge->value->size == value->size &&
+            !memcmp(edge->strides, sizes, (size_t)value->ndim * sizeof *sizes) && --*budget > 0)
+            add_axes(axes, edge->value, budget);
+}
+
+/* Packed weights are unpacked along one short axis, and then reshaped to be scaled along another.
+ * Only a program that has the axes of both can inline them. */
+ct_plan_outcome ct_plan_prologue(ct_plan *plan, ct_value *value, uint64_t assumed) {
+    axis_sizes axes = {{1, value->size}, 1 + (value->size > 1)};
+    add_axes(&axes, value, &(int){NEAR_SIBLING});
+    int64_t shape[CT_MAX_AXES];
+    ct_placement in_order = {0};
+    int ndim = axes.count - 1;
+    for (int axis = 0; axis < ndim; axis++) {
+        in_order.strides[axis] = axes.sizes[ndim - axis - 1];
+        shape[axis] = axes.sizes[ndim - axis] / in_order.strides[axis];
+    }
+
+    ct_inliner *inliner = &plan->inliner;
+    ct_inliner_start(inliner, assumed);
+    plan->output_count = 0;
+    do
+        ct_inliner_start_program(inliner, shape, ndim);
+    while (!add_output(plan, ct_inliner_add(inliner, value, &in_order)) && should_retry(inliner));
+    return plan->output_count && !inliner->blocker_count ? CT_PLAN_READY
+                                                         : outcome_of_failure(inliner);
+}
+
+void ct_plan_add_intermediates(ct_plan *plan) { add_intermediates(plan, NULL, NULL); }
+
 /* ---- Epilogues. ---- */
 
 /* Whether something would still need `value` after the plan has run. Only values that the plan

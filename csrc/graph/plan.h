@@ -37,6 +37,12 @@ typedef enum {
 ct_plan_outcome ct_plan_value(ct_plan *plan, ct_value *value, ct_value *const *companions,
                               int count, uint64_t assumed);
 
+/* Plan the pending `value`, which is no reduction and no call, to store nothing else. */
+ct_plan_outcome ct_plan_prologue(ct_plan *plan, ct_value *value, uint64_t assumed);
+
+/* Let such a plan also store the intermediates that an ordinary one would. */
+void ct_plan_add_intermediates(ct_plan *plan);
+
 /* Finish a plan that has one blocker, to run on each of the blocker's elements as it is made. It is
  * stored too, if anything will need it again. False if the plan has another size. */
 bool ct_plan_make_epilogue(ct_plan *plan);

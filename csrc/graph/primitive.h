@@ -23,19 +23,27 @@ typedef struct {
     ct_device *device;
     int input_count, result_count;
     int64_t attributes[CT_MAX_ATTRIBUTES]; /* whatever else it needs to know, such as an axis */
-    /* While it runs: what stands in for the input's buffer and for the result's, or NULL. */
-    const struct ct_attachment *prologue, *epilogue;
+    /* While it runs: what stands in for an input's buffer and for the result's, or NULL. */
+    struct ct_attachment *prologue, *epilogue;
     ct_array inputs[CT_MAX_INPUTS], results[CT_MAX_RESULTS];
 } ct_call;
+
+/* The work that a call can do inside its kernels: see fusion/attachment.h. Each attachment must
+ * cost fewer additions for each element than its limit, which is 0 where the call takes none. */
+typedef struct {
+    int prologue_limit, epilogue_limit;
+    int input;  /* that the prologue stands in for */
+    bool waits; /* for the kernel that has them to compile, rather than run without them */
+} ct_offer;
+
+/* A limit that lets in any activation function. */
+enum { CT_ATTACHMENT_LIMIT = 65 };
 
 struct ct_primitive {
     const char *name;
     int attribute_count;
     /* Whether it reads inputs of any strides. If not, it gets them in row-major order. */
     bool takes_strides;
-    /* Whether `run` takes a prologue and an epilogue: see fusion/attachment.h. If so it has one
-     * input, one result and no way on the host, and its `describe` never unlocks. */
-    bool takes_attachments;
     /* Bit `i` if it can do without result `i`, whose buffer is then NULL when nothing wants it. */
     unsigned optional_results;
 
@@ -48,6 +56,9 @@ struct ct_primitive {
      * `rounds_alike`, without the buffers. In the second they all have `data`; it never unlocks. */
     void (*estimate)(const ct_call *call, ct_job *job);
     ct_status (*run_on_host)(const ct_call *call);
+    /* What `run` takes of elementwise work, or NULL for none. If not NULL there is one result.
+     * Never unlocks. */
+    ct_offer (*offer)(const ct_call *call);
     /* Append what `explain` says of the call, after the primitive's name. May unlock. */
     void (*describe)(const ct_call *call, ct_text *text);
     /* Its gradient, and what that saves. NULL if it has none, or gets one in Python. */

@@ -42,15 +42,15 @@ typedef T output_element;
 
 /* The only ways to the input and the output, by an element's offset. Either may go through
  * elementwise work in place of a buffer: see csrc/fusion/attachment.h. */
-#ifdef PROLOGUE_PARAMETERS
-#define READ(offset) AS_INPUT(prologue(PROLOGUE_ARGUMENTS, offset))
+#if HAS_PROLOGUE
+#define READ(offset) AS_INPUT(prologue(PROLOGUE_ARGUMENTS, offset, 1))
 #else
 #define PROLOGUE_PARAMETERS global const input_element *restrict input
 #define PROLOGUE_ARGUMENTS input
 #define READ(offset) input[offset]
 #endif
-#ifdef EPILOGUE_PARAMETERS
-#define WRITE(offset, value) epilogue(EPILOGUE_ARGUMENTS, offset, BITS_OF_OUTPUT(value))
+#if HAS_EPILOGUE
+#define WRITE(offset, value) epilogue(EPILOGUE_ARGUMENTS, offset, 1, BITS_OF_OUTPUT(value))
 #else
 #define EPILOGUE_PARAMETERS global output_element *restrict output
 #define EPILOGUE_ARGUMENTS output

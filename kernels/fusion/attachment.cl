@@ -4,14 +4,41 @@
 #undef S
 #undef R
 
-/* An element's bits, as memory and arguments hold them. */
-typedef uchar raw_1;
-typedef ushort raw_2;
-typedef uint raw_4;
-typedef ulong raw_8;
-typedef ulong2 raw_16;
+/* One element in memory, by its size. */
+#define STORED_1 uchar
+#define STORED_2 ushort
+#define STORED_4 uint
+#define STORED_8 ulong
+typedef uchar stored_1, words_1;
+typedef ushort stored_2, words_2;
+typedef uint stored_4, words_4;
+typedef ulong stored_8;
+typedef ulong2 stored_16;
 
-/* To and from the types of math/storage.cl, which differ only for the widest. */
+/* So many bytes that one aligned load brings. */
+typedef uint2 words_8;
+typedef uint4 words_16;
+typedef uint8 words_32;
+typedef uint16 words_64;
+typedef ulong16 words_128;
+
+/* The words of one element, in every lane. */
+#define SPREAD_1(x) ((bytes_1)(words_1)(x))
+#define SPREAD_2(x) ((bytes_2)(words_2)(x))
+#define SPREAD_4(x) ((bytes_4)(words_4)(x))
+#define SPREAD_8(x) ((bytes_8)as_ulong(x))
+#define SPREAD_16(x) ((bytes_16){(u64)as_ulong2(x).x, (u64)as_ulong2(x).y})
+
+/* The bits of a run as the primitive's kernel holds them. They are the types of math/storage.cl,
+ * but for the widest, whose halves lie side by side. */
+typedef bytes_1 raw_1;
+typedef bytes_2 raw_2;
+typedef bytes_4 raw_4;
+typedef bytes_8 raw_8;
+#define AS_RAW_1(x) AS(uchar, x)
+#define AS_RAW_2(x) AS(ushort, x)
+#define AS_RAW_4(x) AS(uint, x)
+#define AS_RAW_8(x) AS(ulong, x)
 #define TO_RAW_1
 #define TO_RAW_2
 #define TO_RAW_4
@@ -20,27 +47,103 @@ typedef ulong2 raw_16;
 #define FROM_RAW_2
 #define FROM_RAW_4
 #define FROM_RAW_8
-INLINE raw_16 TO_RAW_16(bytes_16 x) { return (raw_16)(x.low, x.high); }
-INLINE bytes_16 FROM_RAW_16(raw_16 x) { return (bytes_16){x.x, x.y}; }
-
-/* The parts of a complex number. */
 #define LOW_OF_8(x) low_half(x)
 #define HIGH_OF_8(x) high_half(x)
-#define LOW_OF_16(x) (x).s0
-#define HIGH_OF_16(x) (x).s1
+
+#if LANES < 16
+#define TWICE_1 2
+#define TWICE_2 4
+#define TWICE_4 8
+#define TWICE_8 16
+typedef GLUE(ulong, GLUE(TWICE_, LANES)) raw_16;
+#define AS_RAW_16 GLUE(as_ulong, GLUE(TWICE_, LANES))
+#define LOW_OF_16(x) (x).even
+#define HIGH_OF_16(x) (x).odd
+INLINE bytes_16 FROM_RAW_16(raw_16 x) { return (bytes_16){x.even, x.odd}; }
+INLINE raw_16 TO_RAW_16(bytes_16 x) {
+    raw_16 both;
+    both.even = x.low, both.odd = x.high;
+    return both;
+}
+#endif
+
+#define AS_COUNT(offsets) CONVERT(long, offsets)
+#define IS_BELOW(offsets) TRUTH((offsets) < 0)
+
+/* Between a vector and a private array of its lanes. */
+#if LANES == 1
+#define JOIN_LANES(lanes) (lanes)[0]
+#define PART_LANES(x, lanes) ((lanes)[0] = (x))
+#else
+#define JOIN_LANES(lanes) VECTOR(vload)(0, lanes)
+#define PART_LANES(x, lanes) VECTOR(vstore)(x, 0, lanes)
+#endif
 
 /* index / length, exact for an index below 2^31 and a length of at least 2. */
 INLINE uint divide_index(uint index, uint length, uint reciprocal) {
     return mul_hi(index, reciprocal) >> (31 - clz(length - 1));
 }
 
-/* 1, and then the position of element `index` along each axis, innermost first. */
-INLINE int4 point_of(uint index, uint4 divisors, int rank) {
+/* Where an access of `rank` axes has element `index`. */
+INLINE int offset_of(int4 at, uint4 divisors, int rank, uint index) {
     uint row = rank > 1 ? divide_index(index, divisors.x, divisors.z) : 0;
     uint plane = rank > 2 ? divide_index(row, divisors.y, divisors.w) : 0;
-    return (int4)(1, (int)(index - row * divisors.x), (int)(row - plane * divisors.y), (int)plane);
+    return at.x + at.y * (int)(index - row * divisors.x) + at.z * (int)(row - plane * divisors.y) +
+           at.w * (int)plane;
 }
 
-INLINE int offset_at(int4 at, int4 point) {
-    return at.x + at.y * point.y + at.z * point.z + at.w * point.w;
+/* The same for each lane of a run. Those past `count` repeat the last. */
+INLINE i32 lane_offsets(int4 at, uint4 divisors, int rank, int index, int count) {
+    int offsets[LANES];
+#pragma unroll
+    for (int lane = 0; lane < LANES; lane++)
+        offsets[lane] = offset_of(at, divisors, rank, index + min(lane, count - 1));
+    return JOIN_LANES(offsets);
 }
+
+#define BYTES 1
+#include "fusion/attachment_sized.cl"
+#define BYTES 2
+#include "fusion/attachment_sized.cl"
+#define BYTES 4
+#include "fusion/attachment_sized.cl"
+#define BYTES 8
+#include "fusion/attachment_sized.cl"
+
+INLINE bytes_16 load_each_16(global const stored_16 *elements, i32 offsets) {
+    int at[LANES];
+    ulong low[LANES], high[LANES];
+    PART_LANES(offsets, at);
+#pragma unroll
+    for (int lane = 0; lane < LANES; lane++)
+        low[lane] = elements[at[lane]].x, high[lane] = elements[at[lane]].y;
+    return (bytes_16){JOIN_LANES(low), JOIN_LANES(high)};
+}
+
+INLINE void store_run_16(global stored_16 *first, int count, bool is_aligned, bytes_16 x) {
+    ulong low[LANES], high[LANES];
+    PART_LANES(x.low, low);
+    PART_LANES(x.high, high);
+#pragma unroll
+    for (int lane = 0; lane < LANES; lane++)
+        if (lane < count)
+            first[lane] = (stored_16)(low[lane], high[lane]);
+}
+
+/* The heads of the generated functions, and the functions that take both of their steps. */
+#define PROLOGUE_APPLY \
+    INLINE PROLOGUE_RAW prologue_apply(PROLOGUE_PARAMETERS, int count, prologue_loads loads)
+#define EPILOGUE_APPLY                                                                      \
+    INLINE void epilogue_apply(EPILOGUE_PARAMETERS, int index, int count, epilogue_loads loads, \
+                               EPILOGUE_RAW result)
+
+#define PROLOGUE_IN_ONE_STEP                                                      \
+    INLINE PROLOGUE_RAW prologue(PROLOGUE_PARAMETERS, int index, int count) {     \
+        return prologue_apply(PROLOGUE_ARGUMENTS, count,                          \
+                              prologue_fetch(PROLOGUE_ARGUMENTS, index, count));  \
+    }
+#define EPILOGUE_IN_ONE_STEP                                                               \
+    INLINE void epilogue(EPILOGUE_PARAMETERS, int index, int count, EPILOGUE_RAW result) { \
+        epilogue_apply(EPILOGUE_ARGUMENTS, index, count,                                   \
+                       epilogue_fetch(EPILOGUE_ARGUMENTS, index, count), result);          \
+    }

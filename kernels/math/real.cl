@@ -21,8 +21,12 @@ INLINE bool FN(any)(MASK mask) {
 #else
 #if LANES == 16
     GLUE(WORD, 4) four = mask.lo.lo | mask.lo.hi | mask.hi.lo | mask.hi.hi;
-#else
+#elif LANES == 8
+    GLUE(WORD, 4) four = mask.lo | mask.hi;
+#elif LANES == 4
     MASK four = mask;
+#else
+    GLUE(WORD, 4) four = mask.xyxy;
 #endif
     return (four.x | four.y | four.z | four.w) < 0;
 #endif

@@ -65,7 +65,7 @@ INLINE c128 decode_complex128(bytes_16 x) { return (c128){AS(double, x.low), AS(
 INLINE bytes_16 encode_complex128(c128 z) { return (bytes_16){AS(ulong, z.re), AS(ulong, z.im)}; }
 #endif
 
-#if PTX >= 80 && LANES == 4
+#if PTX >= 80 && (LANES == 4 || LANES == 8)
 /* Converting two at a time runs at four times the rate of converting one. */
 INLINE uint encode_float16_pair(float2 x) {
     uint both;
@@ -87,24 +87,40 @@ INLINE float2 narrow_bfloat16_pair(float2 x) {
     return as_float2((uint2)(both << 16, both & 0xffff0000u));
 }
 
+/* A list of `X(word, lanes)` for each two lanes, and the word that holds their 16-bit floats. */
+#if LANES == 4
+#define PAIRS_OF_LANES uint2
+#define EACH_PAIR(X) X(s0, s01), X(s1, s23)
+#else
+#define PAIRS_OF_LANES uint4
+#define EACH_PAIR(X) X(s0, s01), X(s1, s23), X(s2, s45), X(s3, s67)
+#endif
+#define ENCODE_PAIR(word, lanes) encode_float16_pair(x.lanes)
+#define DECODE_PAIR(word, lanes) decode_float16_pair(GLUE(as_, PAIRS_OF_LANES)(x).word)
+#define NARROW_PAIR(word, lanes) narrow_bfloat16_pair(x.lanes)
+#define COMBINE_PAIR(word, lanes) \
+    combine_pairs(which, GLUE(as_, PAIRS_OF_LANES)(a).word, GLUE(as_, PAIRS_OF_LANES)(b).word)
+
 INLINE bytes_2 encode_float16(f32 x) {
-    return as_ushort4((uint2)(encode_float16_pair(x.lo), encode_float16_pair(x.hi)));
+    return AS(ushort, (PAIRS_OF_LANES)(EACH_PAIR(ENCODE_PAIR)));
+}
+INLINE f32 decode_float16(bytes_2 x) { return (f32)(EACH_PAIR(DECODE_PAIR)); }
+INLINE f32 narrow_bfloat16(f32 x) { return (f32)(EACH_PAIR(NARROW_PAIR)); }
+
+INLINE uint combine_pairs(char which, uint a, uint b) {
+    uint both;
+    if (which == '+')
+        __asm__("add.rn.f16x2 %0, %1, %2;" : "=r"(both) : "r"(a), "r"(b));
+    else if (which == '-')
+        __asm__("sub.rn.f16x2 %0, %1, %2;" : "=r"(both) : "r"(a), "r"(b));
+    else
+        __asm__("mul.rn.f16x2 %0, %1, %2;" : "=r"(both) : "r"(a), "r"(b));
+    return both;
 }
 
-INLINE f32 decode_float16(bytes_2 x) {
-    return (f32)(decode_float16_pair(as_uint2(x).s0), decode_float16_pair(as_uint2(x).s1));
-}
-
-INLINE f32 narrow_bfloat16(f32 x) {
-    return (f32)(narrow_bfloat16_pair(x.lo), narrow_bfloat16_pair(x.hi));
-}
-
-#define PACKED(instruction, operator)                                                 \
-    uint2 x = as_uint2(a), y = as_uint2(b);                                           \
-    uint low, high;                                                                   \
-    __asm__(instruction ".rn.f16x2 %0, %1, %2;" : "=r"(low) : "r"(x.s0), "r"(y.s0));  \
-    __asm__(instruction ".rn.f16x2 %0, %1, %2;" : "=r"(high) : "r"(x.s1), "r"(y.s1)); \
-    return as_ushort4((uint2)(low, high))
+#define PACKED(sign, operator) \
+    const char which = sign;   \
+    return AS(ushort, (PAIRS_OF_LANES)(EACH_PAIR(COMBINE_PAIR)))
 #else
 #if PTX && LANES == 1
 INLINE bytes_2 encode_float16(f32 x) {
@@ -138,15 +154,14 @@ INLINE f32 narrow_bfloat16(f32 x) {
     return AS(float, (x == x ? nearest : bits | 0x400000u) & 0xffff0000u);
 }
 
-#define PACKED(instruction, operator) \
-    return encode_float16(decode_float16(a) operator decode_float16(b))
+#define PACKED(sign, operator) return encode_float16(decode_float16(a) operator decode_float16(b))
 #endif
 
 /* Arithmetic on float16 as it is stored. float32 has so many more bits that rounding twice gives
  * the same result. */
-INLINE bytes_2 add_packed(bytes_2 a, bytes_2 b) { PACKED("add", +); }
-INLINE bytes_2 subtract_packed(bytes_2 a, bytes_2 b) { PACKED("sub", -); }
-INLINE bytes_2 multiply_packed(bytes_2 a, bytes_2 b) { PACKED("mul", *); }
+INLINE bytes_2 add_packed(bytes_2 a, bytes_2 b) { PACKED('+', +); }
+INLINE bytes_2 subtract_packed(bytes_2 a, bytes_2 b) { PACKED('-', -); }
+INLINE bytes_2 multiply_packed(bytes_2 a, bytes_2 b) { PACKED('*', *); }
 INLINE bytes_2 square_packed(bytes_2 a) { return multiply_packed(a, a); }
 
 INLINE f32 narrow_float16(f32 x) { return decode_float16(encode_float16(x)); }

@@ -45,6 +45,11 @@ static ct_status run(const ct_call *call) {
     return ct_fft_run(call->device, &fft);
 }
 
+static ct_offer offer(const ct_call *call) {
+    (void)call;
+    return (ct_offer){CT_ATTACHMENT_LIMIT, CT_ATTACHMENT_LIMIT, .waits = true};
+}
+
 static void describe(const ct_call *call, ct_text *text) {
     static const char *const kinds[] = {"", " from real", " to real"};
     ct_fft fft = fft_of(call);
@@ -66,8 +71,8 @@ const ct_primitive ct_fft_primitive = {
     .name = "fft",
     .attribute_count = ATTRIBUTE_COUNT,
     .takes_strides = true,
-    .takes_attachments = true,
     .infer = infer,
     .run = run,
+    .offer = offer,
     .describe = describe,
 };

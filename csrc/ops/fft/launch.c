@@ -63,8 +63,7 @@ typedef struct {
 
 static void write_source(const void *data, ct_text *text) {
     const subject *of = data;
-    if (of->job->prologue || of->job->epilogue)
-        ct_attachment_write(of->job->prologue, of->job->epilogue, text);
+    ct_attachment_write(of->job->prologue, of->job->epilogue, text);
     for (size_t i = 0; i < CT_COUNT(setting_names); i++)
         ct_text_printf(text, "#define %s %d\n", setting_names[i], (int)of->key.settings[i]);
     ct_text_append(text, of->key.source);
