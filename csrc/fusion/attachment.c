@@ -42,7 +42,7 @@ static uint32_t reciprocal(int64_t length) {
 
 /* What an access of `seen` elements at `layout` takes of each element of an array of `dtype`, if it
  * goes through them all in order. */
-static ct_link link_of(ct_layout *layout, ct_dtype seen, ct_dtype dtype) {
+static ct_link_part link_of(ct_layout *layout, ct_dtype seen, ct_dtype dtype) {
     if (seen == dtype)
         return ct_layout_is_packed(layout) && !layout->offset ? CT_LINK_WHOLE : CT_LINK_NONE;
     ct_layout_append(layout, 2, 1);

@@ -3,15 +3,15 @@
  * the result in place of their store. Both use the arithmetic of fused kernels, and so give the
  * same bits.
  *
- * They work on a *run*: `count` neighbours, from the row-major `index` on, as a vector of LANES.
+ * They work on a *run*: LANES neighbours from the row-major `index` on, or `count` if that is less.
  * The kernel's text gets HAS_PROLOGUE or HAS_EPILOGUE, and functions on a run's bits:
  *
  *     raw_N prologue(PROLOGUE_PARAMETERS, int index, int count)
  *     void epilogue(EPILOGUE_PARAMETERS, int index, int count, raw_N result)
  *
  * It declares those parameters as its own, and passes them on as PROLOGUE_ARGUMENTS and so on.
- * AS_RAW_N gives the bits of any vector of the right size. To keep the loads of several runs in
- * flight, a kernel may take the two steps apart:
+ * AS_RESULTS gives the bits of a vector of results, and AS_ONE_RESULT those of a run of one. To
+ * keep the loads of several runs in flight, a kernel may take the two steps apart:
  *
  *     epilogue_loads epilogue_fetch(EPILOGUE_PARAMETERS, int index, int count)
  *     void epilogue_apply(EPILOGUE_PARAMETERS, int index, int count, epilogue_loads, raw_N result)
@@ -33,7 +33,7 @@ enum {
 };
 
 /* What an instruction stores of the primitive's input, or loads of its result. */
-typedef enum { CT_LINK_NONE, CT_LINK_WHOLE, CT_LINK_REAL, CT_LINK_IMAG } ct_link;
+typedef enum { CT_LINK_NONE, CT_LINK_WHOLE, CT_LINK_REAL, CT_LINK_IMAG } ct_link_part;
 
 /* How an access finds the offset of a run from its index. */
 typedef enum {
@@ -56,7 +56,7 @@ typedef struct {
     uint8_t count, lanes;
     uint8_t dtype;                             /* of the primitive's input or result */
     uint8_t is_whole;                          /* every run has all its lanes */
-    uint8_t links[CT_ATTACHMENT_INSTRUCTIONS]; /* each a `ct_link` */
+    uint8_t links[CT_ATTACHMENT_INSTRUCTIONS]; /* each a `ct_link_part` */
     /* The shifts and masks that are written into the text, or 0 for constants that are passed. */
     uint8_t literals[CT_ATTACHMENT_CONSTANTS];
     ct_run_access accesses[CT_ATTACHMENT_ACCESSES];

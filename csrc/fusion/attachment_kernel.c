@@ -155,9 +155,10 @@ static void write_fetched(const writer *w, int i) {
 static void write_bits(const writer *w, int i) {
     const ct_instruction *instruction = &w->code->instructions[i];
     int size = ct_dtype_size(dtype_of_bits(instruction));
-    ct_link link = w->code->links[i];
+    ct_link_part link = w->code->links[i];
     if (instruction->code == CT_CODE_CONSTANT && w->code->literals[instruction->slot])
-        ct_text_printf(w->text, "SPREAD_%d(%d)", size, w->code->literals[instruction->slot]);
+        ct_text_printf(w->text, "SPREAD_%d((stored_%d)%d)", size, size,
+                       w->code->literals[instruction->slot]);
     else if (instruction->code == CT_CODE_CONSTANT)
         ct_text_printf(w->text, "SPREAD_%d(%s_constant_%d)", size, w->name, i);
     else if (link == CT_LINK_WHOLE)
@@ -266,9 +267,8 @@ static void write_statements(const writer *w) {
 }
 
 static void write_functions(const writer *w) {
-    int size = ct_dtype_size(w->code->dtype);
-    ct_text_printf(w->text, "#define HAS_%s 1\n#define %s_RAW raw_%d\n#define %s_PARAMETERS ",
-                   w->macro, w->macro, size, w->macro);
+    ct_text_printf(w->text, "#define HAS_%s 1\n#define %s_BYTES %d\n#define %s_PARAMETERS ",
+                   w->macro, w->macro, ct_dtype_size(w->code->dtype), w->macro);
     write_parameters(w, true);
     ct_text_printf(w->text, "\n#define %s_ARGUMENTS ", w->macro);
     write_parameters(w, false);

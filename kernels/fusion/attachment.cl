@@ -22,10 +22,10 @@ typedef uint8 words_32;
 typedef uint16 words_64;
 typedef ulong16 words_128;
 
-/* The words of one element, in every lane. */
-#define SPREAD_1(x) ((bytes_1)(words_1)(x))
-#define SPREAD_2(x) ((bytes_2)(words_2)(x))
-#define SPREAD_4(x) ((bytes_4)(words_4)(x))
+/* The bits of one element, in every lane. */
+#define SPREAD_1(x) ((bytes_1)as_uchar(x))
+#define SPREAD_2(x) ((bytes_2)as_ushort(x))
+#define SPREAD_4(x) ((bytes_4)as_uint(x))
 #define SPREAD_8(x) ((bytes_8)as_ulong(x))
 #define SPREAD_16(x) ((bytes_16){(u64)as_ulong2(x).x, (u64)as_ulong2(x).y})
 
@@ -129,6 +129,12 @@ INLINE void store_run_16(global stored_16 *first, int count, bool is_aligned, by
         if (lane < count)
             first[lane] = (stored_16)(low[lane], high[lane]);
 }
+
+/* What a prologue gives, and an epilogue takes: from the bits of a run, or of a run of one. */
+#define PROLOGUE_RAW GLUE(raw_, PROLOGUE_BYTES)
+#define EPILOGUE_RAW GLUE(raw_, EPILOGUE_BYTES)
+#define AS_RESULTS(x) GLUE(AS_RAW_, EPILOGUE_BYTES)(x)
+#define AS_ONE_RESULT(x) GLUE(TO_RAW_, EPILOGUE_BYTES)(GLUE(SPREAD_, EPILOGUE_BYTES)(x))
 
 /* The heads of the generated functions, and the functions that take both of their steps. */
 #define PROLOGUE_APPLY \

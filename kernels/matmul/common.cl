@@ -3,9 +3,12 @@
  * FORMAT_<dtype> says what an `element` in memory is. Sums are kept as a `number`, which for
  * integers is unsigned, as wrapping makes no difference between the signs. */
 
+/* An attachment brings these itself, with the lanes of its runs: see csrc/fusion/attachment.h. */
+#if !HAS_PROLOGUE && !HAS_EPILOGUE
 #define LANES 1
 #include "math/lanes.cl"
 #include "math/storage.cl"
+#endif
 
 /* Unlike elementwise arithmetic, a product has no rounding of NumPy's to match. */
 #pragma OPENCL FP_CONTRACT ON
@@ -42,13 +45,19 @@
 typedef ELEMENT element;
 typedef NUMBER number;
 
+#if LANES == 1
+#define FIRST_LANE(x) (x)
+#else
+#define FIRST_LANE(x) (x).s0
+#endif
+
 INLINE number widen(element x) {
 #if defined(FORMAT_bool)
-    return decode_bool(x);
+    return x != 0;
 #elif defined(FORMAT_float16)
-    return decode_float16(x);
+    return FIRST_LANE(decode_float16((bytes_2)x));
 #elif defined(FORMAT_bfloat16)
-    return decode_bfloat16(x);
+    return FIRST_LANE(decode_bfloat16((bytes_2)x));
 #else
     return x;
 #endif
@@ -56,9 +65,9 @@ INLINE number widen(element x) {
 
 INLINE element narrow(number x) {
 #if defined(FORMAT_float16)
-    return encode_float16(x);
+    return FIRST_LANE(encode_float16((f32)x));
 #elif defined(FORMAT_bfloat16)
-    return encode_bfloat16(narrow_bfloat16(x));
+    return FIRST_LANE(encode_bfloat16(narrow_bfloat16((f32)x)));
 #else
     return (element)x;
 #endif
@@ -94,10 +103,27 @@ typedef struct {
     target out;
 } geometry;
 
-/* `out` takes elements, or numbers if k is cut into pieces. */
-#define PRODUCT_PARAMETERS                                                                  \
-    const geometry g, global const element *restrict a, global const element *restrict b, \
-        global void *restrict out
+/* `out` takes elements, or numbers if k is cut into pieces. An attachment stands in for `a` or for
+ * `out`, which is then NULL. */
+#if HAS_PROLOGUE
+#define MATRIX_PARAMETERS global const element *restrict a, PROLOGUE_PARAMETERS
+#define MATRIX a, PROLOGUE_ARGUMENTS
+#else
+#define MATRIX_PARAMETERS global const element *restrict a
+#define MATRIX a
+#endif
+#if HAS_EPILOGUE
+#define OUTPUT_PARAMETERS global void *restrict out, EPILOGUE_PARAMETERS
+#define OUTPUT out, EPILOGUE_ARGUMENTS
+#else
+#define OUTPUT_PARAMETERS global void *restrict out
+#define OUTPUT out
+#endif
+#define PRODUCT_PARAMETERS \
+    const geometry g, MATRIX_PARAMETERS, global const element *restrict b, OUTPUT_PARAMETERS
+
+/* With HAS_PAIRS the product stands for a complex one, whose elements the epilogue takes. */
+#define IN_RESULTS(numbers) ((int)(numbers) >> HAS_PAIRS)
 
 /* One tile of one product, summed over `depth` steps of k from `start`. */
 typedef struct {
@@ -137,18 +163,34 @@ INLINE task locate(const geometry g, long index) {
 
 /* Whether sums are to be subtracted from the numbers in `out`, which only two formats offer. */
 INLINE bool subtracts(const geometry g) {
-#if defined(FORMAT_float32) || defined(FORMAT_float64)
+#if (defined(FORMAT_float32) || defined(FORMAT_float64)) && !HAS_EPILOGUE
     return g.out.subtracts;
 #else
     return false;
 #endif
 }
 
-INLINE void store(const geometry g, global void *out, long index, number sum) {
+INLINE void store_element(OUTPUT_PARAMETERS, long index, element x) {
+#if HAS_EPILOGUE && !HAS_PAIRS
+    epilogue(EPILOGUE_ARGUMENTS, index, 1, AS_ONE_RESULT(x));
+#else
+    ((global element *)out)[index] = x;
+#endif
+}
+
+INLINE void store(const geometry g, OUTPUT_PARAMETERS, long index, number sum) {
+#if !HAS_EPILOGUE
     if (g.pieces > 1)
         ((global number *)out)[index] = sum;
     else
-        ((global element *)out)[index] = narrow(sum);
+#endif
+        store_element(OUTPUT, index, narrow(sum));
+}
+
+/* A product by a few vectors has them as `b`, though they were the rows of A: this is where the
+ * results of a task start for one of them. */
+INLINE long results_of_vector(const geometry g, const task t, int vector) {
+    return t.out + t.row * (1 - g.b.count) + vector * g.a.count;
 }
 
 /* `pointer + step`, for an unrolled loop. Left to itself, NVIDIA's compiler keeps every multiple

@@ -125,6 +125,6 @@ matmul_dmma(PRODUCT_PARAMETERS, global uchar *maps) {
         }
 #pragma unroll
         for (int i = 0; i < DOWN; i++)
-            store_fragments(g, t, out, row + 16 * i, column, sums + 4 * ACROSS * i, ACROSS);
+            store_fragments(g, t, OUTPUT, row + 16 * i, column, sums + 4 * ACROSS * i, ACROSS);
     }
 }

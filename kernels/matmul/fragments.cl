@@ -39,6 +39,24 @@ INLINE void trade(uint *low, uint *high, int distance) {
     *low = upper ? traded : *low;
     *high = upper ? *high : traded;
 }
+
+/* Pairs of 16 bits would fill half a sector. So four lanes trade the pairs that they have of one row
+ * of four fragments, and each gets eight neighbours. */
+INLINE uint4 gather_eight(uint4 pairs) {
+    uint w[4] = {pairs.x, pairs.y, pairs.z, pairs.w};
+    trade(&w[0], &w[1], 1);
+    trade(&w[2], &w[3], 1);
+    trade(&w[0], &w[2], 2);
+    trade(&w[1], &w[3], 2);
+    return (uint4)(w[0], w[1], w[2], w[3]);
+}
+
+/* This lane's pairs of the `i`-th such row. Rows alternate between the upper and the lower. */
+INLINE uint4 narrow_row(const float *sums, int i) {
+    const float *from = sums + i / 2 * 16 + i % 2 * 2;
+    return (uint4)(narrow_pair(from[0], from[1]), narrow_pair(from[4], from[5]),
+                   narrow_pair(from[8], from[9]), narrow_pair(from[12], from[13]));
+}
 #endif
 
 /* For an update, before `store_fragments`: subtract those fragments from the target's numbers. */
@@ -60,6 +78,47 @@ INLINE void subtract_fragments(const geometry g, const task t, global const numb
 
 /* Store `count` fragments, a multiple of four, that lie side by side from `row` and `column` of the
  * task's tile. The whole warp calls this. */
+#if HAS_EPILOGUE
+/* The runs whose loads are in flight together, in up to 32 registers. */
+#define BATCH (sizeof(epilogue_loads) <= 16 ? 8 : sizeof(epilogue_loads) <= 32 ? 4 : 2)
+
+INLINE void store_fragments(const geometry g, const task t, OUTPUT_PARAMETERS, int row, int column,
+                            const number *sums, int count) {
+    int lane = get_local_id(0) % 32, runs = 4 * count / RUN_WIDTH, pitch = g.out.pitch;
+    row += lane / 4;
+    column += lane % 4 * RUN_WIDTH;
+    int first = t.out + row * pitch + column, rows_left = g.a.count - t.row - row;
+    int columns_left = min(g.b.count - t.column, g.tile_n) - column;
+#pragma unroll
+    for (int start = 0; start < runs; start += BATCH) {
+        epilogue_loads loads[BATCH];
+#pragma unroll
+        for (int storing = 0; storing < 2; storing++) {
+#pragma unroll
+            for (int j = 0; j < BATCH; j++) {
+                int i = start + j, down = i % 2 * 8, across = i / 2 * 4 * RUN_WIDTH;
+                if (i >= runs)
+                    continue;
+                bool inside = down < rows_left && across < columns_left;
+                int index = IN_RESULTS(first + down * pitch + across);
+                int left = IN_RESULTS(columns_left - across);
+                if (!storing) {
+                    loads[j] = epilogue_fetch(EPILOGUE_ARGUMENTS, inside ? index : 0,
+                                              inside ? left : 1);
+                    continue;
+                }
+#ifdef INPUT
+                uint4 run = gather_eight(narrow_row(sums, i));
+#else
+                pair run = (pair)(sums[2 * i], sums[2 * i + 1]);
+#endif
+                if (inside)
+                    epilogue_apply(EPILOGUE_ARGUMENTS, index, left, loads[j], AS_RESULTS(run));
+            }
+        }
+    }
+}
+#else
 INLINE void store_fragments(const geometry g, const task t, global void *out, int row, int column,
                             const number *sums, int count) {
     int lane = get_local_id(0) % 32;
@@ -69,23 +128,13 @@ INLINE void store_fragments(const geometry g, const task t, global void *out, in
     bool wide = g.pieces > 1 || sizeof(element) == sizeof(number);
 
 #ifdef INPUT
-    /* Pairs of 16 bits would fill half a sector: gather eight neighbours in each lane. */
     if (!wide && n % 8 == 0) {
 #pragma unroll
         for (int i = 0; i < count / 2; i++) {
             int lower = i % 2, across = i / 2 * 32 + lane % 4 * 8;
-            const number *from = sums + i / 2 * 16 + lower * 2;
-            uint w[4];
-#pragma unroll
-            for (int j = 0; j < 4; j++)
-                w[j] = narrow_pair(from[4 * j], from[4 * j + 1]);
-            trade(&w[0], &w[1], 1);
-            trade(&w[2], &w[3], 1);
-            trade(&w[0], &w[2], 2);
-            trade(&w[1], &w[3], 2);
+            uint4 eight = gather_eight(narrow_row(sums, i));
             if (lower * 8 < rows_left && across < columns_left)
-                *(global uint4 *)((global element *)out + first + lower * 8 * pitch + across) =
-                    (uint4)(w[0], w[1], w[2], w[3]);
+                *(global uint4 *)((global element *)out + first + lower * 8 * pitch + across) = eight;
         }
         return;
     }
@@ -123,3 +172,4 @@ INLINE void store_fragments(const geometry g, const task t, global void *out, in
         }
     }
 }
+#endif

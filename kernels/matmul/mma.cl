@@ -211,6 +211,6 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void matmul_mma(PRODUC
         }
 #pragma unroll
         for (int i = 0; i < DOWN; i++)
-            store_fragments(g, t, out, row + 16 * i, column, sums + 4 * ACROSS * i, ACROSS);
+            store_fragments(g, t, OUTPUT, row + 16 * i, column, sums + 4 * ACROSS * i, ACROSS);
     }
 }

@@ -11,7 +11,6 @@ kernel void matmul_narrow(PRODUCT_PARAMETERS) {
     FOR_EACH_TASK(index) {
         task t = locate(g, index);
         global const element *x = IS_LEFT ? b + t.b : a + t.a, *y = IS_LEFT ? a + t.a : b + t.b;
-        global element *results = (global element *)out + t.out;
         number matrix[WIDTH][DEPTH];
 #pragma unroll
         for (int i = 0; i < WIDTH * DEPTH; i++)
@@ -31,7 +30,8 @@ kernel void matmul_narrow(PRODUCT_PARAMETERS) {
                 for (int p = 0; p < DEPTH; p++)
                     sum = IS_LEFT ? MULTIPLY_ADD(matrix[i][p], own[p], sum)
                                   : MULTIPLY_ADD(own[p], matrix[i][p], sum);
-                results[IS_LEFT ? i * many.count + line : line * WIDTH + i] = narrow(sum);
+                long at = IS_LEFT ? i * many.count + line : line * WIDTH + i;
+                store_element(OUTPUT, t.out + at, narrow(sum));
             }
         }
     }

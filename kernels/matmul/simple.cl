@@ -6,14 +6,16 @@
     for (long index = get_global_id(0); index < (count); index += get_global_size(0))
 
 /* Give the `index`-th sum of all the products to the target. */
-INLINE void deliver(const geometry g, global element *out, long index, number sum) {
+INLINE void deliver(const geometry g, OUTPUT_PARAMETERS, long index, number sum) {
     if (g.out.pitch != g.b.count || g.out.batch_stride != g.a.count * g.b.count) {
         long line = quotient(index, g.b.count), batch = quotient(line, g.a.count);
         index += batch * g.out.batch_stride + (line - batch * g.a.count) * g.out.pitch -
                  line * g.b.count;
     }
-    out += g.out.offset + index;
-    *out = narrow(subtracts(g) ? widen(*out) - sum : sum);
+    index += g.out.offset;
+    if (subtracts(g))
+        sum = widen(((global element *)out)[index]) - sum;
+    store_element(OUTPUT, index, narrow(sum));
 }
 
 kernel void matmul_direct(PRODUCT_PARAMETERS) {
@@ -29,15 +31,14 @@ kernel void matmul_direct(PRODUCT_PARAMETERS) {
             number left = widen(x[p * g.a.depth_stride]), right = widen(y[p * g.b.depth_stride]);
             sum = MULTIPLY_ADD(left, right, sum);
         }
-        deliver(g, out, index, sum);
+        deliver(g, OUTPUT, index, sum);
     }
 }
 
 /* Add up the pieces of k in a fixed order, so that every run gives the same bits. */
 #define RUN 16
 
-kernel void matmul_sum(const geometry g, global const number *restrict partial,
-                       global element *restrict out) {
+kernel void matmul_sum(const geometry g, global const number *restrict partial, OUTPUT_PARAMETERS) {
     long count = g.batch * g.a.count * g.b.count, pieces = g.pieces;
     FOR_EACH_ITEM(index, count) {
         number total = 0;
@@ -49,7 +50,7 @@ kernel void matmul_sum(const geometry g, global const number *restrict partial,
                 sum = ADD(sum, first + i < pieces ? next[i * count] : (number)0);
             total = ADD(total, sum);
         }
-        deliver(g, out, index, total);
+        deliver(g, OUTPUT, index, total);
     }
 }
 

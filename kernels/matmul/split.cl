@@ -161,7 +161,7 @@ INLINE bool in_any_lane(bool condition) {
 }
 
 INLINE void consume(const geometry g, global const float *a, global const float *b,
-                    global void *out, ring r, uint stages, int block) {
+                    OUTPUT_PARAMETERS, ring r, uint stages, int block) {
     FOR_EACH_TASK(index) {
         float totals[SUMS], sums[SUMS];
 #pragma unroll
@@ -201,7 +201,7 @@ INLINE void consume(const geometry g, global const float *a, global const float 
             recompute(g, t, a, b, totals);
         if (subtracts(g))
             subtract_fragments(g, t, out, get_warp_row(), 0, totals, TILE_N / 8);
-        store_fragments(g, t, out, get_warp_row(), 0, totals, TILE_N / 8);
+        store_fragments(g, t, OUTPUT, get_warp_row(), 0, totals, TILE_N / 8);
     }
 }
 
@@ -211,7 +211,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void matmul_split(PROD
     ring r = open_ring(barriers, WARPGROUP / 32);
     int warpgroup = get_warpgroup();
     if (warpgroup > 0)
-        consume(g, a, b, out, r, SHARED_ADDRESS(memory), warpgroup - 1);
+        consume(g, a, b, OUTPUT, r, SHARED_ADDRESS(memory), warpgroup - 1);
     else
         produce(g, a, b, r, SHARED_ADDRESS(memory));
 }

@@ -62,6 +62,37 @@ INLINE void deposit(const share *s, int tile, const element *held, local number 
 #define ROWS (TILE_M / SIDE)
 #define COLUMNS (TILE_N / SIDE)
 
+/* Store this item's sums, in a tile of so many `rows` and `columns`. */
+INLINE void store_block(const geometry g, const task t, OUTPUT_PARAMETERS, int rows, int columns,
+                        number *sums) {
+    int down = get_local_id(0) / SIDE, across = get_local_id(0) % SIDE;
+    /* The loads of an update all come before its stores, or each would wait for one. */
+#pragma unroll
+    for (int storing = !IS_UPDATE; storing < 2; storing++) {
+#pragma unroll
+        for (int i = 0; i < ROWS * COLUMNS; i += RUN_WIDTH) {
+            int row = owned_line(TILE_M, down, i / COLUMNS);
+            int column = owned_line(TILE_N, across, i % COLUMNS);
+            bool inside = row < rows && column < columns;
+            long at = t.out + row * g.out.pitch + column;
+#if RUN_WIDTH > 1
+            element run[RUN_WIDTH];
+#pragma unroll
+            for (int j = 0; j < RUN_WIDTH; j++)
+                run[j] = narrow(sums[i + j]);
+            if (inside)
+                epilogue(EPILOGUE_ARGUMENTS, IN_RESULTS(at), IN_RESULTS(columns - column),
+                         AS_RESULTS(GLUE(vload, RUN_WIDTH)(0, run)));
+#else
+            if (!storing && subtracts(g))
+                sums[i] = (inside ? ((global number *)out)[at] : (number)0) - sums[i];
+            if (storing && inside)
+                store(g, OUTPUT, at, sums[i]);
+#endif
+        }
+    }
+}
+
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void matmul_tiled(PRODUCT_PARAMETERS) {
     local number slice_a[DEPTH * PITCH(TILE_M)] __attribute__((aligned(16)));
     local number slice_b[DEPTH * PITCH(TILE_N)] __attribute__((aligned(16)));
@@ -100,20 +131,6 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void matmul_tiled(PROD
             barrier(CLK_LOCAL_MEM_FENCE);
         }
 
-        /* The loads of an update all come before its stores, or each would wait for one. */
-#pragma unroll
-        for (int storing = !IS_UPDATE; storing < 2; storing++) {
-#pragma unroll
-            for (int i = 0; i < ROWS * COLUMNS; i++) {
-                int row = owned_line(TILE_M, down, i / COLUMNS);
-                int column = owned_line(TILE_N, across, i % COLUMNS);
-                bool inside = row < from_a.lines_left && column < from_b.lines_left;
-                long at = t.out + row * g.out.pitch + column;
-                if (!storing && subtracts(g))
-                    sums[i] = (inside ? ((global number *)out)[at] : (number)0) - sums[i];
-                if (storing && inside)
-                    store(g, out, at, sums[i]);
-            }
-        }
+        store_block(g, t, OUTPUT, from_a.lines_left, from_b.lines_left, sums);
     }
 }

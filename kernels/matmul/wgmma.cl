@@ -28,7 +28,7 @@ INLINE void produce(const geometry g, global const uchar *maps, ring r, uint sta
     }
 }
 
-INLINE void consume(const geometry g, global void *out, ring r, uint stages, int block) {
+INLINE void consume(const geometry g, OUTPUT_PARAMETERS, ring r, uint stages, int block) {
     FOR_EACH_TASK(index) {
         task t = locate(g, index);
         float sums[SUMS];
@@ -52,7 +52,7 @@ INLINE void consume(const geometry g, global void *out, ring r, uint stages, int
         }
         finish_steps(sums);
         arrive(drained(&r, previous));
-        store_fragments(g, t, out, get_warp_row(), 0, sums, TILE_N / 8);
+        store_fragments(g, t, OUTPUT, get_warp_row(), 0, sums, TILE_N / 8);
     }
 }
 
@@ -65,7 +65,7 @@ matmul_wgmma(PRODUCT_PARAMETERS, global uchar *maps) {
     ring r = open_ring(barriers, 1);
     int warpgroup = get_warpgroup();
     if (warpgroup > 0) {
-        consume(g, out, r, SHARED_ADDRESS(memory), warpgroup - 1);
+        consume(g, OUTPUT, r, SHARED_ADDRESS(memory), warpgroup - 1);
     } else if (get_local_id(0) < 32) {
         maps += get_group_id(0) * 2 * MAP_BYTES;
         publish_map(g, g.a, a, A_DEEP, box_lines(A_DEEP, TILE_M), drafts[0], maps);

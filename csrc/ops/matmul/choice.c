@@ -75,8 +75,15 @@ static bool is_tiny(const ct_matmul *p) {
     return p->geometry.k <= 4 || (p->geometry.k <= 32 && longer_side(p) <= 16) || steps(p) <= 0x1p9;
 }
 
+/* A vector, or so few rows that an item has registers for a chunk's sums with each. */
 static bool has_vector(const ct_matmul *p) {
-    return shorter_side(p) == 1 && !ct_matmul_is_update(p);
+    const ct_geometry *g = &p->geometry;
+    const ct_device_info *info = &p->device->info;
+    bool has_few_rows = g->a.count <= (info->cpu_kernels ? 8 : info->item_registers / 32) &&
+                        ct_min(g->k, g->b.count) >= 128 && ct_dtype_is(p->dtype, CT_KIND_REAL) &&
+                        !p->has_pairs &&
+                        (g->a.depth_stride == 1 || !ct_lines_run_along_depth(&g->b));
+    return (shorter_side(p) == 1 || has_few_rows) && !ct_matmul_is_update(p);
 }
 
 static bool suits_cpu_vector(const ct_matmul *p) {
@@ -198,6 +205,7 @@ static ct_lines dense_lines(const ct_lines *model, int64_t count, int64_t k) {
 static ct_matmul make_sample(const ct_matmul *matmul, int64_t batch, int64_t side) {
     ct_matmul sample = *matmul;
     int64_t k = side + 192;
+    sample.prologue = sample.epilogue = NULL;
     sample.label = "matmul: self-check";
     sample.geometry = (ct_geometry){.batch = batch,
                                     .k = k,
@@ -235,11 +243,17 @@ static ct_status run_self_check(const ct_matmul *matmul, const route *candidate,
     return CT_OK;
 }
 
-/* Asking CLBlast may unlock, so a product that it might take counts as taken. */
-bool ct_matmul_summation(const ct_matmul *matmul, ct_summation *out) {
+/* The route that a product takes if all goes well. Asking CLBlast may unlock, so a product that it
+ * might take counts as taken. */
+static const route *foresee(const ct_matmul *matmul) {
     const route *first = routes;
-    while (!first->suits(matmul))
+    while (!first->suits(matmul) || (first->check == CHECK_CLBLAST && !ct_clblast_is_available()))
         first++;
+    return first;
+}
+
+bool ct_matmul_summation(const ct_matmul *matmul, ct_summation *out) {
+    const route *first = foresee(matmul);
     if (first->run == ct_route_real)
         return ct_summation_real(*matmul, out);
     *out = (first->summation ? first->summation : ct_summation_direct)(*matmul);
@@ -268,6 +282,43 @@ static ct_status choose(const ct_matmul *matmul, bool to_run, const route **chos
     }
 }
 
+/* ---- Attachments ---- */
+
+enum {
+    PROLOGUE_LIMIT = 17, /* a kernel has dozens of copies */
+    /* On a CPU, one element at a time is ten times as slow as a vector: enough for a bias. */
+    SCALAR_LIMIT = 9,
+};
+
+static int limit_epilogue(const ct_matmul *p, const route *taken) {
+    bool stores_singly = taken->run == ct_route_direct || taken->run == ct_route_narrow;
+    bool cuts_pairs = stores_singly || (taken->run == ct_route_tiled && p->geometry.b.count <= 16);
+    if (taken->check == CHECK_CLBLAST || (p->has_pairs && cuts_pairs))
+        return 0;
+    return stores_singly && p->device->info.cpu_kernels ? SCALAR_LIMIT : CT_ATTACHMENT_LIMIT;
+}
+
+/* Whether the operand is made of whole runs of a dense array. */
+static bool has_whole_runs(const ct_lines *lines, int64_t k) {
+    int64_t length = ct_lines_run_along_depth(lines) ? k : lines->count;
+    return ct_lines_are_pitched(lines, k, 1) && lines->offset % length == 0 &&
+           ct_lines_pitch(lines) % length == 0 && lines->batch_stride % length == 0;
+}
+
+ct_offer ct_matmul_offer(const ct_matmul *matmul) {
+    const route *first = foresee(matmul);
+    const ct_geometry *g = &matmul->geometry;
+    if (first->run == ct_route_real) {
+        ct_matmul parts = ct_matmul_of_parts(*matmul);
+        return ct_matmul_offer(&parts);
+    }
+    ct_offer offer = {.epilogue_limit = limit_epilogue(matmul, first), .input = g->b.count > 1};
+    if ((first->run == ct_route_vector || first->run == ct_route_cpu_vector) && g->k &&
+        !matmul->has_pairs && has_whole_runs(offer.input ? &g->b : &g->a, g->k))
+        offer.prologue_limit = PROLOGUE_LIMIT;
+    return offer;
+}
+
 /* ---- Running them ---- */
 
 ct_status ct_matmul_run(ct_matmul matmul) {
@@ -277,6 +328,10 @@ ct_status ct_matmul_run(ct_matmul matmul) {
                                       "install it (libclblast1 on Debian), or unset the variable");
     const route *chosen;
     CT_TRY(choose(&matmul, true, &chosen));
+    /* A failed self-check or a smaller group can lead to another route than was offered. */
+    if ((matmul.epilogue && !limit_epilogue(&matmul, chosen)) ||
+        (matmul.prologue && chosen->run != ct_route_vector && chosen->run != ct_route_cpu_vector))
+        return CT_DEFERRED;
     matmul.label = chosen->label;
     return chosen->run(matmul);
 }

@@ -31,7 +31,7 @@ static ct_status expand(const ct_matmul *matmul, ct_buffer **out) {
 }
 
 /* The product of the parts of A and the expanded B. */
-static ct_matmul of_parts(ct_matmul matmul) {
+ct_matmul ct_matmul_of_parts(ct_matmul matmul) {
     ct_geometry *g = &matmul.geometry;
     int64_t n = g->b.count;
     g->a = (ct_lines){g->a.count, 2 * g->a.offset, 2 * g->a.batch_stride, 2 * g->a.line_stride, 1};
@@ -46,7 +46,7 @@ static ct_matmul of_parts(ct_matmul matmul) {
 }
 
 bool ct_summation_real(ct_matmul matmul, ct_summation *out) {
-    matmul = of_parts(matmul);
+    matmul = ct_matmul_of_parts(matmul);
     bool is_known = ct_matmul_summation(&matmul, out);
     out->span /= 2;
     out->run /= 2;
@@ -60,7 +60,7 @@ ct_status ct_route_real(ct_matmul matmul) {
         status = ct_matmul_repack(&matmul, &matmul.geometry.a, &matmul.a, true, 1, &copy);
     matmul.b = expanded;
     if (status == CT_OK)
-        status = ct_matmul_run(of_parts(matmul));
+        status = ct_matmul_run(ct_matmul_of_parts(matmul));
     ct_buffer_release(copy);
     ct_buffer_release(expanded);
     return status;

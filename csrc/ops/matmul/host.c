@@ -68,10 +68,12 @@ static void multiply_piece(const product *p, ct_host_lines a, ct_host_lines b, i
                            char *out) {
     const ct_summation *order = &p->order;
     if (p->is_dot) {
-        p->loops->dot(a, b.data, k, order->lanes, order->run, order->chunk, out);
+        for (int64_t row = 0; row < b.count; row++)
+            p->loops->dot(a, b.data + row * b.line_stride * p->size, k, order->lanes, order->run,
+                          order->chunk, out + row * a.count * p->size);
         return;
     }
-    /* The vector is the one row, so that the host's vectors run across the matrix. */
+    /* The vectors are the rows, so that the host's vectors run across the matrix. */
     bool is_of_vector = order->factors != CT_AS_GIVEN;
     ct_host_lines rows = is_of_vector ? b : a, columns = is_of_vector ? a : b;
     bool is_swapped = order->factors == CT_MATRIX_FIRST;

@@ -11,9 +11,8 @@ ct_status ct_route_narrow(ct_matmul matmul) {
     int64_t lines = ct_takes_cpu_shape(matmul.device) ? CPU_LINES : GPU_LINES;
     ct_matmul_divide(&matmul, is_left ? width : lines, is_left ? lines : width, 1, g->k);
     ct_matmul_kernel kernel = {.groups = g->tasks, .group_size = ct_group_size(matmul.device)};
-    CT_TRY(ct_kernel_get(matmul.device, &kernel.kernel, "matmul_narrow", ct_cl_matmul_narrow,
-                         "#define FORMAT_%s\n#define DEPTH %d\n#define WIDTH %d\n"
-                         "#define IS_LEFT %d\n",
-                         ct_matmul_format(matmul.dtype), (int)g->k, (int)width, is_left));
+    CT_TRY(ct_matmul_get_kernel(&matmul, &kernel, "matmul_narrow", ct_cl_matmul_narrow,
+                                "#define DEPTH %d\n#define WIDTH %d\n#define IS_LEFT %d\n",
+                                (int)g->k, (int)width, is_left));
     return ct_matmul_launch(&matmul, &kernel);
 }

@@ -49,6 +49,12 @@ static ct_status run_conformed(ct_matmul matmul, demand demand, ct_status (*laun
     return status;
 }
 
+/* A lane stores pairs of sums, or eights of 16-bit ones: see matmul/fragments.cl. */
+static void fit_epilogue(const ct_matmul *matmul) {
+    ct_matmul_fit_epilogue(matmul, ct_dtype_size(matmul->dtype) == 2 ? 8 : 2,
+                           matmul->geometry.b.count);
+}
+
 static ct_status launch_mma(ct_matmul *matmul) {
     const ct_geometry *g = &matmul->geometry;
     const ct_device_info *info = &matmul->device->info;
@@ -63,12 +69,12 @@ static ct_status launch_mma(ct_matmul *matmul) {
                      SHORTEST_PIECE);
 
     ct_matmul_kernel kernel = {.groups = g->tasks, .group_size = group};
-    CT_TRY(ct_kernel_get(matmul->device, &kernel.kernel, "matmul_mma", ct_cl_matmul_mma,
-                         "#define FORMAT_%s\n#define A_DEEP %d\n#define B_DEEP %d\n"
-                         "#define GROUP %d\n"
-                         "#define TILE %d\n#define DEPTH %d\n#define STAGES %d\n",
-                         ct_matmul_format(matmul->dtype), is_deep(&g->a), is_deep(&g->b), group,
-                         tile, depth, stages));
+    fit_epilogue(matmul);
+    CT_TRY(ct_matmul_get_kernel(matmul, &kernel, "matmul_mma", ct_cl_matmul_mma,
+                                "#define A_DEEP %d\n#define B_DEEP %d\n"
+                                "#define GROUP %d\n"
+                                "#define TILE %d\n#define DEPTH %d\n#define STAGES %d\n",
+                                is_deep(&g->a), is_deep(&g->b), group, tile, depth, stages));
     return ct_matmul_launch(matmul, &kernel);
 }
 
@@ -106,12 +112,13 @@ static ct_status launch_wgmma(ct_matmul *matmul) {
     ct_matmul_divide(matmul, HOPPER_TILE_M, tile_n, units, 2 * (int64_t)SHORTEST_PIECE);
 
     ct_matmul_kernel kernel = {.groups = ct_min(g->tasks, units), .group_size = HOPPER_GROUP};
-    CT_TRY(ct_kernel_get(matmul->device, &kernel.kernel, "matmul_wgmma", ct_cl_matmul_wgmma,
-                         "#define FORMAT_%s\n#define A_DEEP %d\n#define B_DEEP %d\n"
-                         "#define TILE_N %d\n#define STAGES %d\n%s",
-                         ct_matmul_format(matmul->dtype), is_deep(&g->a), is_deep(&g->b), tile_n,
-                         HOPPER_RING_BYTES / (128 * (HOPPER_TILE_M + tile_n)),
-                         matmul->dtype == CT_FLOAT32 ? "#define TF32\n" : ""));
+    fit_epilogue(matmul);
+    CT_TRY(ct_matmul_get_kernel(matmul, &kernel, "matmul_wgmma", ct_cl_matmul_wgmma,
+                                "#define A_DEEP %d\n#define B_DEEP %d\n"
+                                "#define TILE_N %d\n#define STAGES %d\n%s",
+                                is_deep(&g->a), is_deep(&g->b), tile_n,
+                                HOPPER_RING_BYTES / (128 * (HOPPER_TILE_M + tile_n)),
+                                matmul->dtype == CT_FLOAT32 ? "#define TF32\n" : ""));
     return launch_with_maps(matmul, &kernel);
 }
 
@@ -131,11 +138,12 @@ static ct_status launch_dmma(ct_matmul *matmul) {
     ct_matmul_divide(matmul, HOPPER_TILE_M, tile_n, units, SHORTEST_PIECE / 2);
 
     ct_matmul_kernel kernel = {.groups = ct_min(g->tasks, units), .group_size = DMMA_GROUP};
-    CT_TRY(ct_kernel_get(matmul->device, &kernel.kernel, "matmul_dmma", ct_cl_matmul_dmma,
-                         "#define FORMAT_float64\n#define A_DEEP %d\n#define B_DEEP %d\n"
-                         "#define TILE_N %d\n#define STAGES %d\n",
-                         is_deep(&g->a), is_deep(&g->b), tile_n,
-                         HOPPER_RING_BYTES / (128 * (HOPPER_TILE_M + tile_n))));
+    fit_epilogue(matmul);
+    CT_TRY(ct_matmul_get_kernel(matmul, &kernel, "matmul_dmma", ct_cl_matmul_dmma,
+                                "#define A_DEEP %d\n#define B_DEEP %d\n"
+                                "#define TILE_N %d\n#define STAGES %d\n",
+                                is_deep(&g->a), is_deep(&g->b), tile_n,
+                                HOPPER_RING_BYTES / (128 * (HOPPER_TILE_M + tile_n))));
     return launch_with_maps(matmul, &kernel);
 }
 
@@ -154,11 +162,12 @@ static ct_status launch_split(ct_matmul *matmul) {
     ct_matmul_divide(matmul, HOPPER_TILE_M, 128, units, SHORTEST_PIECE / 4);
 
     ct_matmul_kernel kernel = {.groups = ct_min(g->tasks, units), .group_size = HOPPER_GROUP};
-    CT_TRY(ct_kernel_get(matmul->device, &kernel.kernel, "matmul_split", ct_cl_matmul_split,
-                         "#define FORMAT_float32\n#define A_DEEP %d\n#define B_DEEP %d\n"
-                         "#define ALIGNED %d\n",
-                         is_deep(&g->a), is_deep(&g->b),
-                         is_in_fours(&g->a, g->k) && is_in_fours(&g->b, g->k)));
+    fit_epilogue(matmul);
+    CT_TRY(ct_matmul_get_kernel(matmul, &kernel, "matmul_split", ct_cl_matmul_split,
+                                "#define A_DEEP %d\n#define B_DEEP %d\n"
+                                "#define ALIGNED %d\n",
+                                is_deep(&g->a), is_deep(&g->b),
+                                is_in_fours(&g->a, g->k) && is_in_fours(&g->b, g->k)));
     return ct_matmul_launch(matmul, &kernel);
 }
 

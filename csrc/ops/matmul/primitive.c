@@ -70,7 +70,9 @@ static ct_matmul matmul_of(const ct_call *call) {
                        .geometry = g,
                        .a = call->inputs[0].buffer,
                        .b = call->inputs[1].buffer,
-                       .out = call->results->buffer};
+                       .out = call->results->buffer,
+                       .prologue = call->prologue,
+                       .epilogue = call->epilogue};
 }
 
 ct_status ct_matmul_update(ct_device *device, const ct_update *update) {
@@ -113,6 +115,11 @@ static void estimate(const ct_call *call, ct_job *job) {
 }
 
 static ct_status run_on_host(const ct_call *call) { return ct_matmul_run_on_host(matmul_of(call)); }
+
+static ct_offer offer(const ct_call *call) {
+    ct_matmul matmul = matmul_of(call);
+    return ct_matmul_offer(&matmul);
+}
 
 static void describe(const ct_call *call, ct_text *text) {
     ct_matmul matmul = matmul_of(call);
@@ -190,6 +197,7 @@ const ct_primitive ct_matmul_primitive = {
     .run = run,
     .estimate = estimate,
     .run_on_host = run_on_host,
+    .offer = offer,
     .describe = describe,
     .rule = &(const ct_gradient_rule){.saves = saves, .apply = differentiate},
 };

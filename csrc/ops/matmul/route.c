@@ -5,6 +5,8 @@
 #include "kernels.h"
 #include "runtime/transfer.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -83,27 +85,84 @@ static void set_groups(ct_launch *launch, int64_t groups, int64_t group_size) {
     launch->local[0] = (size_t)group_size;
 }
 
-ct_status ct_matmul_launch_simple(const ct_matmul *matmul, const char *name, int64_t items,
-                                  ct_launch launch) {
-    ct_kernel *kernel;
-    CT_TRY(ct_kernel_get(matmul->device, &kernel, name, ct_cl_matmul_simple, "#define FORMAT_%s\n",
-                         ct_matmul_format(matmul->dtype)));
+static ct_status get_kernel(const ct_matmul *matmul, const ct_attachment *prologue,
+                            const ct_attachment *epilogue, const char *name, const char *source,
+                            const char *own_defines, ct_kernel **out) {
+    char defines[512];
+    bool has_pairs = epilogue && matmul->has_pairs;
+    snprintf(defines, sizeof defines,
+             "#define FORMAT_%s\n#define HAS_PAIRS %d\n#define RUN_WIDTH %d\n%s",
+             ct_matmul_format(matmul->dtype), has_pairs,
+             epilogue ? epilogue->code.lanes << has_pairs : 1, own_defines);
+    return ct_attachment_get_kernel(matmul->device, out, prologue, epilogue, name, source, defines);
+}
+
+/* Where k is cut, the epilogue is left for the kernel that adds up the pieces. */
+static ct_attachment *own_epilogue(const ct_matmul *matmul) {
+    return matmul->geometry.pieces == 1 ? matmul->epilogue : NULL;
+}
+
+void ct_matmul_fit_epilogue(const ct_matmul *matmul, int width, int64_t row) {
+    if (own_epilogue(matmul))
+        ct_attachment_fit(matmul->epilogue, width >> matmul->has_pairs,
+                          (row % width ? row : width) >> matmul->has_pairs);
+}
+
+ct_status ct_matmul_get_kernel(const ct_matmul *matmul, ct_matmul_kernel *kernel, const char *name,
+                               const char *source, const char *format, ...) {
+    char defines[384];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(defines, sizeof defines, format, values);
+    va_end(values);
+    return get_kernel(matmul, matmul->prologue, own_epilogue(matmul), name, source, defines,
+                      &kernel->kernel);
+}
+
+static ct_status launch_items(const ct_matmul *matmul, ct_kernel *kernel, int64_t items,
+                              ct_launch launch) {
     int64_t group_size = ct_min(SIMPLE_GROUP, ct_kernel_max_group_size(kernel));
     set_groups(&launch, ct_divide_up(items, group_size), group_size);
     return ct_kernel_launch(matmul->device, kernel, &launch);
 }
 
-/* A launch that is labelled and costed as the whole product. */
-static ct_launch describe(const ct_matmul *matmul, const ct_argument *arguments, int count) {
-    int64_t outputs = count_outputs(&matmul->geometry);
+ct_status ct_matmul_launch_simple(const ct_matmul *matmul, const char *name, int64_t items,
+                                  ct_launch launch) {
+    ct_kernel *kernel;
+    CT_TRY(get_kernel(matmul, NULL, NULL, name, ct_cl_matmul_simple, "", &kernel));
+    return launch_items(matmul, kernel, items, launch);
+}
+
+/* Room for PRODUCT_PARAMETERS, and a kernel's own. */
+typedef struct {
+    ct_argument all[8 + 2 * CT_ATTACHMENT_ARGUMENTS];
+    int count;
+} argument_list;
+
+static void list_buffer(argument_list *list, const ct_buffer *buffer,
+                        const ct_attachment *attachment) {
+    list->all[list->count++] = CT_ARGUMENT_BUFFER(buffer);
+    list->count += ct_attachment_arguments(attachment, list->all + list->count);
+}
+
+/* A launch on PRODUCT_PARAMETERS, that is labelled and costed as the whole product. It writes to
+ * `partial`, unless that is NULL. */
+static ct_launch describe(const ct_matmul *matmul, const ct_geometry *g, const ct_buffer *partial,
+                          argument_list *list) {
+    const ct_attachment *prologue = matmul->prologue, *epilogue = partial ? NULL : matmul->epilogue;
+    list->all[0] = CT_ARGUMENT(*g);
+    list->count = 1;
+    list_buffer(list, matmul->a, prologue);
+    list_buffer(list, matmul->b, NULL);
+    list_buffer(list, partial ? partial : matmul->out, epilogue);
+
+    int64_t outputs = count_outputs(g), size = ct_dtype_size(matmul->dtype);
     int64_t per_step = ct_dtype_is(matmul->dtype, CT_KIND_COMPLEX) ? 8 : 2;
-    return (ct_launch){
-        .arguments = arguments,
-        .argument_count = count,
-        .label = matmul->label,
-        .bytes = ct_matmul_operand_bytes(matmul) + outputs * ct_dtype_size(matmul->dtype),
-        .operations = per_step * outputs * matmul->geometry.k,
-    };
+    int64_t bytes = ct_matmul_operand_bytes(matmul) +
+                    (prologue ? ct_attachment_bytes(prologue) - prologue->size * size : 0) +
+                    (epilogue ? ct_attachment_bytes(epilogue) : outputs * size);
+    return (ct_launch){list->all, list->count, .label = matmul->label, .bytes = bytes,
+                       .operations = per_step * outputs * g->k};
 }
 
 /* The geometry as kernels take it: with its target spelt out, which is row-major unless an update
@@ -117,10 +176,12 @@ static ct_geometry aimed(const ct_matmul *matmul, bool to_result) {
 
 ct_status ct_route_direct(ct_matmul matmul) {
     ct_geometry geometry = aimed(&matmul, true);
-    ct_argument arguments[] = {CT_ARGUMENT(geometry), CT_ARGUMENT_BUFFER(matmul.a),
-                               CT_ARGUMENT_BUFFER(matmul.b), CT_ARGUMENT_BUFFER(matmul.out)};
-    return ct_matmul_launch_simple(&matmul, "matmul_direct", count_outputs(&matmul.geometry),
-                                   describe(&matmul, arguments, CT_COUNT(arguments)));
+    ct_kernel *kernel;
+    argument_list list;
+    CT_TRY(get_kernel(&matmul, NULL, matmul.epilogue, "matmul_direct", ct_cl_matmul_simple, "",
+                      &kernel));
+    return launch_items(&matmul, kernel, count_outputs(&geometry),
+                        describe(&matmul, &geometry, NULL, &list));
 }
 
 ct_summation ct_summation_direct(ct_matmul matmul) {
@@ -128,33 +189,45 @@ ct_summation ct_summation_direct(ct_matmul matmul) {
 }
 
 static ct_status launch_into(const ct_matmul *matmul, const ct_matmul_kernel *kernel,
-                             const ct_buffer *target) {
-    ct_geometry geometry = aimed(matmul, target == matmul->out);
-    ct_argument arguments[4 + CT_COUNT(kernel->extra)] = {
-        CT_ARGUMENT(geometry), CT_ARGUMENT_BUFFER(matmul->a), CT_ARGUMENT_BUFFER(matmul->b),
-        CT_ARGUMENT_BUFFER(target)};
-    memcpy(arguments + 4, kernel->extra, sizeof kernel->extra);
-    ct_launch launch = describe(matmul, arguments, 4 + kernel->extra_count);
+                             const ct_buffer *partial) {
+    ct_geometry geometry = aimed(matmul, !partial);
+    argument_list list;
+    ct_launch launch = describe(matmul, &geometry, partial, &list);
+    memcpy(list.all + list.count, kernel->extra, sizeof kernel->extra);
+    launch.argument_count += kernel->extra_count;
     set_groups(&launch, kernel->groups, kernel->group_size);
     return ct_kernel_launch(matmul->device, kernel->kernel, &launch);
 }
 
-ct_status ct_matmul_launch(const ct_matmul *matmul, const ct_matmul_kernel *kernel) {
-    const ct_geometry *g = &matmul->geometry;
-    if (g->pieces == 1)
-        return launch_into(matmul, kernel, matmul->out);
+/* The product whose pieces are added up: for an epilogue, the complex one that has these parts. */
+static ct_matmul as_summed(ct_matmul matmul) {
+    if (matmul.epilogue && matmul.has_pairs) {
+        matmul.dtype = matmul.epilogue->code.dtype;
+        matmul.geometry.b.count /= 2;
+        matmul.has_pairs = false;
+    }
+    return matmul;
+}
 
-    int64_t outputs = count_outputs(g);
-    int64_t bytes = g->pieces * outputs * ct_matmul_number_size(matmul->dtype);
+ct_status ct_matmul_launch(const ct_matmul *matmul, const ct_matmul_kernel *kernel) {
+    if (matmul->geometry.pieces == 1)
+        return launch_into(matmul, kernel, NULL);
+
+    ct_matmul summed = as_summed(*matmul);
+    ct_geometry geometry = aimed(&summed, true);
+    int64_t outputs = count_outputs(&geometry);
+    int64_t bytes = geometry.pieces * outputs * ct_matmul_number_size(summed.dtype);
+    ct_kernel *sum;
     ct_buffer *partial;
+    CT_TRY(get_kernel(&summed, NULL, summed.epilogue, "matmul_sum", ct_cl_matmul_simple, "", &sum));
     CT_TRY(ct_buffer_allocate(matmul->device, bytes, &partial));
-    ct_geometry geometry = aimed(matmul, true);
-    ct_argument arguments[] = {CT_ARGUMENT(geometry), CT_ARGUMENT_BUFFER(partial),
-                               CT_ARGUMENT_BUFFER(matmul->out)};
-    ct_launch sum = {arguments, CT_COUNT(arguments), .label = "matmul: sum", .bytes = bytes};
+    argument_list list = {{CT_ARGUMENT(geometry), CT_ARGUMENT_BUFFER(partial)}, 2};
+    list_buffer(&list, matmul->out, matmul->epilogue);
     ct_status status = launch_into(matmul, kernel, partial);
     if (status == CT_OK)
-        status = ct_matmul_launch_simple(matmul, "matmul_sum", outputs, sum);
+        status =
+            launch_items(matmul, sum, outputs,
+                         (ct_launch){list.all, list.count, .label = "matmul: sum", .bytes = bytes});
     ct_buffer_release(partial);
     return status;
 }

@@ -4,6 +4,8 @@
  * twice for a route's own copies. */
 #pragma once
 
+#include "fusion/attachment.h"
+#include "graph/primitive.h"
 #include "ops/matmul/primitive.h"
 #include "ops/matmul/update.h"
 #include "runtime/kernel.h"
@@ -25,6 +27,7 @@ typedef struct {
     ct_precision precision;
     ct_geometry geometry;
     ct_buffer *a, *b, *out;
+    ct_attachment *prologue, *epilogue; /* in place of the larger operand and `out`, or NULL */
     const char *label;
     bool conjugates_a, conjugates_b; /* only in an update */
     bool
@@ -42,6 +45,9 @@ ct_status ct_matmul_run(ct_matmul matmul);
 
 /* The name of that route. The buffers may be NULL. Unlocks. */
 const char *ct_matmul_route(const ct_matmul *matmul);
+
+/* The elementwise work that this route takes. Never unlocks. */
+ct_offer ct_matmul_offer(const ct_matmul *matmul);
 
 /* Which factor is the first in a multiply-add, as that changes the roundings of a complex one. With
  * either of the last two, the route calls `ct_matmul_put_vector_last`. */
@@ -64,6 +70,9 @@ ct_summation ct_summation_tiled(ct_matmul matmul);
 ct_summation ct_summation_cpu_vector(ct_matmul matmul);
 ct_summation ct_summation_packed(ct_matmul matmul);
 bool ct_summation_real(ct_matmul matmul, ct_summation *out);
+
+/* The real product that the `real` route makes of a complex one. */
+ct_matmul ct_matmul_of_parts(ct_matmul matmul);
 
 /* Compute the products on the host. Never unlocks. */
 ct_status ct_matmul_run_on_host(ct_matmul matmul);
@@ -114,8 +123,19 @@ int64_t ct_matmul_operand_bytes(const ct_matmul *matmul);
 
 int64_t ct_matmul_count_tiles(const ct_matmul *matmul, int64_t tile_m, int64_t tile_n);
 
-/* Make the vector of a matrix-vector product its `b`, which leaves the result as it is. */
+/* Make the vectors of a product of a matrix and a few vectors its `b`. The kernels that ask for
+ * this put the result where it belonged before. */
 void ct_matmul_put_vector_last(ct_matmul *matmul);
+
+/* After that, how many vectors the kernel is made for. */
+static inline int ct_matmul_count_vectors(const ct_matmul *matmul) {
+    return (int)ct_power_of_two_up(matmul->geometry.b.count);
+}
+
+/* Unrolled loops keep a GPU's loads in flight; on a CPU driver they only take long to compile. */
+static inline bool ct_matmul_unrolls(const ct_matmul *matmul) {
+    return matmul->device->info.kind != CT_DEVICE_CPU;
+}
 
 /* Cut the product into tiles and, while there are fewer than `wanted` tasks, k into pieces that are
  * multiples of 64 and at least `shortest` long. */
@@ -128,6 +148,15 @@ typedef struct {
     ct_argument extra[3]; /* after PRODUCT_PARAMETERS */
     int extra_count;
 } ct_matmul_kernel;
+
+/* Fit the epilogue, if any, to a kernel that stores runs of `width` sums from rows of `row`. */
+void ct_matmul_fit_epilogue(const ct_matmul *matmul, int width, int64_t row);
+
+/* Set `kernel->kernel`, as `ct_kernel_get` would, for a divided product: with its format defined,
+ * and with its attachments. Unlocks. */
+ct_status ct_matmul_get_kernel(const ct_matmul *matmul, ct_matmul_kernel *kernel, const char *name,
+                               const char *source, const char *format, ...)
+    __attribute__((format(printf, 5, 6)));
 
 /* Launch a divided product, and add up its pieces. Unlocks. */
 ct_status ct_matmul_launch(const ct_matmul *matmul, const ct_matmul_kernel *kernel);
