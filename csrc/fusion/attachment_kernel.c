@@ -34,6 +34,8 @@ static unsigned parameters_of(const ct_attachment_code *code, int i) {
     if (!ct_instruction_accesses(instruction) || code->links[i])
         return 0;
     const ct_run_access *run = &code->accesses[instruction->slot];
+    if (run->seek == CT_SEEK_FIXED && !ct_instruction_moves_data(instruction))
+        return 0;
     return AT | (ct_instruction_moves_data(instruction) ? BUFFER : 0) |
            (run->rank > 1 && run->leader == instruction->slot ? DIVISORS : 0) |
            (ct_instruction_is_clamped(instruction) ? LENGTH : 0);
@@ -175,8 +177,12 @@ static void write_input(const writer *w, const ct_schedule *s, int i) {
     const ct_instruction *instruction = &w->code->instructions[i];
     ct_text_printf(w->text, "    %s v%d = ", ct_statement_type(s, i), i);
     if (instruction->code == CT_CODE_COUNT || instruction->code == CT_CODE_BELOW) {
-        ct_text_printf(w->text, "%s(loads.v%d);\n",
-                       instruction->code == CT_CODE_COUNT ? "AS_COUNT" : "IS_BELOW", i);
+        ct_text_append(w->text, instruction->code == CT_CODE_COUNT ? "AS_COUNT(" : "IS_BELOW(");
+        if (parameters_of(w->code, i))
+            ct_text_printf(w->text, "loads.v%d", i);
+        else
+            write_count(w, instruction->slot);
+        ct_text_append(w->text, ");\n");
         return;
     }
     ct_dtype held = dtype_of_bits(instruction);

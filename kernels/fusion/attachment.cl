@@ -27,7 +27,7 @@ typedef ulong16 words_128;
 #define SPREAD_2(x) ((bytes_2)as_ushort(x))
 #define SPREAD_4(x) ((bytes_4)as_uint(x))
 #define SPREAD_8(x) ((bytes_8)as_ulong(x))
-#define SPREAD_16(x) ((bytes_16){(u64)as_ulong2(x).x, (u64)as_ulong2(x).y})
+#define SPREAD_16(x) ((bytes_16){(u64)as_ulong2(x).s0, (u64)as_ulong2(x).s1})
 
 /* The bits of a run as the primitive's kernel holds them. They are the types of math/storage.cl,
  * but for the widest, whose halves lie side by side. */
@@ -56,7 +56,7 @@ typedef bytes_8 raw_8;
 #define TWICE_4 8
 #define TWICE_8 16
 typedef GLUE(ulong, GLUE(TWICE_, LANES)) raw_16;
-#define AS_RAW_16 GLUE(as_ulong, GLUE(TWICE_, LANES))
+#define AS_RAW_16(x) GLUE(as_ulong, GLUE(TWICE_, LANES))(x)
 #define LOW_OF_16(x) (x).even
 #define HIGH_OF_16(x) (x).odd
 INLINE bytes_16 FROM_RAW_16(raw_16 x) { return (bytes_16){x.even, x.odd}; }

@@ -69,7 +69,7 @@ INLINE void fetch_line(MATRIX_PARAMETERS, place *next, long step, int left, load
 #define FETCHES_VECTOR (VECTORS == 1 && LINES == 1)
 
 INLINE long offset_of_vector(const geometry g, int vector) {
-    return min((long)vector, g.b.count - 1) * g.b.line_stride;
+    return vector ? min((long)vector, g.b.count - 1) * g.b.line_stride : 0;
 }
 
 /* How many of `count` things, dealt out in turn to a power of two of members, go to this one. */
@@ -136,15 +136,17 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void matmul_dot(PRODUC
             for (int j = 0; j < FLIGHT; j++) {
                 bool inside = j < in_flight(left);
                 if (IS_SKIPPED(inside))
-                    break;
+                    continue;
                 chunk u[LINES];
 #pragma unroll
+                for (int i = 0; i < LINES; i++)
+                    u[i] = UNPACK(held[i][j]);
+#pragma unroll
                 for (int v = 0; v < VECTORS; v++) {
-                    chunk w = FETCHES_VECTOR ? ahead[j] : load_chunk(y + offset_of_vector(g, v), inside);
+                    chunk w = FETCHES_VECTOR ? ahead[j]
+                                             : load_chunk(y + offset_of_vector(g, v), inside);
 #pragma unroll
                     for (int i = 0; i < LINES * WIDTH; i++) {
-                        if (v == 0 && i % WIDTH == 0)
-                            u[i / WIDTH] = UNPACK(held[i / WIDTH][j]);
                         number *total = &totals[v * LINES + i / WIDTH][i % WIDTH];
                         *total = MULTIPLY_ADD(widen(u[i / WIDTH].at[i % WIDTH]),
                                               widen(w.at[i % WIDTH]), *total);
@@ -203,7 +205,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void matmul_sweep(PROD
 #pragma unroll
             for (int j = 0; j < FLIGHT; j++) {
                 if (IS_SKIPPED(j < in_flight(left)))
-                    break;
+                    continue;
                 chunk u = UNPACK(held[j]);
 #pragma unroll
                 for (int i = 0; i < VECTORS * WIDTH; i++) {

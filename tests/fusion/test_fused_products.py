@@ -99,7 +99,8 @@ def check_epilogue(route, kernels, dtype, shape, after):
         names = NAMES | upload(**arrays)
         bare = names["x"] @ names["w"]
         on_route(bare, route)
-        launches = launches_of(bare)
+        ct.realize(bare)  # with any self-check
+        launches = launches_of(names["x"] @ names["w"])
         results = eval(f"[{AFTER[after]}]", names | {"y": names["x"] @ names["w"]})
         assert launches_of(*results) == launches
     with shared_device(host="auto"):

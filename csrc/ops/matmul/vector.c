@@ -19,8 +19,8 @@ static int tune(const char *name, int value) {
     return text ? atoi(text) : value;
 }
 
-/* The elements of a chunk, which an item loads at once. Floats take two loads if they can, so that
- * a chunk of the 4-bit weights that they may be computed from still fills a word. */
+/* The elements of a chunk, which an item loads at once. For one vector, float32 takes two loads if it
+ * can, so that a chunk of the 4-bit weights that it may be computed from still fills a word. */
 static int chunk_width(const ct_matmul *matmul, bool dot) {
     const ct_geometry *g = &matmul->geometry;
     int size = ct_dtype_size(matmul->dtype), width = LOAD_BYTES / size;
@@ -33,7 +33,7 @@ static int chunk_width(const ct_matmul *matmul, bool dot) {
     bool dense = dot ? g->a.depth_stride == 1 && g->b.depth_stride == 1 : g->a.line_stride == 1;
     if (!dense || starts % width)
         return 1;
-    bool doubles = ct_dtype_is(matmul->dtype, CT_KIND_REAL) && size > 2 && tune("CT_DOUBLE", 1);
+    bool doubles = ct_dtype_is(matmul->dtype, CT_KIND_REAL) && size == 4 && g->b.count == 1;
     return doubles && starts / width % 2 == 0 ? 2 * width : width;
 }
 
