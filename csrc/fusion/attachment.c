@@ -76,6 +76,38 @@ static bool place_access(const ct_program *program, const ct_instruction *instru
     return true;
 }
 
+/* A small mask or shift; or, in a program that loads integers, a power of two that is subtracted,
+ * as the zero point of quantised weights is. 0 for any other constant. */
+static int literal_of(const ct_attachment *a, const ct_instruction *user, bool loads_integers) {
+    const ct_instruction *operand = &a->code.instructions[user->operands[1]];
+    if (operand->code != CT_CODE_CONSTANT)
+        return 0;
+    const ct_element *constant = &a->constants[operand->slot];
+    if (user->op >= CT_OP_BITWISE_AND && user->op <= CT_OP_BITWISE_XOR)
+        return constant->bits[0] <= UINT8_MAX ? (int)constant->bits[0] : 0;
+    bool is_float = ct_dtypes[operand->dtype].arithmetic == CT_FLOAT32;
+    bool is_integer = ct_dtype_is(operand->dtype, CT_KINDS_INTEGER);
+    for (int zero = 2; loads_integers && user->op == CT_OP_SUBTRACT && zero <= 128; zero *= 2)
+        if (is_float ? constant->float32[0] == (float)zero
+                     : is_integer && constant->bits[0] == (uint64_t)zero)
+            return zero;
+    return 0;
+}
+
+/* Unpacking bits takes far fewer instructions if the compiler knows which. Formats are few, so
+ * these do not multiply kernels as other constants would. */
+static void choose_literals(ct_attachment *a) {
+    bool loads_integers = false;
+    for (int i = 0; i < a->code.count; i++) {
+        const ct_instruction *own = &a->code.instructions[i];
+        loads_integers |= own->code == CT_CODE_LOAD && ct_dtype_is(own->dtype, CT_KINDS_INTEGER);
+        int literal =
+            own->code == CT_CODE_APPLY && own->count == 2 ? literal_of(a, own, loads_integers) : 0;
+        if (literal)
+            a->code.literals[a->code.instructions[own->operands[1]].slot] = (uint8_t)literal;
+    }
+}
+
 /* The most that its parameters take, however it is fitted. */
 static int count_argument_bytes(const ct_attachment *a) {
     int bytes = 0;
@@ -114,6 +146,7 @@ bool ct_attachment_make(const ct_program *program, uint64_t links, ct_dtype dtyp
             return false;
         }
     }
+    choose_literals(out);
     ct_attachment_fit(out, 1, 1);
     return count_argument_bytes(out) <= MOST_ARGUMENT_BYTES;
 }
@@ -204,24 +237,9 @@ static ct_run_access fit_access(const ct_attachment_access *access,
     return run.span || (is_dense && !ct_instruction_is_clamped(instruction)) ? run : by_lane;
 }
 
-/* Unpacking bits takes far fewer instructions if the compiler knows which. Formats are few, so
- * these do not multiply kernels as other constants would. */
-static void choose_literals(ct_attachment *a) {
-    for (int i = 0; i < a->code.count; i++) {
-        const ct_instruction *user = &a->code.instructions[i];
-        if (user->code != CT_CODE_APPLY || user->op < CT_OP_BITWISE_AND ||
-            user->op > CT_OP_BITWISE_XOR || user->count != 2)
-            continue;
-        const ct_instruction *operand = &a->code.instructions[user->operands[1]];
-        if (operand->code == CT_CODE_CONSTANT && a->constants[operand->slot].bits[0] <= UINT8_MAX)
-            a->code.literals[operand->slot] = (uint8_t)a->constants[operand->slot].bits[0];
-    }
-}
-
 void ct_attachment_fit(ct_attachment *a, int lanes, int64_t row) {
     a->code.lanes = (uint8_t)lanes;
     a->code.is_whole = row == lanes;
-    choose_literals(a);
     for (int i = 0; i < a->code.count; i++) {
         const ct_instruction *instruction = &a->code.instructions[i];
         if (!ct_instruction_accesses(instruction) || a->code.links[i])

@@ -16,6 +16,8 @@
  *     epilogue_loads epilogue_fetch(EPILOGUE_PARAMETERS, int index, int count)
  *     void epilogue_apply(EPILOGUE_PARAMETERS, int index, int count, epilogue_loads, raw_N result)
  *
+ * `epilogue_fetch_ahead` takes a constant after `index`, to be added to it at no cost.
+ *
  * kernels/math/lanes.cl and storage.cl come before the kernel, which must not repeat them. */
 #pragma once
 
@@ -54,10 +56,11 @@ typedef struct {
 /* All that the text depends on. Has no padding and zeros where unused, to be part of a key. */
 typedef struct {
     uint8_t count, lanes;
-    uint8_t dtype;                             /* of the primitive's input or result */
-    uint8_t is_whole;                          /* every run has all its lanes */
+    uint8_t dtype;        /* of the primitive's input or result */
+    uint8_t is_whole;     /* every run has all its lanes */
+    uint8_t reads_fields; /* lane by lane, which suits a GPU: see bit_fields.h */
     uint8_t links[CT_ATTACHMENT_INSTRUCTIONS]; /* each a `ct_link_part` */
-    /* The shifts and masks that are written into the text, or 0 for constants that are passed. */
+    /* The constants that are written into the text, or 0 for those that are passed. */
     uint8_t literals[CT_ATTACHMENT_CONSTANTS];
     ct_run_access accesses[CT_ATTACHMENT_ACCESSES];
     ct_instruction instructions[CT_ATTACHMENT_INSTRUCTIONS];

@@ -5,6 +5,7 @@
 
 #include <string.h>
 
+#include "fusion/bit_fields.h"
 #include "fusion/source.h"
 #include "fusion/statement.h"
 #include "kernels.h"
@@ -99,14 +100,14 @@ static void write_offset(const writer *w, int slot) {
     if (run->seek < CT_SEEK_POINT) {
         ct_text_printf(w->text, "%s_at_%d.x", w->name, slot);
         if (run->seek == CT_SEEK_LINEAR)
-            ct_text_printf(w->text, " + (index >> %d)", run->shift);
+            ct_text_printf(w->text, " + linear_offset(index, ahead, %d)", run->shift);
         return;
     }
     bool by_lane = run->seek == CT_SEEK_BY_LANE;
     ct_text_printf(w->text, "%s(%s_at_%d, ", by_lane ? "lane_offsets" : "offset_of", w->name, slot);
     if (run->rank > 1)
         ct_text_printf(w->text, "%s_divisors_%d", w->name, run->leader);
-    ct_text_printf(w->text, "%s, %d, index%s)", run->rank > 1 ? "" : "0", run->rank,
+    ct_text_printf(w->text, "%s, %d, index + ahead%s)", run->rank > 1 ? "" : "0", run->rank,
                    by_lane ? ", count" : "");
 }
 
@@ -158,10 +159,7 @@ static void write_bits(const writer *w, int i) {
     const ct_instruction *instruction = &w->code->instructions[i];
     int size = ct_dtype_size(dtype_of_bits(instruction));
     ct_link_part link = w->code->links[i];
-    if (instruction->code == CT_CODE_CONSTANT && w->code->literals[instruction->slot])
-        ct_text_printf(w->text, "SPREAD_%d((stored_%d)%d)", size, size,
-                       w->code->literals[instruction->slot]);
-    else if (instruction->code == CT_CODE_CONSTANT)
+    if (instruction->code == CT_CODE_CONSTANT)
         ct_text_printf(w->text, "SPREAD_%d(%s_constant_%d)", size, w->name, i);
     else if (link == CT_LINK_WHOLE)
         ct_text_printf(w->text, "FROM_RAW_%d(result)", size);
@@ -173,6 +171,34 @@ static void write_bits(const writer *w, int i) {
 }
 
 /* In a variable, as in a generated kernel, float16 stays encoded. */
+static const char *encoder_of(const ct_instruction *instruction) {
+    return instruction->dtype == CT_FLOAT16 ? "encode_float16" : "";
+}
+
+/* False, with nothing written, unless the instruction gives floats that are all bit fields. */
+static bool write_fields(const writer *w, const ct_schedule *s, int i) {
+    const ct_instruction *instruction = &w->code->instructions[i];
+    bool are_fields =
+        w->code->reads_fields && ct_dtypes[instruction->dtype].arithmetic == CT_FLOAT32;
+    for (int lane = 0; lane < w->code->lanes && are_fields; lane++)
+        are_fields = ct_bit_field_of(w->code, i, lane).width;
+    if (!are_fields)
+        return false;
+    ct_text_printf(w->text, "    %s v%d = %s((f32)(", ct_statement_type(s, i), i,
+                   encoder_of(instruction));
+    for (int lane = 0; lane < w->code->lanes; lane++) {
+        ct_bit_field field = ct_bit_field_of(w->code, i, lane);
+        const ct_instruction *load = &w->code->instructions[field.load];
+        ct_text_printf(w->text, "%sfield_value(loads.v%d", lane ? ", " : "", field.load);
+        if (w->code->accesses[load->slot].span * ct_dtype_size(load->dtype) > 4)
+            ct_text_printf(w->text, ".s%d", field.position / 32);
+        ct_text_printf(w->text, ", %d, %d, %d, %d)", field.position % 32, field.width,
+                       field.is_signed, field.zero);
+    }
+    ct_text_append(w->text, "));\n");
+    return true;
+}
+
 static void write_input(const writer *w, const ct_schedule *s, int i) {
     const ct_instruction *instruction = &w->code->instructions[i];
     ct_text_printf(w->text, "    %s v%d = ", ct_statement_type(s, i), i);
@@ -185,10 +211,14 @@ static void write_input(const writer *w, const ct_schedule *s, int i) {
         ct_text_append(w->text, ");\n");
         return;
     }
+    if (instruction->code == CT_CODE_CONSTANT && w->code->literals[instruction->slot]) {
+        ct_text_printf(w->text, "%s((%s)%d);\n", encoder_of(instruction),
+                       ct_source_type(instruction->dtype), w->code->literals[instruction->slot]);
+        return;
+    }
     ct_dtype held = dtype_of_bits(instruction);
     bool is_coded = held != CT_FLOAT16;
-    ct_text_printf(w->text, "%s(%s%s(",
-                   instruction->dtype == CT_FLOAT16 && is_coded ? "encode_float16" : "",
+    ct_text_printf(w->text, "%s(%s%s(", is_coded ? encoder_of(instruction) : "",
                    is_coded ? "decode_" : "", is_coded ? ct_dtype_name(held) : "");
     write_bits(w, i);
     ct_text_append(w->text, "));\n");
@@ -235,10 +265,11 @@ static void write_loads_type(const writer *w) {
 }
 
 static void write_fetch(const writer *w) {
-    ct_text_printf(w->text,
-                   "INLINE %s_loads %s_fetch(%s_PARAMETERS, int index, int count) {\n"
-                   "    %s_loads loads = {0};\n",
-                   w->name, w->name, w->macro, w->name);
+    ct_text_printf(
+        w->text,
+        "INLINE %s_loads %s_fetch_ahead(%s_PARAMETERS, int index, int ahead, int count) {\n"
+        "    %s_loads loads = {0};\n",
+        w->name, w->name, w->macro, w->name);
     ct_text_append(w->text, w->code->is_whole ? "    count = LANES;\n" : "");
     for (int i = 0; i < w->code->count; i++) {
         const ct_instruction *instruction = &w->code->instructions[i];
@@ -263,6 +294,8 @@ static void write_statements(const writer *w) {
     for (int i = 0; i < w->code->count; i++) {
         ct_code code = w->code->instructions[i].code;
         schedule.of[i].varies = true;
+        if (write_fields(w, &schedule, i))
+            continue;
         if (code == CT_CODE_APPLY || code == CT_CODE_CAST)
             ct_statement_write(&schedule, i, w->text);
         else if (code == CT_CODE_STORE)

@@ -84,6 +84,26 @@ INLINE uint divide_index(uint index, uint length, uint reciprocal) {
     return mul_hi(index, reciprocal) >> (31 - clz(length - 1));
 }
 
+/* `(index + ahead) >> shift`, so written that a constant `ahead` becomes part of an address. */
+INLINE int linear_offset(int index, int ahead, int shift) {
+    return ahead % (1 << shift) ? (index + ahead) >> shift : (index >> shift) + (ahead >> shift);
+}
+
+/* Up to 8 bits of `word` as an integer, less `zero`. They are left where they are, in the fraction
+ * of a float whose exponent makes the lowest of them count 1. */
+INLINE float field_value(uint word, int position, int width, bool is_signed, int zero) {
+    if (position + width > 23)
+        word >>= 16, position -= 16;
+    uint sign = is_signed << (width - 1), base = (150 - position) << 23;
+    uint mask = ((1u << width) - 1) << position, rest = base | sign << position, bits;
+#if PTX >= 50
+    __asm__("lop3.b32 %0, %1, %2, %3, 0x6a;" : "=r"(bits) : "r"(word), "r"(mask), "r"(rest));
+#else
+    bits = (word & mask) ^ rest;
+#endif
+    return as_float(bits) - (as_float(base) + (float)((int)sign + zero));
+}
+
 /* Where an access of `rank` axes has element `index`. */
 INLINE int offset_of(int4 at, uint4 divisors, int rank, uint index) {
     uint row = rank > 1 ? divide_index(index, divisors.x, divisors.z) : 0;
@@ -143,12 +163,18 @@ INLINE void store_run_16(global stored_16 *first, int count, bool is_aligned, by
     INLINE void epilogue_apply(EPILOGUE_PARAMETERS, int index, int count, epilogue_loads loads, \
                                EPILOGUE_RAW result)
 
-#define PROLOGUE_IN_ONE_STEP                                                      \
-    INLINE PROLOGUE_RAW prologue(PROLOGUE_PARAMETERS, int index, int count) {     \
-        return prologue_apply(PROLOGUE_ARGUMENTS, count,                          \
-                              prologue_fetch(PROLOGUE_ARGUMENTS, index, count));  \
+#define PROLOGUE_IN_ONE_STEP                                                               \
+    INLINE prologue_loads prologue_fetch(PROLOGUE_PARAMETERS, int index, int count) {      \
+        return prologue_fetch_ahead(PROLOGUE_ARGUMENTS, index, 0, count);                  \
+    }                                                                                      \
+    INLINE PROLOGUE_RAW prologue(PROLOGUE_PARAMETERS, int index, int count) {              \
+        return prologue_apply(PROLOGUE_ARGUMENTS, count,                                   \
+                              prologue_fetch(PROLOGUE_ARGUMENTS, index, count));           \
     }
 #define EPILOGUE_IN_ONE_STEP                                                               \
+    INLINE epilogue_loads epilogue_fetch(EPILOGUE_PARAMETERS, int index, int count) {      \
+        return epilogue_fetch_ahead(EPILOGUE_ARGUMENTS, index, 0, count);                  \
+    }                                                                                      \
     INLINE void epilogue(EPILOGUE_PARAMETERS, int index, int count, EPILOGUE_RAW result) { \
         epilogue_apply(EPILOGUE_ARGUMENTS, index, count,                                   \
                        epilogue_fetch(EPILOGUE_ARGUMENTS, index, count), result);          \

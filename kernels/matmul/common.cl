@@ -103,8 +103,8 @@ typedef struct {
     target out;
 } geometry;
 
-/* `out` takes elements, or numbers if k is cut into pieces. An attachment stands in for `a` or for
- * `out`, which is then NULL. */
+/* `out` takes elements, or numbers if k is cut into pieces. An attachment stands in for the larger
+ * operand or for `out`, which is then NULL. */
 #if HAS_PROLOGUE
 #define MATRIX_PARAMETERS global const element *restrict a, PROLOGUE_PARAMETERS
 #define MATRIX a, PROLOGUE_ARGUMENTS

@@ -3,6 +3,7 @@
  * each warp asks for one block of 16 lines of each operand. */
 #include "matmul/ring.cl"
 #include "matmul/bulk.cl"
+#include "matmul/fragment_store.cl"
 
 #define GROUP (32 * CONSUMING_WARPS)
 #define BLOCK_LINES 16

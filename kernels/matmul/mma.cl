@@ -3,6 +3,7 @@
  * Slices of DEPTH steps of k are copied asynchronously, in 16-byte chunks and in the order that
  * they have in memory, to a ring of STAGES. The GROUP's warps share the tile in two rows. */
 #include "matmul/fragments.cl"
+#include "matmul/fragment_store.cl"
 
 #define CHUNK (16 / (int)sizeof(element))
 

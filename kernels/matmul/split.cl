@@ -10,7 +10,10 @@
  * finite, whether from that or from an operand, is computed again without the tensor cores. */
 #define TILE_N 128
 #define STAGES 4
+#define CONSUMERS (ROWS > 64 ? 2 : 1)
+#define CONSUMING_WARPS (4 * CONSUMERS)
 #include "matmul/hopper.cl"
+#include "matmul/fragment_store.cl"
 
 #define DEPTH 32
 #define SCALE 0x1p16f
@@ -21,8 +24,10 @@
 #define PAIR_BYTES (2 * OPERAND_BYTES)
 enum { HIGH = 0, MIDDLE = PART_BYTES, LOW = 2 * PART_BYTES };
 
-/* A producing item moves four neighbours from each of MOVES runs. */
+/* A producing item moves four neighbours from each of MOVES runs. A has at most ROWS rows in a tile,
+ * and no time is spent on the rest, where that can be helped. */
 #define MOVES 8
+#define MOVES_OF_A (A_DEEP ? ROWS / 16 : MOVES)
 
 INLINE int run_step(bool deep) { return deep ? 16 : 4; }
 INLINE int first_position(bool deep) { return (int)get_local_id(0) % (deep ? 8 : 32) * 4; }
@@ -57,21 +62,21 @@ INLINE global const float *first_source(const lines x, bool deep, global const f
 }
 
 INLINE void fetch(const lines x, bool deep, global const float *from, int tile_lines, int depth,
-                  float4 *held) {
+                  int moves, float4 *held) {
     long step = run_step(deep) * (deep ? x.line_stride : x.depth_stride);
     int runs = (deep ? tile_lines : depth) - first_run(deep);
     int length = (deep ? depth : tile_lines) - first_position(deep);
 #pragma unroll
-    for (int i = 0; i < MOVES; i++, from = step_pointer(from, step))
+    for (int i = 0; i < moves; i++, from = step_pointer(from, step))
         held[i] = load_four(from, i * run_step(deep) < runs ? length : 0);
 }
 
-INLINE void deposit(const float4 *held, bool deep, int stage, uint operand) {
+INLINE void deposit(const float4 *held, int moves, bool deep, int stage, uint operand) {
     int run = first_run(deep) + (deep ? 0 : stage % 2 * DEPTH);
     int position = first_position(deep) + (deep ? stage % 2 * DEPTH : 0);
     uint first = operand + stage / 2 * PAIR_BYTES + position / 64 * BLOCK_BYTES + run * RUN_BYTES;
 #pragma unroll
-    for (int i = 0; i < MOVES; i++) {
+    for (int i = 0; i < moves; i++) {
         int further = i * run_step(deep);
         uint to = first + further * RUN_BYTES + (position % 64 * 2 ^ ((run + further) & 7) * 16);
         float4 scaled = held[i] * SCALE;
@@ -96,20 +101,20 @@ INLINE void produce(const geometry g, global const float *a, global const float 
         global const float *x = first_source(g.a, A_DEEP, a + t.a);
         global const float *y = first_source(g.b, B_DEEP, b + t.b);
         float4 held_a[MOVES], held_b[MOVES];
-        fetch(g.a, A_DEEP, x, rows, min(t.depth, (long)DEPTH), held_a);
-        fetch(g.b, B_DEEP, y, columns, min(t.depth, (long)DEPTH), held_b);
+        fetch(g.a, A_DEEP, x, rows, min(t.depth, (long)DEPTH), MOVES_OF_A, held_a);
+        fetch(g.b, B_DEEP, y, columns, min(t.depth, (long)DEPTH), MOVES, held_b);
 #pragma unroll 1
         for (int left = t.depth; left > 0; left -= DEPTH, advance(&r)) {
             int next_depth = clamp(left - DEPTH, 0, DEPTH);
             x += DEPTH * g.a.depth_stride;
             y += DEPTH * g.b.depth_stride;
             await(drained(&r, r.stage), r.phase ^ 1);
-            deposit(held_a, A_DEEP, r.stage, stages);
-            fetch(g.a, A_DEEP, x, rows, next_depth, held_a);
-            deposit(held_b, B_DEEP, r.stage, stages + OPERAND_BYTES);
+            deposit(held_a, MOVES_OF_A, A_DEEP, r.stage, stages);
+            fetch(g.a, A_DEEP, x, rows, next_depth, MOVES_OF_A, held_a);
+            deposit(held_b, MOVES, B_DEEP, r.stage, stages + OPERAND_BYTES);
             ASM(SM90A "fence.proxy.async.shared::cta;\n" ::: "memory");
             arrive(filled(&r, r.stage));
-            fetch(g.b, B_DEEP, y, columns, next_depth, held_b);
+            fetch(g.b, B_DEEP, y, columns, next_depth, MOVES, held_b);
         }
     }
 }
@@ -197,6 +202,8 @@ INLINE void consume(const geometry g, global const float *a, global const float 
             totals[i] *= 1 / (SCALE * SCALE);
         }
         task t = locate(g, index);
+        if (ROWS < TILE_M && get_warp_row() >= ROWS)
+            continue;
         if (in_any_lane(!finite))
             recompute(g, t, a, b, totals);
         if (subtracts(g))
@@ -210,6 +217,8 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void matmul_split(PROD
     local ulong barriers[2 * STAGES];
     ring r = open_ring(barriers, WARPGROUP / 32);
     int warpgroup = get_warpgroup();
+    if (warpgroup > CONSUMERS)
+        return;
     if (warpgroup > 0)
         consume(g, a, b, OUTPUT, r, SHARED_ADDRESS(memory), warpgroup - 1);
     else

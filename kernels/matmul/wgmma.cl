@@ -2,6 +2,7 @@
  * and takes tile after tile. One item feeds the ring through the bulk copy engine. */
 #include "matmul/hopper.cl"
 #include "matmul/bulk.cl"
+#include "matmul/fragment_store.cl"
 
 /* The lines that one copy brings. */
 INLINE int box_lines(bool deep, int tile) { return deep ? tile : 64; }
@@ -28,31 +29,119 @@ INLINE void produce(const geometry g, global const uchar *maps, ring r, uint sta
     }
 }
 
+#if RUNS_PER_STAGE
+/* While results are stored, the tensor cores would stand idle. So a lane keeps those of one tile,
+ * rounded, and stores RUNS_PER_STAGE runs of eight at each stage of the next. */
+#define RUNS (TILE_N / 16)
+
+typedef struct {
+    uint4 pairs[RUNS]; /* of the runs that are left, from the first on */
+    long first;
+    int rows_left, columns_left;
+#if HAS_EPILOGUE
+    epilogue_loads loads[RUNS_PER_STAGE]; /* for the next stage */
+#endif
+} backlog;
+
+/* Where run `i` goes, as in `store_fragments`; or -1 if that is past an edge. */
+INLINE long place_of_run(const geometry g, const backlog *b, int i) {
+    int down = i % 2 * 8, across = i / 2 * 32;
+    bool inside = i < RUNS && down < b->rows_left && across < b->columns_left;
+    return inside ? b->first + (down ? 8 * g.out.pitch : 0) + across : -1;
+}
+
+INLINE void fetch_for_runs(const geometry g, OUTPUT_PARAMETERS, int next, backlog *b) {
+#if HAS_EPILOGUE
+#pragma unroll
+    for (int i = 0; i < RUNS_PER_STAGE; i++)
+        b->loads[i] =
+            epilogue_fetch(EPILOGUE_ARGUMENTS, max((int)place_of_run(g, b, next + i), 0), 8);
+#endif
+}
+
+INLINE void start_backlog(const geometry g, const task t, OUTPUT_PARAMETERS, const float *sums,
+                          backlog *b) {
+    int row = get_warp_row() + get_local_id(0) % 32 / 4, column = get_local_id(0) % 4 * 8;
+#pragma unroll
+    for (int i = 0; i < RUNS; i++)
+        b->pairs[i] = narrow_row(sums, i);
+    b->first = t.out + row * g.out.pitch + column;
+    b->rows_left = g.a.count - t.row - row;
+    b->columns_left = g.b.count - t.column - column;
+    fetch_for_runs(g, OUTPUT, 0, b);
+}
+
+/* Moving the rest up costs less than a copy of this code for each run would. */
+INLINE void store_runs(const geometry g, OUTPUT_PARAMETERS, int next, backlog *b) {
+#pragma unroll
+    for (int i = 0; i < RUNS_PER_STAGE; i++) {
+        uint4 run = gather_eight(b->pairs[i]);
+        long at = place_of_run(g, b, next + i);
+        if (at >= 0)
+#if HAS_EPILOGUE
+            epilogue_apply(EPILOGUE_ARGUMENTS, at, 8, b->loads[i], AS_RESULTS(run));
+#else
+            *(global uint4 *)((global element *)out + at) = run;
+#endif
+    }
+#pragma unroll
+    for (int i = RUNS_PER_STAGE; i < RUNS; i++)
+        b->pairs[i - RUNS_PER_STAGE] = b->pairs[i];
+    fetch_for_runs(g, OUTPUT, next + RUNS_PER_STAGE, b);
+}
+#endif
+
+/* Start on the next stage, and hand back the `previous` once it has been multiplied. */
+INLINE void multiply_stage(ring *r, uint stages, int block, int *previous, float *sums) {
+    uint stage = stages + r->stage * STAGE_BYTES;
+    await(filled(r, r->stage), r->phase);
+    begin_steps();
+#pragma unroll
+    for (int step = 0; step < 4; step++)
+        multiply_step(stage + block * BLOCK_BYTES, stage + A_BYTES, step, true, sums);
+    end_steps();
+    finish_earlier_steps();
+    if (*previous >= 0)
+        arrive(drained(r, *previous));
+    *previous = r->stage;
+    advance(r);
+}
+
 INLINE void consume(const geometry g, OUTPUT_PARAMETERS, ring r, uint stages, int block) {
+#if RUNS_PER_STAGE
+    backlog earlier = {0};
+#endif
     FOR_EACH_TASK(index) {
-        task t = locate(g, index);
         float sums[SUMS];
 #pragma unroll
         for (int i = 0; i < SUMS; i++)
             sums[i] = 0;
         int previous = -1;
+#if RUNS_PER_STAGE
+        int left = g.k;
 #pragma unroll 1
-        for (int left = t.depth; left > 0; left -= DEPTH, advance(&r)) {
-            uint stage = stages + r.stage * STAGE_BYTES;
-            await(filled(&r, r.stage), r.phase);
-            begin_steps();
-#pragma unroll
-            for (int step = 0; step < 4; step++)
-                multiply_step(stage + block * BLOCK_BYTES, stage + A_BYTES, step, true, sums);
-            end_steps();
-            finish_earlier_steps();
-            if (previous >= 0)
-                arrive(drained(&r, previous));
-            previous = r.stage;
+        for (int next = 0; next < RUNS; next += RUNS_PER_STAGE, left -= DEPTH) {
+            multiply_stage(&r, stages, block, &previous, sums);
+            store_runs(g, OUTPUT, next, &earlier);
         }
+#else
+        int left = locate(g, index).depth;
+#endif
+#pragma unroll 1
+        for (; left > 0; left -= DEPTH)
+            multiply_stage(&r, stages, block, &previous, sums);
+        task t = locate(g, index);
         finish_steps(sums);
         arrive(drained(&r, previous));
+#if RUNS_PER_STAGE
+        if (index + get_num_groups(0) >= g.tasks) {
+            store_fragments(g, t, OUTPUT, get_warp_row(), 0, sums, TILE_N / 8);
+            return;
+        }
+        start_backlog(g, t, OUTPUT, sums, &earlier);
+#else
         store_fragments(g, t, OUTPUT, get_warp_row(), 0, sums, TILE_N / 8);
+#endif
     }
 }
 
@@ -65,8 +154,16 @@ matmul_wgmma(PRODUCT_PARAMETERS, global uchar *maps) {
     ring r = open_ring(barriers, 1);
     int warpgroup = get_warpgroup();
     if (warpgroup > 0) {
+#if RUNS_PER_STAGE
+        ASM(SM90A "setmaxnreg.inc.sync.aligned.u32 232;\n");
+#endif
         consume(g, OUTPUT, r, SHARED_ADDRESS(memory), warpgroup - 1);
-    } else if (get_local_id(0) < 32) {
+    } else {
+#if RUNS_PER_STAGE
+        ASM(SM90A "setmaxnreg.dec.sync.aligned.u32 40;\n");
+#endif
+        if (get_local_id(0) >= 32)
+            return;
         maps += get_group_id(0) * 2 * MAP_BYTES;
         publish_map(g, g.a, a, A_DEEP, box_lines(A_DEEP, TILE_M), drafts[0], maps);
         publish_map(g, g.b, b, B_DEEP, box_lines(B_DEEP, TILE_N), drafts[1], maps + MAP_BYTES);

@@ -33,7 +33,7 @@ def upload(**arrays):
 
 def on_route(tensor, route):
     if f"by route {route}:" not in ct.explain(tensor):
-        assert route in ("wgmma", "dmma", "split", "mma")
+        assert route in ("skinny", "wgmma", "dmma", "split", "mma")
         pytest.skip(f"the device has no {route} route")
 
 
@@ -72,13 +72,17 @@ EPILOGUES = [
         ("real", "gpu", "complex64", (64, 8192, 64), "complex"),
         ("real", "gpu", "complex128", (300, 100, 901), "complex"),
         ("vector", "gpu", "float32", (300, 200, 1), "activation"),
-        ("vector", "gpu", "float16", (3, 5000, 264), "residual"),
+        ("vector", "gpu", "float16", (3, 5001, 264), "residual"),
         *(
             (route, "gpu", dtype, shape, after)
             for route, dtype, shape, afters in [
                 ("wgmma", "float16", (1400, 136, 3000), ["bias", "activation", "another shape"]),
                 ("wgmma", "bfloat16", (700, 136, 1001), ["residual", "casts"]),
                 ("wgmma", "float16", (128, 8192, 256), ["residual"]),
+                ("wgmma", "float16", (4100, 1030, 2072), ["residual"]),
+                ("wgmma", "bfloat16", (4100, 520, 2072), ["activation"]),
+                ("skinny", "float16", (20, 1032, 1000), ["residual"]),
+                ("split", "float32", (20, 1032, 1000), ["residual"]),
                 ("split", "float32", (700, 100, 1002), ["residual", "activation", "casts"]),
                 ("split", "float32", (700, 100, 1001), ["bias"]),
                 ("mma", "float16", (200, 136, 200), ["residual"]),
@@ -119,6 +123,7 @@ BEFORE = {
     "float16": "h",
     "8 bits": "q.view('int8') * scale[:, :1]",
     "stacked 4 bits": "grouped(stack([q2 & 15, q2 >> 4], -1))",
+    "signed 4 bits": "stack([(s := q2.view('int8')) << 4 >> 4, s >> 4], -1).reshape(n, -1)",
     "shifted 4 bits": "grouped((p[..., None] >> arange(0, 32, 4, dtype='u4')) & 15)",
     "4 bits by a table of shifts": "grouped((p[..., None] >> shifts) & 15)",
     "4 bits in blocks": "grouped(concat([(b := q2.reshape(n, -1, 16)) & 15, b >> 4], -1))",
@@ -128,7 +133,7 @@ PROLOGUES = [
     ("cpu", "float32", (1, 200, 130), "8 bits", True),
     ("cpu", "float32", (3, 128, 130), "stacked 4 bits", True),
     ("cpu", "float32", (2, 150, 130), "float16", False),
-    ("gpu", "float32", (1, 256, 130), "shifted 4 bits", True),
+    ("gpu", "float32", (1, 256, 130), "signed 4 bits", True),
     ("gpu", "float32", (3, 256, 130), "8 bits", False),
     *only_on_a_gpu(
         *(("gpu", "float32", (1, 4160, 4200), before, True) for before in BEFORE),
@@ -136,7 +141,9 @@ PROLOGUES = [
         ("gpu", "float32", (1, 301, 203), "8 bits", True),
         ("gpu", "float32", (1, 100_000, 5), "float16", True),
         ("gpu", "float32", (8, 2048, 4200), "8 bits", True),
-        ("gpu", "float16", (2, 2048, 9000), "stacked 4 bits", True),
+        ("gpu", "float16", (1, 2048, 9000), "stacked 4 bits", True),
+        ("gpu", "float16", (2, 2080, 9000), "stacked 4 bits", True),
+        ("gpu", "float16", (7, 2048, 904), "8 bits", False),
         ("gpu", "bfloat16", (5, 2048, 900), "8 bits", False),
         ("gpu", "float64", (1, 2048, 900), "8 bits", True),
         ("gpu", "complex64", (1, 2048, 900), "float16", True),
@@ -177,7 +184,7 @@ def check_prologue(kernels, dtype, shape, before, along_lines):
 
         fused = product(eval(BEFORE[before], names))
         text = ct.explain(fused)
-        assert re.fullmatch(r"kernel 1, .*vector.*prologue.*epilogue.*\n1 kernel.*", text, re.S)
+        assert re.fullmatch(r"kernel 1, .*prologue.*epilogue.*\n1 kernel.*", text, re.S)
         stored = eval(BEFORE[before], names).astype(dtype).numpy()
         assert int(re.search(r"(\d+) bytes moved", text)[1]) < stored.nbytes
         fused = fused.numpy()

@@ -43,7 +43,8 @@ static bool suits_packed(const ct_matmul *p) {
 /* The compute capability, if the product is large enough for tensor cores to matter; else 0. */
 static int tensor_cores(const ct_matmul *p) {
     const ct_device_info *info = &p->device->info;
-    bool fills = shorter_side(p) >= 16 && p->geometry.k >= 16 && steps(p) >= 0x1p22;
+    bool fills = p->geometry.a.count > 8 && p->geometry.b.count >= 16 && p->geometry.k >= 16 &&
+                 steps(p) >= 0x1p22;
     fills |= ct_matmul_is_update(p);
     bool indexable = ct_max(ct_max(longer_side(p), p->geometry.k), p->geometry.batch) <= 1 << 30;
     return info->matmul == CT_MATMUL_AUTO && fills && indexable ? info->compute_capability : 0;
@@ -104,6 +105,15 @@ static bool suits_tiled(const ct_matmul *p) {
     return has_groups(p) && (!p->device->info.cpu_kernels || pays);
 }
 
+static bool suits_skinny(const ct_matmul *p) {
+    const ct_geometry *g = &p->geometry;
+    const ct_device_info *info = &p->device->info;
+    return info->matmul == CT_MATMUL_AUTO && info->compute_capability >= 80 && !info->cpu_kernels &&
+           (p->dtype == CT_FLOAT16 || p->dtype == CT_BFLOAT16) && g->a.count >= 2 &&
+           g->a.count <= 32 && g->b.count >= 128 && g->k >= 512 && g->k <= 1 << 30 &&
+           g->k % 8 == 0 && ct_lines_are_in_chunks(&g->b, g->k, 8);
+}
+
 /* Drivers before 555 take a tensor map's strides in other units. */
 static bool has_bulk_copies(const ct_matmul *p) {
     return tensor_cores(p) == 90 && strtol(p->device->info.driver, NULL, 10) >= 555;
@@ -122,7 +132,8 @@ static bool suits_dmma(const ct_matmul *p) {
 /* Over a short k, a sum by multiply-adds is too nearly exact to match. */
 static bool suits_split(const ct_matmul *p) {
     return tensor_cores(p) == 90 && p->dtype == CT_FLOAT32 && !is_tf32(p) && p->geometry.k >= 64 &&
-           shorter_side(p) >= 32 && longer_side(p) >= 128 && steps(p) >= 0x1p24;
+           p->geometry.b.count >= 32 && longer_side(p) >= 128 && steps(p) >= 0x1p24 &&
+           (p->geometry.a.count >= 32 || !ct_matmul_is_update(p));
 }
 
 /* Only data-centre chips, whose capability is a round number, have float64 tensor cores. */
@@ -151,6 +162,7 @@ static bool suits_anything(const ct_matmul *p) {
 
 typedef enum {
     CHECK_NONE,
+    CHECK_SKINNY,
     CHECK_WGMMA,
     CHECK_DMMA,
     CHECK_SPLIT,
@@ -176,6 +188,7 @@ static const route routes[] = {
     {NAMED("direct"), is_tiny, ct_route_direct, CHECK_NONE, ct_summation_direct},
     {NAMED("vector"), suits_cpu_vector, ct_route_cpu_vector, CHECK_NONE, ct_summation_cpu_vector},
     {NAMED("packed"), suits_packed, ct_route_packed, CHECK_NONE, ct_summation_packed},
+    {NAMED("skinny"), suits_skinny, ct_route_skinny, CHECK_SKINNY, NULL},
     {NAMED("vector"), suits_vector, ct_route_vector, CHECK_NONE, ct_summation_vector},
     {NAMED("wgmma"), suits_wgmma, ct_route_wgmma, CHECK_WGMMA, NULL},
     {NAMED("dmma"), suits_dmma, ct_route_dmma, CHECK_DMMA, NULL},
@@ -298,6 +311,11 @@ static int limit_epilogue(const ct_matmul *p, const route *taken) {
     return stores_singly && p->device->info.cpu_kernels ? SCALAR_LIMIT : CT_ATTACHMENT_LIMIT;
 }
 
+static bool takes_prologue(const route *taken) {
+    return taken->run == ct_route_vector || taken->run == ct_route_cpu_vector ||
+           taken->run == ct_route_skinny;
+}
+
 /* Whether the operand is made of whole runs of a dense array. */
 static bool has_whole_runs(const ct_lines *lines, int64_t k) {
     int64_t length = ct_lines_run_along_depth(lines) ? k : lines->count;
@@ -313,8 +331,8 @@ ct_offer ct_matmul_offer(const ct_matmul *matmul) {
         return ct_matmul_offer(&parts);
     }
     ct_offer offer = {.epilogue_limit = limit_epilogue(matmul, first), .input = g->b.count > 1};
-    if ((first->run == ct_route_vector || first->run == ct_route_cpu_vector) && g->k &&
-        !matmul->has_pairs && has_whole_runs(offer.input ? &g->b : &g->a, g->k))
+    if (takes_prologue(first) && g->k && !matmul->has_pairs &&
+        has_whole_runs(offer.input ? &g->b : &g->a, g->k))
         offer.prologue_limit = PROLOGUE_LIMIT;
     return offer;
 }
@@ -330,7 +348,7 @@ ct_status ct_matmul_run(ct_matmul matmul) {
     CT_TRY(choose(&matmul, true, &chosen));
     /* A failed self-check or a smaller group can lead to another route than was offered. */
     if ((matmul.epilogue && !limit_epilogue(&matmul, chosen)) ||
-        (matmul.prologue && chosen->run != ct_route_vector && chosen->run != ct_route_cpu_vector))
+        (matmul.prologue && !takes_prologue(chosen)))
         return CT_DEFERRED;
     matmul.label = chosen->label;
     return chosen->run(matmul);

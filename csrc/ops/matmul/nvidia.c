@@ -2,10 +2,16 @@
 #include "ops/matmul/route.h"
 
 #include "kernels.h"
+#include <stdlib.h>
+static int tune(const char *name, int value) {
+    const char *text = getenv(name);
+    return text ? atoi(text) : value;
+}
 
 enum {
     CHUNK_BYTES = 16,     /* the unit of both kinds of asynchronous copy */
     SHORTEST_PIECE = 512, /* of k: a shorter one does not repay the launch that adds pieces up */
+    SKINNY_TILE = 32,
     HOPPER_GROUP = 384,
     DMMA_GROUP = 256,
     HOPPER_TILE_M = 128,
@@ -80,6 +86,39 @@ static ct_status launch_mma(ct_matmul *matmul) {
 
 ct_status ct_route_mma(ct_matmul matmul) { return run_conformed(matmul, WHOLE_CHUNKS, launch_mma); }
 
+static ct_status launch_skinny(ct_matmul *matmul) {
+    const ct_geometry *g = &matmul->geometry;
+    int64_t units = matmul->device->info.compute_units;
+    int blocks =
+        is_deep(&g->a) ? (int)ct_min(ct_power_of_two_up(ct_divide_up(g->a.count, 8)), 4) : 4;
+    ct_matmul_divide(matmul, SKINNY_TILE, SKINNY_TILE, units, 2 * (int64_t)SHORTEST_PIECE);
+    ct_matmul_fit_prologue(matmul, is_deep(&g->b) ? 8 : 4);
+
+    /* Where there are groups to spare, two smaller ones on a multiprocessor hide each other's ends.
+     */
+    int group = tune("CT_GROUP", g->tasks > units ? 256 : 512);
+    ct_matmul_kernel kernel = {.groups = g->tasks, .group_size = group};
+    CT_TRY(ct_matmul_get_kernel(matmul, &kernel, "matmul_skinny", ct_cl_matmul_skinny,
+                                "#define A_DEEP %d\n#define B_DEEP %d\n#define GROUP %d\n"
+                                "#define ROW_BLOCKS %d\n#define FLIGHT %d\n",
+                                is_deep(&g->a), is_deep(&g->b), group, blocks,
+                                tune("CT_FLIGHT", 2)));
+    return ct_matmul_launch(matmul, &kernel);
+}
+
+/* B is in whole chunks already, and the few rows of A are quickly copied if they are not. */
+ct_status ct_route_skinny(ct_matmul matmul) {
+    ct_geometry *g = &matmul.geometry;
+    ct_buffer *copy = NULL;
+    ct_status status = ct_lines_are_in_chunks(&g->a, g->k, 8)
+                           ? CT_OK
+                           : ct_matmul_repack(&matmul, &g->a, &matmul.a, true, 8, &copy);
+    if (status == CT_OK)
+        status = launch_skinny(&matmul);
+    ct_buffer_release(copy);
+    return status;
+}
+
 /* The width with which the busiest multiprocessor loads the least, as loads are what limits it. */
 static int choose_tile_n(const ct_matmul *matmul) {
     int best = 0;
@@ -105,6 +144,17 @@ static ct_status launch_with_maps(const ct_matmul *matmul, ct_matmul_kernel *ker
     return status;
 }
 
+/* How many runs of one tile's results a lane stores at each stage of the next tile, so that it ends
+ * in time; or 0 if they are to be stored at once. See matmul/wgmma.cl. */
+static int count_runs_per_stage(const ct_matmul *matmul) {
+    const ct_geometry *g = &matmul->geometry;
+    int64_t runs = g->tile_n / 16, stages = ct_divide_up(g->k, 64);
+    if (!tune("CT_DEFER", 1) || matmul->dtype == CT_FLOAT32 || g->pieces > 1 || g->b.count % 8 ||
+        g->tasks <= matmul->device->info.compute_units || runs > 2 * stages)
+        return 0;
+    return (int)ct_divide_up(runs, stages);
+}
+
 static ct_status launch_wgmma(ct_matmul *matmul) {
     const ct_geometry *g = &matmul->geometry;
     int64_t units = matmul->device->info.compute_units;
@@ -113,12 +163,13 @@ static ct_status launch_wgmma(ct_matmul *matmul) {
 
     ct_matmul_kernel kernel = {.groups = ct_min(g->tasks, units), .group_size = HOPPER_GROUP};
     fit_epilogue(matmul);
-    CT_TRY(ct_matmul_get_kernel(matmul, &kernel, "matmul_wgmma", ct_cl_matmul_wgmma,
-                                "#define A_DEEP %d\n#define B_DEEP %d\n"
-                                "#define TILE_N %d\n#define STAGES %d\n%s",
-                                is_deep(&g->a), is_deep(&g->b), tile_n,
-                                HOPPER_RING_BYTES / (128 * (HOPPER_TILE_M + tile_n)),
-                                matmul->dtype == CT_FLOAT32 ? "#define TF32\n" : ""));
+    CT_TRY(ct_matmul_get_kernel(
+        matmul, &kernel, "matmul_wgmma", ct_cl_matmul_wgmma,
+        "#define A_DEEP %d\n#define B_DEEP %d\n"
+        "#define TILE_N %d\n#define STAGES %d\n#define RUNS_PER_STAGE %d\n%s",
+        is_deep(&g->a), is_deep(&g->b), tile_n,
+        HOPPER_RING_BYTES / (128 * (HOPPER_TILE_M + tile_n)), count_runs_per_stage(matmul),
+        matmul->dtype == CT_FLOAT32 ? "#define TF32\n" : ""));
     return launch_with_maps(matmul, &kernel);
 }
 
@@ -160,14 +211,17 @@ static ct_status launch_split(ct_matmul *matmul) {
     const ct_geometry *g = &matmul->geometry;
     int64_t units = matmul->device->info.compute_units;
     ct_matmul_divide(matmul, HOPPER_TILE_M, 128, units, SHORTEST_PIECE / 4);
+    int rows = ct_matmul_is_update(matmul) || g->a.count > 64 ? HOPPER_TILE_M
+               : g->a.count > 32                              ? 64
+                                                              : 32;
 
     ct_matmul_kernel kernel = {.groups = ct_min(g->tasks, units), .group_size = HOPPER_GROUP};
     fit_epilogue(matmul);
     CT_TRY(ct_matmul_get_kernel(matmul, &kernel, "matmul_split", ct_cl_matmul_split,
                                 "#define A_DEEP %d\n#define B_DEEP %d\n"
-                                "#define ALIGNED %d\n",
+                                "#define ALIGNED %d\n#define ROWS %d\n",
                                 is_deep(&g->a), is_deep(&g->b),
-                                is_in_fours(&g->a, g->k) && is_in_fours(&g->b, g->k)));
+                                is_in_fours(&g->a, g->k) && is_in_fours(&g->b, g->k), rows));
     return ct_matmul_launch(matmul, &kernel);
 }
 

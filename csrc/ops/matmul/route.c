@@ -108,6 +108,14 @@ void ct_matmul_fit_epilogue(const ct_matmul *matmul, int width, int64_t row) {
                           (row % width ? row : width) >> matmul->has_pairs);
 }
 
+void ct_matmul_fit_prologue(const ct_matmul *matmul, int width) {
+    if (matmul->prologue) {
+        ct_attachment_fit(matmul->prologue, width, width);
+        matmul->prologue->code.reads_fields = true;
+    }
+    ct_matmul_fit_epilogue(matmul, matmul->prologue ? width : 1, 1);
+}
+
 ct_status ct_matmul_get_kernel(const ct_matmul *matmul, ct_matmul_kernel *kernel, const char *name,
                                const char *source, const char *format, ...) {
     char defines[384];

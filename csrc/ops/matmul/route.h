@@ -85,6 +85,7 @@ ct_status ct_route_tiled(ct_matmul matmul);
 ct_status ct_route_cpu_vector(ct_matmul matmul);
 ct_status ct_route_packed(ct_matmul matmul);
 ct_status ct_route_mma(ct_matmul matmul);
+ct_status ct_route_skinny(ct_matmul matmul);
 ct_status ct_route_wgmma(ct_matmul matmul);
 ct_status ct_route_dmma(ct_matmul matmul);
 ct_status ct_route_split(ct_matmul matmul);
@@ -113,6 +114,12 @@ static inline int64_t ct_lines_pitch(const ct_lines *lines) {
 /* Whether `lines` is made of dense runs that follow each other in memory without overlap, and that
  * start at multiples of `alignment` elements. */
 bool ct_lines_are_pitched(const ct_lines *lines, int64_t k, int64_t alignment);
+
+/* Whether those runs are also whole chunks of so many elements. */
+static inline bool ct_lines_are_in_chunks(const ct_lines *lines, int64_t k, int64_t chunk) {
+    return ct_lines_are_pitched(lines, k, chunk) &&
+           (ct_lines_run_along_depth(lines) ? k : lines->count) % chunk == 0;
+}
 
 /* The name that selects `dtype` in matmul/common.cl, and the bytes of a sum there. */
 const char *ct_matmul_format(ct_dtype dtype);
@@ -151,6 +158,10 @@ typedef struct {
 
 /* Fit the epilogue, if any, to a kernel that stores runs of `width` sums from rows of `row`. */
 void ct_matmul_fit_epilogue(const ct_matmul *matmul, int width, int64_t row);
+
+/* Fit the prologue, if any, to a GPU's kernel that loads whole runs of `width`; and the epilogue to
+ * its storing one sum at a time. */
+void ct_matmul_fit_prologue(const ct_matmul *matmul, int width);
 
 /* Set `kernel->kernel`, as `ct_kernel_get` would, for a divided product: with its format defined,
  * and with its attachments. Unlocks. */

@@ -11,7 +11,7 @@ enum {
     LOAD_BYTES = 16,
     MOST_FLIGHT = 8,
     FLIGHT_BYTES = 128,          /* of an item */
-    BYTES_PER_ITEM = 512,        /* enough to outweigh what a group does before and after */
+    LOADS_PER_ITEM = 32,         /* enough to outweigh what a group does before and after */
     SHORT_READ_BYTES = 16 << 20, /* read in about the time that a second launch takes */
 };
 static int tune(const char *name, int value) {
@@ -19,8 +19,8 @@ static int tune(const char *name, int value) {
     return text ? atoi(text) : value;
 }
 
-/* The elements of a chunk, which an item loads at once. For one vector, float32 takes two loads if it
- * can, so that a chunk of the 4-bit weights that it may be computed from still fills a word. */
+/* The elements of a chunk, which an item loads at once. For one vector, float32 takes two loads if
+ * it can, so that a chunk of the 4-bit weights that it may be computed from still fills a word. */
 static int chunk_width(const ct_matmul *matmul, bool dot) {
     const ct_geometry *g = &matmul->geometry;
     int size = ct_dtype_size(matmul->dtype), width = LOAD_BYTES / size;
@@ -45,8 +45,7 @@ static int divide_vector(ct_matmul *matmul) {
     bool dot = ct_lines_run_along_depth(&g->a);
     int width = chunk_width(matmul, dot);
     int64_t chunk_bytes = ct_max((int64_t)width * ct_dtype_size(matmul->dtype), LOAD_BYTES);
-    int64_t flight = FLIGHT_BYTES / chunk_bytes,
-            loads = tune("CT_BYTES", BYTES_PER_ITEM) / chunk_bytes;
+    int64_t flight = FLIGHT_BYTES / chunk_bytes, loads = tune("CT_LOADS", LOADS_PER_ITEM);
 
     /* A line is shared among more items until every compute unit has a group. Across lines and
      * past a short read, cutting k does that better, as it leaves groups long runs of memory. */
@@ -54,15 +53,14 @@ static int divide_vector(ct_matmul *matmul) {
     int64_t members, tile;
     if (dot) {
         int64_t chunks = g->k / width, most = ct_min(ct_power_of_two_up(chunks), CT_MATMUL_GROUP);
-        members = ct_min(ct_max(ct_power_of_two_up(chunks / loads), 8),
-                         ct_min(most, tune("CT_MEMBERS", 256)));
+        members = ct_min(ct_max(ct_power_of_two_up(chunks / loads), 8), most);
         while (members * flight < chunks && members < most &&
                ct_matmul_count_tiles(matmul, CT_MATMUL_GROUP / members, vectors) < 2 * units)
             members *= 2;
         tile = CT_MATMUL_GROUP / members;
     } else {
         int64_t across = ct_min(ct_power_of_two_up(g->a.count / width), 32);
-        int64_t narrowest = width > 1 ? 32 / chunk_bytes : 8;
+        int64_t narrowest = width > 1 ? 2 : 8;
         while (is_short && across > narrowest &&
                ct_matmul_count_tiles(matmul, across * width, vectors) < units)
             across /= 2;
@@ -91,7 +89,7 @@ static int share_vectors(ct_matmul *matmul, int width) {
     int words = vectors * width * (int)ct_divide_up(ct_matmul_number_size(matmul->dtype), 4);
     while ((matmul->prologue || vectors > 1) && ct_matmul_unrolls(matmul) &&
            lines < tune("CT_LINES", 4) && 8 * lines * words <= info->item_registers &&
-           g->tasks >= 4 * lines * (int64_t)info->compute_units)
+           g->tasks >= 2 * lines * (int64_t)info->compute_units)
         lines *= 2;
     int64_t layers = g->tasks / g->tiles_m;
     g->tile_m *= lines;
@@ -108,8 +106,9 @@ static int count_flight(const ct_matmul *matmul, int width, int lines, bool dot)
     int64_t most = prologue ? 2 * MOST_FLIGHT / lines : MOST_FLIGHT;
     /* A sweep holds the vectors' elements too. */
     most = ct_min(most, dot ? MOST_FLIGHT : 2 * MOST_FLIGHT / ct_matmul_count_vectors(matmul));
-    int64_t flight = ct_min(FLIGHT_BYTES / ct_power_of_two_up(ct_max(bytes, 1) * lines), most);
-    return ct_matmul_unrolls(matmul) ? tune("CT_FLIGHT", (int)ct_max(flight, 1)) : 1;
+    int64_t room = prologue && dot ? FLIGHT_BYTES / 2 : FLIGHT_BYTES;
+    int64_t flight = ct_min(room / ct_power_of_two_up(ct_max(bytes, 1) * lines), most);
+    return ct_matmul_unrolls(matmul) ? tune("CT_FLIGHT", (int)ct_max(flight, 2)) : 1;
 }
 
 ct_status ct_route_vector(ct_matmul matmul) {
@@ -117,17 +116,17 @@ ct_status ct_route_vector(ct_matmul matmul) {
     const ct_geometry *g = &matmul.geometry;
     bool dot = ct_lines_run_along_depth(&g->a);
     int lines = dot ? share_vectors(&matmul, width) : 1;
-    if (matmul.prologue)
-        ct_attachment_fit(matmul.prologue, width, width);
-    ct_matmul_fit_epilogue(&matmul, matmul.prologue ? width : 1, 1);
+    ct_matmul_fit_prologue(&matmul, width);
 
     const char *chunk = width == 1 ? "ELEMENT" : bytes == LOAD_BYTES ? "uint4" : "uint8";
+    int members = dot && matmul.prologue ? CT_MATMUL_GROUP * lines / (int)g->tile_m : 0;
     ct_matmul_kernel kernel = {.groups = g->tasks, .group_size = CT_MATMUL_GROUP};
     CT_TRY(ct_matmul_get_kernel(
-        &matmul, &kernel, dot ? "matmul_dot" : "matmul_sweep", ct_cl_matmul_vector,
-        "#define IS_DOT %d\n#define GROUP %d\n#define WIDTH %d\n#define CHUNK %s\n"
-        "#define FLIGHT %d\n#define LINES %d\n#define VECTORS %d\n",
-        dot, CT_MATMUL_GROUP, width, chunk, count_flight(&matmul, width, lines, dot), lines,
-        ct_matmul_count_vectors(&matmul)));
+        &matmul, &kernel, dot ? "matmul_dot" : "matmul_sweep",
+        dot ? ct_cl_matmul_dot : ct_cl_matmul_sweep,
+        "#define GROUP %d\n#define WIDTH %d\n#define CHUNK %s\n#define CHUNK_WORDS %d\n"
+        "#define FLIGHT %d\n#define LINES %d\n#define MEMBERS %d\n#define VECTORS %d\n",
+        CT_MATMUL_GROUP, width, chunk, bytes / 4, count_flight(&matmul, width, lines, dot), lines,
+        members, ct_matmul_count_vectors(&matmul)));
     return ct_matmul_launch(&matmul, &kernel);
 }
