@@ -2,11 +2,6 @@
 #include "ops/matmul/route.h"
 
 #include "kernels.h"
-#include <stdlib.h>
-static int tune(const char *name, int value) {
-    const char *text = getenv(name);
-    return text ? atoi(text) : value;
-}
 
 enum {
     CHUNK_BYTES = 16,     /* the unit of both kinds of asynchronous copy */
@@ -96,13 +91,12 @@ static ct_status launch_skinny(ct_matmul *matmul) {
 
     /* Where there are groups to spare, two smaller ones on a multiprocessor hide each other's ends.
      */
-    int group = tune("CT_GROUP", g->tasks > units ? 256 : 512);
+    int group = g->tasks > units ? 256 : 512;
     ct_matmul_kernel kernel = {.groups = g->tasks, .group_size = group};
     CT_TRY(ct_matmul_get_kernel(matmul, &kernel, "matmul_skinny", ct_cl_matmul_skinny,
                                 "#define A_DEEP %d\n#define B_DEEP %d\n#define GROUP %d\n"
                                 "#define ROW_BLOCKS %d\n#define FLIGHT %d\n",
-                                is_deep(&g->a), is_deep(&g->b), group, blocks,
-                                tune("CT_FLIGHT", 2)));
+                                is_deep(&g->a), is_deep(&g->b), group, blocks, 2));
     return ct_matmul_launch(matmul, &kernel);
 }
 
@@ -149,7 +143,7 @@ static ct_status launch_with_maps(const ct_matmul *matmul, ct_matmul_kernel *ker
 static int count_runs_per_stage(const ct_matmul *matmul) {
     const ct_geometry *g = &matmul->geometry;
     int64_t runs = g->tile_n / 16, stages = ct_divide_up(g->k, 64);
-    if (!tune("CT_DEFER", 1) || matmul->dtype == CT_FLOAT32 || g->pieces > 1 || g->b.count % 8 ||
+    if (matmul->dtype == CT_FLOAT32 || g->pieces > 1 || g->b.count % 8 ||
         g->tasks <= matmul->device->info.compute_units || runs > 2 * stages)
         return 0;
     return (int)ct_divide_up(runs, stages);

@@ -5,7 +5,6 @@
 #include "ops/matmul/route.h"
 
 #include "kernels.h"
-#include <stdlib.h>
 
 enum {
     LOAD_BYTES = 16,
@@ -14,10 +13,6 @@ enum {
     LOADS_PER_ITEM = 32,         /* enough to outweigh what a group does before and after */
     SHORT_READ_BYTES = 16 << 20, /* read in about the time that a second launch takes */
 };
-static int tune(const char *name, int value) {
-    const char *text = getenv(name);
-    return text ? atoi(text) : value;
-}
 
 /* The elements of a chunk, which an item loads at once. For one vector, float32 takes two loads if
  * it can, so that a chunk of the 4-bit weights that it may be computed from still fills a word. */
@@ -45,7 +40,7 @@ static int divide_vector(ct_matmul *matmul) {
     bool dot = ct_lines_run_along_depth(&g->a);
     int width = chunk_width(matmul, dot);
     int64_t chunk_bytes = ct_max((int64_t)width * ct_dtype_size(matmul->dtype), LOAD_BYTES);
-    int64_t flight = FLIGHT_BYTES / chunk_bytes, loads = tune("CT_LOADS", LOADS_PER_ITEM);
+    int64_t flight = FLIGHT_BYTES / chunk_bytes, loads = LOADS_PER_ITEM;
 
     /* A line is shared among more items until every compute unit has a group. Across lines and
      * past a short read, cutting k does that better, as it leaves groups long runs of memory. */
@@ -68,7 +63,7 @@ static int divide_vector(ct_matmul *matmul) {
         tile = across * width;
     }
     int64_t shortest = members * (dot ? width : 1) * (is_short ? loads : flight);
-    ct_matmul_divide(matmul, tile, vectors, tune("CT_WANTED", width > 1 ? 2 : 4) * units, shortest);
+    ct_matmul_divide(matmul, tile, vectors, (width > 1 ? 2 : 4) * units, shortest);
     return width;
 }
 
@@ -87,8 +82,8 @@ static int share_vectors(ct_matmul *matmul, int width) {
     const ct_device_info *info = &matmul->device->info;
     int vectors = ct_matmul_count_vectors(matmul), lines = 1;
     int words = vectors * width * (int)ct_divide_up(ct_matmul_number_size(matmul->dtype), 4);
-    while ((matmul->prologue || vectors > 1) && ct_matmul_unrolls(matmul) &&
-           lines < tune("CT_LINES", 4) && 8 * lines * words <= info->item_registers &&
+    while ((matmul->prologue || vectors > 1) && ct_matmul_unrolls(matmul) && lines < 4 &&
+           8 * lines * words <= info->item_registers &&
            g->tasks >= 2 * lines * (int64_t)info->compute_units)
         lines *= 2;
     int64_t layers = g->tasks / g->tiles_m;
@@ -108,7 +103,7 @@ static int count_flight(const ct_matmul *matmul, int width, int lines, bool dot)
     most = ct_min(most, dot ? MOST_FLIGHT : 2 * MOST_FLIGHT / ct_matmul_count_vectors(matmul));
     int64_t room = prologue && dot ? FLIGHT_BYTES / 2 : FLIGHT_BYTES;
     int64_t flight = ct_min(room / ct_power_of_two_up(ct_max(bytes, 1) * lines), most);
-    return ct_matmul_unrolls(matmul) ? tune("CT_FLIGHT", (int)ct_max(flight, 2)) : 1;
+    return ct_matmul_unrolls(matmul) ? (int)ct_max(flight, 2) : 1;
 }
 
 ct_status ct_route_vector(ct_matmul matmul) {
