@@ -1,7 +1,8 @@
-/* Copying both inputs for conv/wgmma.cl: with their channels last, in whole chunks of eight.
+/* Copying both inputs for tensor cores: with their channels last, in whole chunks of eight.
  *
- * Tensor cores take 16-bit floats, so float32 becomes three bfloat16 parts that add up to it. */
+ * They take 16-bit floats, so float32 becomes three bfloat16 parts that add up to it. */
 #include "matmul/fragments.cl"
+#define RUN 1
 #include "conv/common.cl"
 
 #define GROUP 256

@@ -2,20 +2,67 @@
  * matmul/common.cl, whose arithmetic it uses. */
 #include "conv/geometry.cl"
 
-/* The pieces of a sum stay numbers until they are added up. */
-#if IN_PIECES
-typedef number result;
-#define ROUND(sum) (sum)
+/* ---- Results. They leave in runs of RUN neighbours, for `out` or for an epilogue. ---- */
+
+#if RUN == 1
+#define RUN_OF(scalar) scalar
 #else
-typedef element result;
-#define ROUND(sum) narrow(sum)
+#define RUN_OF(scalar) GLUE(scalar, RUN)
 #endif
 
-#define OUT_PARAMETERS global result *restrict out
-#define OUT_ARGUMENTS out
+#if HAS_EPILOGUE
+/* The epilogue's arithmetic has as many lanes as a run. */
+#if defined(FORMAT_float16)
+#define ROUND_RUN(sums) encode_float16(sums)
+#elif defined(FORMAT_bfloat16)
+#define ROUND_RUN(sums) encode_bfloat16(narrow_bfloat16(sums))
+#else
+#define ROUND_RUN(sums) (sums)
+#endif
 
-/* Every result leaves through here. */
-INLINE void put(OUT_PARAMETERS, int index, number sum) { out[index] = ROUND(sum); }
+/* A run is put in two steps, so that the epilogue's loads for several can be in flight. */
+typedef epilogue_loads begun_put;
+
+INLINE begun_put begin_put(OUTPUT_PARAMETERS, int index, int count) {
+    return epilogue_fetch(EPILOGUE_ARGUMENTS, index, count);
+}
+
+INLINE void end_put(OUTPUT_PARAMETERS, int index, int count, begun_put begun, RUN_OF(NUMBER) sums) {
+    epilogue_apply(EPILOGUE_ARGUMENTS, index, count, begun, AS_RESULTS(ROUND_RUN(sums)));
+}
+#else
+/* The pieces of a sum stay numbers until they are added up. */
+#if IN_PIECES || defined(FORMAT_float32) || defined(FORMAT_float64)
+#define STORES_NUMBERS 1
+#endif
+
+typedef int begun_put;
+
+INLINE begun_put begin_put(OUTPUT_PARAMETERS, int index, int count) { return 0; }
+
+INLINE void store_sum(global void *out, int index, number sum) {
+#if STORES_NUMBERS
+    ((global number *)out)[index] = sum;
+#else
+    ((global element *)out)[index] = narrow(sum);
+#endif
+}
+
+/* Kernels with longer runs have their own. */
+#if RUN == 1
+INLINE void end_put(OUTPUT_PARAMETERS, int index, int count, begun_put begun, number sum) {
+    store_sum(out, index, sum);
+}
+#endif
+#endif
+
+#if RUN == 1
+INLINE void put(OUTPUT_PARAMETERS, int index, number sum) {
+    end_put(OUTPUT, index, 1, begin_put(OUTPUT, index, 1), sum);
+}
+#endif
+
+/* ---- Positions ---- */
 
 #define FOR_EACH_CONV_TASK(index) \
     for (uint index = get_group_id(0); index < g.tasks; index += get_num_groups(0))
@@ -24,7 +71,9 @@ INLINE int divide_up(int a, int b) { return (a - 1 + (uint)b) / b; }
 
 /* Exact for any `index` that is not negative. */
 INLINE int divide(int index, conv_divisor by) {
-    return (high_product(index, by.multiplier) + index) >> by.shift;
+    /* PoCL's mul_hi takes four multiplications. */
+    uint high = PTX ? mul_hi((uint)index, by.multiplier) : (ulong)(uint)index * by.multiplier >> 32;
+    return (high + index) >> by.shift;
 }
 
 /* Remove the last digit of `*index` in base `count`, and return it. */

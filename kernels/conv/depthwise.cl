@@ -13,7 +13,7 @@ OUTLINE void gather_groups(const conv_geometry *g, const source x, const strip *
 
 #if !FOR_WEIGHTS
 OUTLINE void run_task(const conv_geometry *g, global const element *x, global const element *w,
-                      long2 readable, OUT_PARAMETERS, uint index) {
+                      long2 readable, OUTPUT_PARAMETERS, uint index) {
     int filter = take_digit(&index, g->filters);
     int pixel = take_digit(&index, divide_up(g->pixels, STRIPS * WIDTH)) * STRIPS * WIDTH;
     int group = index * TILE_GROUPS, groups = min(TILE_GROUPS, g->groups - group);
@@ -21,7 +21,7 @@ OUTLINE void run_task(const conv_geometry *g, global const element *x, global co
 
     strip strips[STRIPS];
     place_strips(g, pixel, g->pixels, strips);
-    numbers panel[TILE_GROUPS * STRIPS], sums[TILE_GROUPS * STRIPS];
+    numbers panel[TILE_GROUPS * STRIPS], sums[TILE_GROUPS * STRIPS + 1];
     for (int i = 0; i < groups * STRIPS; i++)
         sums[i] = 0;
     for (int step = 0; step < g->depth; step++) {
@@ -34,13 +34,13 @@ OUTLINE void run_task(const conv_geometry *g, global const element *x, global co
                 sums[row * STRIPS + i] += weight * panel[row * STRIPS + i];
         }
     }
-    put_strips(OUT_ARGUMENTS, strips, origin(g->y, group) + filter * g->y.channel, g->y.group,
+    put_strips(OUTPUT, strips, origin(g->y, group) + filter * g->y.channel, g->y.group,
                groups, sums);
 }
 #else
 /* Each lane sums its own pixels for TILE_DEPTH weights, and the lanes are added at the end. */
 OUTLINE void run_task(const conv_geometry *g, global const element *x, global const element *y,
-                      long2 readable, OUT_PARAMETERS, uint index) {
+                      long2 readable, OUTPUT_PARAMETERS, uint index) {
     int first = take_digit(&index, divide_up(g->depth, TILE_DEPTH)) * TILE_DEPTH;
     int filter = take_digit(&index, g->filters);
     int group = take_digit(&index, divide_up(g->groups, TILE_GROUPS)) * TILE_GROUPS, piece = index;
@@ -74,13 +74,13 @@ OUTLINE void run_task(const conv_geometry *g, global const element *x, global co
             number total = 0;
             for (int lane = 0; lane < WIDTH; lane++)
                 total += ((const number *)&sums[step][row])[lane];
-            put(OUT_ARGUMENTS, to + row * g->w.group + step, total);
+            put(OUTPUT, to + row * g->w.group + step, total);
         }
 }
 #endif
 
 KERNEL void conv_depthwise(const conv_geometry g, global const element *restrict x,
-                           global const element *restrict dense, OUT_PARAMETERS, long2 readable) {
+                           global const element *restrict dense, OUTPUT_PARAMETERS, long2 readable) {
     FOR_OWN_TASKS(index)
-        run_task(&g, x, dense, readable, OUT_ARGUMENTS, index);
+        run_task(&g, x, dense, readable, OUTPUT, index);
 }

@@ -7,7 +7,7 @@
 #if !FOR_WEIGHTS
 /* An item computes one place of one filter in IMAGES images, which share weights and edges. */
 KERNEL void conv_direct(const conv_geometry g, global const element *restrict x,
-                        global const element *restrict w, OUT_PARAMETERS, conv_divisor filters,
+                        global const element *restrict w, OUTPUT_PARAMETERS, conv_divisor filters,
                         conv_divisor planes, int items) {
     if (get_global_id(0) >= items)
         return;
@@ -40,12 +40,18 @@ KERNEL void conv_direct(const conv_geometry g, global const element *restrict x,
 #pragma unroll
     for (int i = 0; i < IMAGES; i++)
         if (i < images)
-            put(OUT_ARGUMENTS, first + i * g.y.outer, sums[i]);
+            put(OUTPUT, first + i * g.y.outer, sums[i]);
+#if !HAS_EPILOGUE
+    /* There are more pieces only if it stands in for another route. */
+    for (int piece = 1; piece < g.pieces; piece++)
+        for (int i = 0; i < min(images, IMAGES); i++)
+            put(OUTPUT, first + piece * g.piece_stride + i * g.y.outer, 0);
+#endif
 }
 #else
 /* A group sums TAPS weights of one filter over one piece of the pixels. */
 KERNEL void conv_direct(const conv_geometry g, global const element *restrict x,
-                        global const element *restrict y, OUT_PARAMETERS) {
+                        global const element *restrict y, OUTPUT_PARAMETERS) {
     local number shares[TAPS][GROUP];
     int item = get_local_id(0);
     FOR_EACH_CONV_TASK(index) {
@@ -82,7 +88,7 @@ KERNEL void conv_direct(const conv_geometry g, global const element *restrict x,
         }
         int to = origin(g.w, group) + piece * g.piece_stride + filter * g.w.outer + first;
         for (int i = item; i < min(TAPS, g.depth - first); i += GROUP)
-            put(OUT_ARGUMENTS, to + i, shares[i][0]);
+            put(OUTPUT, to + i, shares[i][0]);
         barrier(CLK_LOCAL_MEM_FENCE);
     }
 }

@@ -61,7 +61,7 @@ INLINE void multiply_block(const number *windows, const numbers *factors, number
 }
 
 OUTLINE void sum_tile(const conv_geometry *g, global const element *x, global const element *y,
-                      long2 readable, OUT_PARAMETERS, uint index) {
+                      long2 readable, OUTPUT_PARAMETERS, uint index) {
     int first = take_digit(&index, divide_up(g->depth, TILE_DEPTH)) * TILE_DEPTH;
     int filter = take_digit(&index, divide_up(g->filters, TILE_FILTERS)) * TILE_FILTERS;
     int group = take_digit(&index, g->groups), piece = index;
@@ -92,12 +92,12 @@ OUTLINE void sum_tile(const conv_geometry *g, global const element *x, global co
         int offset = (first + row) % g->channels * g->w.channel + (first + row) / g->channels;
         const number *sums = (const number *)(totals + row * VECTORS);
         for (int i = 0; i < filters; i++)
-            put(OUT_ARGUMENTS, to + i * g->w.outer + offset, sums[i]);
+            put(OUTPUT, to + i * g->w.outer + offset, sums[i]);
     }
 }
 
 KERNEL void conv_packed_weights(const conv_geometry g, global const element *restrict x,
-                                global const element *restrict y, OUT_PARAMETERS, long2 readable) {
+                                global const element *restrict y, OUTPUT_PARAMETERS, long2 readable) {
     FOR_OWN_TASKS(index)
-        sum_tile(&g, x, y, readable, OUT_ARGUMENTS, index);
+        sum_tile(&g, x, y, readable, OUTPUT, index);
 }

@@ -17,26 +17,30 @@
               last_ = (get_group_id(0) + 1) * (ulong)g.tasks / get_num_groups(0); \
          index < last_; index++)
 
-#define WIDE(scalar) GLUE(scalar, WIDTH)
-typedef WIDE(NUMBER) numbers;
-typedef WIDE(int) ints;
+#define IN_LANES(scalar) GLUE(scalar, WIDTH)
+typedef IN_LANES(NUMBER) numbers;
+typedef IN_LANES(int) ints;
 
 #if defined(FORMAT_float64)
-#define AS_MASK WIDE(convert_long)
+#define AS_MASK IN_LANES(convert_long)
 #else
 #define AS_MASK
 #endif
 
 /* Drivers may split vloadn and vstoren into scalars; a packed struct is one unaligned move. */
 typedef struct __attribute__((packed)) {
-    WIDE(ELEMENT) all;
+    IN_LANES(ELEMENT) all;
 } unaligned;
+
+typedef struct __attribute__((packed)) {
+    numbers all;
+} unaligned_numbers;
 
 INLINE numbers load_numbers(global const element *from) {
 #if defined(FORMAT_float16)
-    return WIDE(vload_half)(0, (global const half *)from);
+    return IN_LANES(vload_half)(0, (global const half *)from);
 #elif defined(FORMAT_bfloat16)
-    return WIDE(as_float)(WIDE(convert_uint)(((global const unaligned *)from)->all) << 16);
+    return IN_LANES(as_float)(IN_LANES(convert_uint)(((global const unaligned *)from)->all) << 16);
 #else
     return ((global const unaligned *)from)->all;
 #endif
@@ -64,7 +68,7 @@ typedef struct {
 
 INLINE ints lane_numbers(void) {
     const int counted[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    return WIDE(vload)(0, counted);
+    return IN_LANES(vload)(0, counted);
 }
 
 INLINE void find_runs(footprint *f, ints offsets, int step, int count) {
@@ -91,8 +95,8 @@ INLINE void place_strip(const conv_geometry *g, int first, int end, strip *s) {
 #pragma unroll
     for (int axis = 2; axis >= 0; axis--) {
         conv_divisor by = g->places[axis];
-        WIDE(ulong) wide = WIDE(convert_ulong)(WIDE(as_uint)(rest));
-        ints outer = WIDE(convert_int)(((wide * (ulong)by.multiplier >> 32) + wide) >> by.shift);
+        IN_LANES(ulong) wide = IN_LANES(convert_ulong)(IN_LANES(as_uint)(rest));
+        ints outer = IN_LANES(convert_int)(((wide * (ulong)by.multiplier >> 32) + wide) >> by.shift);
         ints place = rest - outer * by.length;
         s->position[axis] = g->start[axis] + place * g->stride[axis];
         in_x += s->position[axis] * g->x.axes[axis];
@@ -111,9 +115,9 @@ OUTLINE void place_strips(const conv_geometry *g, int first, int end, strip *str
 
 /* The lanes whose tap at `spot` is not padding. */
 INLINE ints lanes_inside(const conv_geometry *g, const strip *s, int4 spot) {
-    return s->exists & (WIDE(as_uint)(s->position[0] + spot.s1) < (uint)g->size[0]) &
-           (WIDE(as_uint)(s->position[1] + spot.s2) < (uint)g->size[1]) &
-           (WIDE(as_uint)(s->position[2] + spot.s3) < (uint)g->size[2]);
+    return s->exists & (IN_LANES(as_uint)(s->position[0] + spot.s1) < (uint)g->size[0]) &
+           (IN_LANES(as_uint)(s->position[1] + spot.s2) < (uint)g->size[1]) &
+           (IN_LANES(as_uint)(s->position[2] + spot.s3) < (uint)g->size[2]);
 }
 
 /* Fill `count` vectors, `pitch` apart, from as many planes, `stride` apart from `offset` on. Lanes
@@ -177,20 +181,22 @@ OUTLINE void gather_windows(const conv_geometry *g, const source x, const strip 
 }
 
 #if !FOR_WEIGHTS
-/* Store the first `count` of `sums` from `index` on. */
-INLINE void put_run(OUT_PARAMETERS, int index, int count, const number *sums) {
-#if defined(FORMAT_float32) || defined(FORMAT_float64)
+#if !HAS_EPILOGUE
+INLINE void end_put(OUTPUT_PARAMETERS, int index, int count, begun_put begun, numbers sums) {
+#if STORES_NUMBERS
     if (count == WIDTH) {
-        ((global unaligned *)(out + index))->all = ((const unaligned *)sums)->all;
+        ((global unaligned_numbers *)((global number *)out + index))->all = sums;
         return;
     }
 #endif
     for (int lane = 0; lane < count; lane++)
-        put(OUT_ARGUMENTS, index + lane, sums[lane]);
+        store_sum(out, index + lane, ((const number *)&sums)[lane]);
 }
+#endif
 
-/* Store a panel, whose rows go to `planes` planes of y, `stride` apart from `first` on. */
-OUTLINE void put_strips(OUT_PARAMETERS, const strip *strips, int first, int stride, int planes,
+/* Store a panel, whose rows go to `planes` planes of y, `stride` apart from `first` on. One
+ * more vector must follow it. */
+OUTLINE void put_strips(OUTPUT_PARAMETERS, const strip *strips, int first, int stride, int planes,
                         const numbers *panel) {
     for (const strip *s = strips; s < strips + STRIPS; s++, panel++) {
         const int *offsets = (const int *)&s->y.offsets;
@@ -198,9 +204,11 @@ OUTLINE void put_strips(OUT_PARAMETERS, const strip *strips, int first, int stri
             for (count = 1; lane + count < s->count; count++)
                 if (offsets[lane + count] != offsets[lane] + count)
                     break;
-            for (int i = 0; i < planes; i++)
-                put_run(OUT_ARGUMENTS, first + i * stride + offsets[lane], count,
-                        (const number *)&panel[i * STRIPS] + lane);
+            for (int i = 0, index = first + offsets[lane]; i < planes; i++, index += stride) {
+                const number *sums = (const number *)&panel[i * STRIPS] + lane;
+                end_put(OUTPUT, index, count, begin_put(OUTPUT, index, count),
+                        ((const unaligned_numbers *)sums)->all);
+            }
         }
     }
 }

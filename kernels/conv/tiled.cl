@@ -26,18 +26,22 @@ INLINE int slot(int tile, int term, int first, int i) {
 #define SPOT_OF_LINE(line) spot_of_tap(g, TAP(line))
 #define SPOT_OF_TERM(term) spot_of_pixel(g, PIXEL(term))
 #define DENSE g.y
-#define DENSE_OFFSET(filter, term) ((filter) * g.y.channel + offset_in_y(g, PIXEL(term)))
+#define DENSE_PITCH g.y.channel
+#define DENSE_OFFSET(term) offset_in_y(g, PIXEL(term))
 #define OUT g.w
-#define OUT_OFFSET(filter, line) ((filter) * g.w.outer + (line))
+#define OUT_PITCH g.w.outer
+#define OUT_OFFSET(line) (line)
 #else
 #define LINES g.pixels
 #define TERMS g.depth
 #define SPOT_OF_LINE(line) spot_of_pixel(g, PIXEL(line))
 #define SPOT_OF_TERM(term) spot_of_tap(g, TAP(term))
 #define DENSE g.w
-#define DENSE_OFFSET(filter, term) ((filter) * g.w.outer + offset_in_w(g, TAP(term)))
+#define DENSE_PITCH g.w.outer
+#define DENSE_OFFSET(term) offset_in_w(g, TAP(term))
 #define OUT g.y
-#define OUT_OFFSET(filter, line) ((filter) * g.y.channel + offset_in_y(g, PIXEL(line)))
+#define OUT_PITCH g.y.channel
+#define OUT_OFFSET(line) offset_in_y(g, PIXEL(line))
 #endif
 
 INLINE void fetch_windows(const conv_geometry g, global const element *x, local const int4 *spots,
@@ -48,16 +52,40 @@ INLINE void fetch_windows(const conv_geometry g, global const element *x, local 
         held[i] = element_at(g, x, spot + spots[i * SIDE]);
 }
 
+/* Past an edge it fetches some other element. Under a condition, compilers would find the offset
+ * again for each load. */
 INLINE void fetch_dense(const conv_geometry g, global const element *dense, int filter, int term,
                         int end, element *held) {
+    int offset = term < end ? DENSE_OFFSET(term) : 0;
 #pragma unroll
-    for (int i = 0; i < ROWS; i++, filter += SIDE)
-        held[i] = term < end && filter < g.filters ? dense[DENSE_OFFSET(filter, term)] : (element)0;
+    for (int i = 0; i < ROWS; i++)
+        held[i] = dense[offset + min(filter + i * SIDE, g.filters - 1) * DENSE_PITCH];
+}
+
+/* Store the sums of every 16th filter and line from these on. */
+INLINE void put_block(const conv_geometry g, OUTPUT_PARAMETERS, int first, int filter, int line,
+                      const number *sums) {
+#pragma unroll
+    for (int column = 0; column < COLUMNS; column++, line += SIDE) {
+        if (line >= LINES)
+            continue;
+        int start = first + OUT_OFFSET(line), indices[ROWS];
+        begun_put begun[ROWS];
+#pragma unroll
+        for (int row = 0; row < ROWS; row++) {
+            indices[row] = start + min(filter + row * SIDE, g.filters - 1) * OUT_PITCH;
+            begun[row] = begin_put(OUTPUT, indices[row], 1);
+        }
+#pragma unroll
+        for (int row = 0; row < ROWS; row++)
+            if (filter + row * SIDE < g.filters)
+                end_put(OUTPUT, indices[row], 1, begun[row], sums[row * COLUMNS + column]);
+    }
 }
 
 kernel __attribute__((reqd_work_group_size(SIDE * SIDE, 1, 1))) void
 conv_tiled(const conv_geometry g, global const element *restrict x,
-           global const element *restrict dense, OUT_PARAMETERS) {
+           global const element *restrict dense, OUTPUT_PARAMETERS) {
     local number dense_slice[SIDE * PITCH(TILE_FILTERS)] __attribute__((aligned(16)));
     local number window_slice[SIDE * PITCH(TILE_LINES)] __attribute__((aligned(16)));
     local int4 spots[TILE_LINES];
@@ -71,8 +99,8 @@ conv_tiled(const conv_geometry g, global const element *restrict x,
         int line = take_digit(&rest, divide_up(LINES, TILE_LINES)) * TILE_LINES;
         int group = take_digit(&rest, g.groups), piece = rest;
         int start = piece * g.span, end = start + min(g.span, TERMS - start);
-        global const element *own_x = x + origin(g.x, group);
-        global const element *own_dense = dense + origin(DENSE, group);
+        global const element *own_x = step_pointer(x, origin(g.x, group));
+        global const element *own_dense = step_pointer(dense, origin(DENSE, group));
         if (item < TILE_LINES)
             spots[item] = line + item < LINES ? SPOT_OF_LINE(line + item) : NOWHERE;
         barrier(CLK_LOCAL_MEM_FENCE);
@@ -85,16 +113,17 @@ conv_tiled(const conv_geometry g, global const element *restrict x,
         for (int i = 0; i < ROWS * COLUMNS; i++)
             sums[i] = 0;
 
-        for (int next = start + SIDE; next - SIDE < end; next += SIDE) {
+        for (int first = start; first < end; first += SIDE) {
 #pragma unroll
             for (int i = 0; i < ROWS; i++)
-                dense_slice[slot(TILE_FILTERS, across, down, i)] = widen(held_dense[i]);
+                dense_slice[slot(TILE_FILTERS, across, down, i)] =
+                    first + across < end ? widen(held_dense[i]) : 0;
 #pragma unroll
             for (int i = 0; i < COLUMNS; i++)
                 window_slice[slot(TILE_LINES, own_term, own_line, i)] = widen(held_windows[i]);
             barrier(CLK_LOCAL_MEM_FENCE);
-            fetch_dense(g, own_dense, filter, next + across, end, held_dense);
-            fetch_windows(g, own_x, spots + own_line, next + own_term, end, held_windows);
+            fetch_dense(g, own_dense, filter, first + SIDE + across, end, held_dense);
+            fetch_windows(g, own_x, spots + own_line, first + SIDE + own_term, end, held_windows);
 #pragma unroll UNROLL
             for (int term = 0; term < SIDE; term++) {
 #pragma unroll
@@ -106,13 +135,7 @@ conv_tiled(const conv_geometry g, global const element *restrict x,
         }
         barrier(CLK_LOCAL_MEM_FENCE); /* for `spots`, if there were no terms */
 
-        int first = origin(OUT, group) + piece * g.piece_stride;
-#pragma unroll
-        for (int i = 0; i < ROWS * COLUMNS; i++) {
-            int row = filter + i / COLUMNS * SIDE, column = line + across + i % COLUMNS * SIDE;
-            int offset = OUT_OFFSET(row, column);
-            if (row < g.filters && column < LINES)
-                put(OUT_ARGUMENTS, first + offset, sums[i]);
-        }
+        put_block(g, OUTPUT, origin(OUT, group) + piece * g.piece_stride, filter, line + across,
+                  sums);
     }
 }

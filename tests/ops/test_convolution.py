@@ -259,6 +259,40 @@ def test_no_windows_are_stored(kernel_shape):
         assert ct.stats()["peak_bytes"] < 8 * x.nbytes  # the windows take 25 times x
 
 
+def normalised(y, scale, skip):
+    return ct.nn.relu((y - scale) * scale + skip)
+
+
+def assert_fuses(function, x_shape, w_shape, options, dtype, shape):
+    """What follows the layer needs no launch of its own, and gives the bits that it would there."""
+    with support.shared_device(kernels=shape, jit="always"):
+        x, w = ct.asarray(sample(x_shape, dtype)), ct.asarray(sample(w_shape, dtype, 1))
+        alone = labels_of(lambda: function(x, w, **options))
+        y = function(x, w, **options).numpy()
+        scale, skip = sample((y.shape[1], 1, 1), dtype, 2), sample(y.shape, dtype, 3)
+        operands = ct.asarray(scale), ct.asarray(skip)
+        assert len(labels_of(lambda: normalised(function(x, w, **options), *operands))) == len(
+            alone
+        )
+        fused = normalised(function(x, w, **options), *operands)
+        assert_equal(fused, np.maximum((y - scale) * scale + skip, 0).astype(dtype))
+
+
+@pytest.mark.kernels
+def test_elementwise_work_runs_in_the_store(kernel_shape):
+    assert_fuses(ct.nn.conv2d, *CASES[0], "float32", kernel_shape)
+    assert_fuses(ct.nn.conv2d, *DEPTHWISE[0], "float32", kernel_shape)
+
+
+@support.only_on_a_gpu
+@pytest.mark.parametrize("dtype", support.dtypes("f"))
+def test_elementwise_work_runs_in_the_store_of_large_layers(dtype):
+    for x_shape in (40, 32, 28, 28), (500, 32, 7, 7):
+        assert_fuses(ct.nn.conv2d, x_shape, (72, 32, 3, 3), {"padding": 1}, dtype, "gpu")
+    options = {"stride": 2, "padding": 1}
+    assert_fuses(ct.nn.conv_transpose2d, (30, 32, 16, 16), (32, 40, 4, 4), options, dtype, "gpu")
+
+
 def test_explain_names_the_route(kernel_shape):
     x, w = ct.asarray(sample((2, 4, 6, 6))), ct.asarray(sample((4, 4, 3, 3)))
     route = "packed" if kernel_shape == "cpu" else "tiled"
@@ -270,12 +304,12 @@ def test_explain_names_the_route(kernel_shape):
 @pytest.mark.parametrize(
     ("x_shape", "w_shape", "options", "message"),
     [
-        ((5, 5), (2, 4, 3, 3), {}, "input: the number of axes must be 3 to 4"),
-        ((1, 4, 5, 5), (4, 3, 3), {}, "weight: the number of axes must be 4"),
+        ((5, 5), (2, 4, 3, 3), {}, "input must have 3 or 4 axes"),
+        ((1, 4, 5, 5), (4, 3, 3), {}, "weight must have 4 axes"),
         ((1, 3, 5, 5), (2, 4, 3, 3), {}, "takes 4 channels"),
         ((1, 4, 5, 5), (3, 2, 3, 3), {"groups": 2}, "positive divisor"),
         ((1, 4, 5, 5), (2, 4, 3, 3), {"groups": 0}, "positive divisor"),
-        ((1, 4, 5, 5), (2, 4, 3, 0), {}, "no taps"),
+        ((1, 4, 5, 5), (2, 4, 3, 0), {}, "at least one tap"),
         ((1, 4, 5, 5), (2, 4, 3, 3), {"dilation": 3}, "too small"),
         ((1, 4, 5, 5), (2, 4, 3, 3), {"stride": 0}, "stride must be at least 1"),
         ((1, 4, 5, 5), (2, 4, 3, 3), {"padding": (1, -1)}, "padding must be at least 0"),

@@ -9,7 +9,7 @@
 #include <stdio.h>
 
 static const ct_conv_route *const routes[] = {&ct_conv_depthwise, &ct_conv_packed, &ct_conv_direct,
-                                              &ct_conv_wgmma, &ct_conv_tiled};
+                                              &ct_conv_wgmma, &ct_conv_mma, &ct_conv_tiled};
 
 typedef struct {
     bool failed;

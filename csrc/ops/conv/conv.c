@@ -101,6 +101,7 @@ static ct_conv conv_of(const ct_call *call) {
                      .for_weights = is_for_weights(call),
 .is_transposed = is_transposed(call),
                      .geometry = g,
+.run = 1, .row = 1,
                      .x = call->inputs[0].buffer,
                      .dense = call->inputs[1].buffer};
 }
@@ -161,7 +162,17 @@ static ct_status run(const ct_call *call) {
     conv_geometry *g = &conv.geometry;
     g->pieces = (int)(ct_layout_size(&call->results->layout) / g->piece_stride);
     conv.out = call->results->buffer;
+    conv.epilogue = call->epilogue;
     return ct_conv_run(conv);
+}
+
+/* Pieces are not the result yet. A CPU would take a vector for each result of a phase. */
+static ct_offer offer(const ct_call *call) {
+    const int64_t *stride = call->attributes + STRIDE;
+    bool has_gaps = is_transposed(call) && (stride[0] | stride[1] | stride[2]) > 1;
+    bool takes = !is_for_weights(call) && call->results->layout.ndim == call->inputs->layout.ndim &&
+                 !(has_gaps && call->device->info.cpu_kernels);
+    return (ct_offer){.epilogue_limit = takes ? CT_ATTACHMENT_LIMIT : 0};
 }
 
 static void describe(const ct_call *call, ct_text *text) {
@@ -174,7 +185,7 @@ static void describe(const ct_call *call, ct_text *text) {
 #define ROW(primitive)                                                                             \
     {                                                                                              \
         .name = (primitive), .attribute_count = ATTRIBUTES, .takes_strides = true, .infer = infer, \
-        .run = run, .describe = describe                                                           \
+        .run = run, .offer = offer, .describe = describe                                                           \
     }
 
 const ct_primitive ct_conv_primitive = ROW("conv");

@@ -31,6 +31,14 @@ static int64_t count_groups(const ct_conv *conv, int64_t tasks) {
     return ct_min(tasks, GROUPS_PER_CORE * (int64_t)conv->device->info.compute_units);
 }
 
+/* Strips are stored as vectors, cut where a plane ends unless the next one follows it. */
+static void set_runs(ct_conv *conv) {
+    const conv_geometry *g = &conv->geometry;
+    int row = g->groups * g->filters == 1 ? g->piece_stride : g->y.channel;
+    conv->run = conv->for_weights ? 1 : width(conv);
+    conv->row = row % conv->run ? row : conv->run;
+}
+
 static ct_status launch_tasks(const ct_conv *conv, ct_kernel *kernel) {
     int size = ct_dtype_size(conv->dtype);
     int64_t readable[] = {conv->x->size / size, conv->dense->size / size};
@@ -61,7 +69,9 @@ static ct_status pack_weights(const ct_conv *conv, ct_buffer **packed) {
     g.tasks = g.groups * (int)ct_divide_up(g.filters, rows);
     int64_t bytes = g.tasks * rows * ct_max(g.depth, 1) * number_size(conv);
     ct_kernel *kernel;
-    CT_TRY(get_kernel(conv, "conv_pack", &kernel));
+    ct_conv plain = *conv;
+    plain.epilogue = NULL;
+    CT_TRY(get_kernel(&plain, "conv_pack", &kernel));
     CT_TRY(ct_buffer_allocate(conv->device, bytes, packed));
     ct_argument arguments[] = {CT_ARGUMENT(g), CT_ARGUMENT_BUFFER(conv->dense),
                                CT_ARGUMENT_BUFFER(*packed)};
@@ -110,6 +120,7 @@ static int64_t count_packed_pieces(const ct_conv *conv) {
 }
 
 static ct_status run_packed(ct_conv conv) {
+    set_runs(&conv);
     return conv.for_weights ? sum_weights(conv) : convolve(conv);
 }
 
@@ -134,6 +145,7 @@ static int64_t count_depthwise_pieces(const ct_conv *conv) {
 }
 
 static ct_status run_depthwise(ct_conv conv) {
+    set_runs(&conv);
     ct_conv_divide(&conv, count_depthwise_tiles(&conv), STRIPS * (int64_t)width(&conv));
     ct_kernel *kernel;
     CT_TRY(ct_conv_kernel(&conv, &kernel, "conv_depthwise", ct_cl_conv_depthwise,

@@ -1,5 +1,6 @@
 /* The convolution's routes in plain OpenCL C for GPUs: sizing their tiles. */
 #include "ops/conv/route.h"
+#include <stdlib.h> //TUNE
 
 enum {
     SLICE = 16, /* SIDE in conv/tiled.cl */
@@ -55,19 +56,28 @@ static bool suits_anything(const ct_conv *conv) {
     return true;
 }
 
-static int tile_filters(const ct_conv *conv) {
-    return conv->geometry.filters <= 16 ? 16 : conv->geometry.filters <= 32 ? 32 : 64;
-}
-
 static int tile_lines(const ct_conv *conv) {
-    return conv->for_weights && conv->geometry.depth <= 32 ? 32 : 128;
+    bool is_cramped = conv->device->info.item_registers < 256 && conv->geometry.filters > 32;
+    return conv->for_weights && conv->geometry.depth <= 32 ? 32 : is_cramped ? 64 : 128;
 }
 
-static int64_t count_tiles(const ct_conv *conv) {
+static int64_t count_tiles_of(const ct_conv *conv, int tile_filters) {
     const conv_geometry *g = &conv->geometry;
-    return g->groups * ct_divide_up(g->filters, tile_filters(conv)) *
+    return g->groups * ct_divide_up(g->filters, tile_filters) *
            ct_divide_up(conv->for_weights ? g->depth : g->pixels, tile_lines(conv));
 }
+
+/* The tallest tile gathers half as much, but takes 64 registers for its sums alone. */
+static int tile_filters(const ct_conv *conv) {
+    const ct_device_info *info = &conv->device->info;
+    int filters = conv->geometry.filters;
+    if (filters % 128 == 0 && info->item_registers >= 256 && conv->dtype != CT_FLOAT64 &&
+        (conv->for_weights || count_tiles_of(conv, 128) >= info->compute_units) && !getenv("CONV_64"))
+        return 128;
+    return filters <= 16 ? 16 : filters <= 32 ? 32 : 64;
+}
+
+static int64_t count_tiles(const ct_conv *conv) { return count_tiles_of(conv, tile_filters(conv)); }
 
 /* The pieces of y are as large as y, and pay only where compute units would be idle. */
 static int64_t count_tiled_pieces(const ct_conv *conv) {

@@ -1,9 +1,11 @@
-/* The convolution's route for Hopper's tensor cores: copying its inputs, and sizing its tiles. */
+/* The convolution's routes for NVIDIA's tensor cores: copying their inputs, and sizing their tiles. */
 #include "ops/conv/route.h"
+#include <stdlib.h> //TUNE
 
 enum {
     CHUNK = 8, /* channels in 16 bytes */
     COPY_BUNDLE = 16,
+    MMA_GROUP = 128,
     HOPPER_GROUP = 384,
     TILE_LINES = 128,
     STAGE_TERMS = 64,
@@ -100,15 +102,9 @@ static int64_t count_tiles(const ct_conv *conv, int tile_filters) {
            ct_divide_up(conv->for_weights ? padded_depth(g) : g->pixels, TILE_LINES);
 }
 
-/* As wide as the filters and the registers allow, since loads are what limits a tile. The widest
- * must also leave the busiest multiprocessor less to load. */
-static int choose_tile(const ct_conv *conv) {
-    int filters = conv->geometry.filters, units = conv->device->info.compute_units;
-    if (filters <= 64)
-        return filters <= 32 ? 32 : 64;
-    int64_t wide = ct_divide_up(count_tiles(conv, 256), units) * (TILE_LINES + 256);
-    int64_t narrow = ct_divide_up(count_tiles(conv, 128), units) * (TILE_LINES + 128);
-    return count_parts(conv) == 1 && wide < narrow ? 256 : 128;
+/* As wide as the filters, since loads are what limits a tile. */
+static int fit_tile(const ct_conv *conv) {
+    return conv->geometry.filters <= 32 ? 32 : conv->geometry.filters <= 64 ? 64 : 128;
 }
 
 /* Whether every four pixels from a multiple of four on are neighbours in y. */
@@ -117,59 +113,107 @@ static bool has_runs(const ct_conv *conv) {
     return !conv->for_weights && g->pixels / g->batch == g->y.channel && g->y.channel % 4 == 0;
 }
 
-static ct_status launch_wgmma(ct_conv conv) {
+/* Launch a kernel that includes conv/tensor_tiles.cl, in at most `launch.groups` groups. */
+static ct_status launch_tiles(ct_conv conv, const char *name, const char *source, int tile,
+                              int stages, ct_conv_launch launch) {
     conv_geometry *g = &conv.geometry;
-    int tile = choose_tile(&conv);
     int64_t tiles = count_tiles(&conv, tile);
-    int64_t dense_runs = conv.for_weights ? ct_max(tile, 64) : tile;
-    int64_t stage_bytes = count_parts(&conv) * (TILE_LINES + dense_runs) * STAGE_TERMS * 2;
     conv_divisor channels = ct_conv_divisor(padded(g->channels));
     g->depth = (int)padded_depth(g);
     ct_conv_divide(&conv, tiles, STAGE_TERMS);
-
-    ct_conv_launch launch = {.groups = ct_min(g->tasks, conv.device->info.compute_units),
-                             .group_size = HOPPER_GROUP,
-                             .extra = {CT_ARGUMENT(channels), CT_ARGUMENT(conv.part_strides)},
-                             .extra_count = 2};
-    CT_TRY(ct_conv_kernel(
-        &conv, &launch.kernel, "conv_wgmma", ct_cl_conv_wgmma,
-        "#define TILE_N %d\n#define PARTS %d\n#define STAGES %d\n#define RUN %d\n", tile,
-        count_parts(&conv), (int)(RING_BYTES / stage_bytes), has_runs(&conv) ? 4 : 1));
+    conv.run = conv.row = has_runs(&conv) ? 4 : 1;
+    CT_TRY(ct_conv_kernel(&conv, &launch.kernel, name, source,
+                          "#define TILE_N %d\n#define PARTS %d\n#define STAGES %d\n", tile,
+                          count_parts(&conv), stages));
+    launch.groups = ct_min(launch.groups, g->tasks);
+    launch.extra[launch.extra_count++] = CT_ARGUMENT(channels);
+    launch.extra[launch.extra_count++] = CT_ARGUMENT(conv.part_strides);
     return ct_conv_run_kernel(&conv, &launch);
 }
 
-static ct_status run_wgmma(ct_conv conv) {
+static ct_status run_on_copies(ct_conv conv, ct_status (*launch)(ct_conv)) {
     ct_buffer *copies[2] = {NULL, NULL};
     ct_status status = copy_inputs(&conv, copies);
     if (status == CT_OK)
-        status = ct_conv_run_phases(&conv, launch_wgmma);
+        status = ct_conv_run_phases(&conv, launch);
     ct_buffer_release(copies[0]);
     ct_buffer_release(copies[1]);
     return status;
 }
 
+static double count_steps(const conv_geometry *g) {
+    return (double)g->groups * g->filters * g->pixels * g->depth;
+}
+
 /* The work must repay the copies, and few channels would leave their chunks nearly empty. */
-static bool suits_wgmma(const ct_conv *conv) {
+static bool suits_tensor_cores(const ct_conv *conv) {
     const conv_geometry *g = &conv->geometry;
     const ct_device_info *info = &conv->device->info;
-    if (info->compute_capability != 90 || info->matmul != CT_MATMUL_AUTO ||
-        conv->dtype == CT_FLOAT64)
+    int parts = count_parts(conv);
+    if (info->compute_capability < 80 || info->matmul != CT_MATMUL_AUTO ||
+        conv->dtype == CT_FLOAT64 || g->filters < 16 || g->depth < 32 ||
+        g->channels < (parts == 1 ? 3 : CHUNK))
         return false;
     conv_copy x = plan_copy_of_x(g), dense = plan_copy_of_dense(conv);
     int64_t largest = ct_max(size_of(&x), size_of(&dense));
-    bool fits = largest <= 1 << 30 && largest * 2 * count_parts(conv) <= info->max_buffer_bytes;
-    double steps = (double)g->groups * g->filters * g->pixels * g->depth;
-    bool repays =
-        steps >= 0x1p24 && steps >= STEPS_PER_COPY * count_parts(conv) * (double)size_of(&x);
-    return fits && repays && g->filters >= 16 && g->depth >= 32 &&
-           g->channels >= (count_parts(conv) == 1 ? 3 : CHUNK);
+    return largest <= 1 << 30 && largest * 2 * parts <= info->max_buffer_bytes &&
+           count_steps(g) >= (double)ct_max(1 << 22, size_of(&x) * parts * STEPS_PER_COPY);
+}
+
+/* ---- wgmma ---- */
+
+/* It takes longer to start than `mma`. */
+static bool suits_wgmma(const ct_conv *conv) {
+    return conv->device->info.compute_capability == 90 && suits_tensor_cores(conv) && !getenv("CONV_MMA") &&
+           count_steps(&conv->geometry) >= (conv->dtype == CT_FLOAT32 ? 0x1p24 : 0x1p26);
+}
+
+/* 16-bit sums leave registers for a wider tile, if the busiest multiprocessor then loads less. */
+static int choose_wgmma_tile(const ct_conv *conv) {
+    int units = conv->device->info.compute_units;
+    int64_t wide = ct_divide_up(count_tiles(conv, 256), units) * (TILE_LINES + 256);
+    int64_t narrow = ct_divide_up(count_tiles(conv, 128), units) * (TILE_LINES + 128);
+    return count_parts(conv) == 1 && wide < narrow ? 256 : fit_tile(conv);
 }
 
 static int64_t count_wgmma_pieces(const ct_conv *conv) {
-    return ct_conv_pieces(conv, count_tiles(conv, choose_tile(conv)),
+    return ct_conv_pieces(conv, count_tiles(conv, choose_wgmma_tile(conv)),
                           conv->device->info.compute_units, SHORTEST_PIECE);
 }
 
+static ct_status launch_wgmma(ct_conv conv) {
+    int tile = choose_wgmma_tile(&conv);
+    int64_t runs = TILE_LINES + (conv.for_weights ? ct_max(tile, 64) : tile);
+    int stages = (int)(RING_BYTES / (runs * count_parts(&conv) * STAGE_TERMS * 2));
+    ct_conv_launch launch = {.groups = conv.device->info.compute_units, .group_size = HOPPER_GROUP};
+    return launch_tiles(conv, "conv_wgmma", ct_cl_conv_wgmma, tile, stages, launch);
+}
+
+static ct_status run_wgmma(ct_conv conv) { return run_on_copies(conv, launch_wgmma); }
+
 const ct_conv_route ct_conv_wgmma = {
     CT_CONV_NAMED("wgmma"), .suits = suits_wgmma, .count_pieces = count_wgmma_pieces,
-    .run = run_wgmma,       .takes_phases = true, .needs_check = true};
+    .run = run_wgmma,       .takes_phases = true, .needs_check = true,};
+
+/* ---- mma ---- */
+
+/* Six products for float32 pay only on Hopper. */
+static bool suits_mma(const ct_conv *conv) {
+    return conv->dtype != CT_FLOAT32 && suits_tensor_cores(conv);
+}
+
+static int64_t count_mma_pieces(const ct_conv *conv) {
+    return ct_conv_pieces(conv, count_tiles(conv, fit_tile(conv)),
+                          2 * (int64_t)conv->device->info.compute_units, SHORTEST_PIECE);
+}
+
+static ct_status launch_mma(ct_conv conv) {
+    ct_conv_launch launch = {.groups = INT64_MAX, .group_size = MMA_GROUP};
+    return launch_tiles(conv, "conv_mma", ct_cl_conv_mma, fit_tile(&conv), 1, launch);
+}
+
+static ct_status run_mma(ct_conv conv) { return run_on_copies(conv, launch_mma); }
+
+const ct_conv_route ct_conv_mma = {
+    CT_CONV_NAMED("mma"), .suits = suits_mma, .count_pieces = count_mma_pieces,
+    .run = run_mma,       .takes_phases = true, .needs_check = true,};

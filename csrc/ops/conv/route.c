@@ -38,23 +38,27 @@ void ct_conv_divide(ct_conv *conv, int64_t tiles, int64_t unit) {
 
 ct_status ct_conv_kernel(const ct_conv *conv, ct_kernel **out, const char *name, const char *source,
                          const char *format, ...) {
-    char defines[256];
+    char defines[512];
+    bool widens = conv->geometry.pieces > 1 && ct_dtype_size(conv->dtype) < 4;
+    int length = snprintf(defines, sizeof defines,
+                          "#define FORMAT_%s\n#define FOR_WEIGHTS %d\n#define IN_PIECES %d\n#define RUN %d\n",
+                          ct_dtype_name(conv->dtype), conv->for_weights, widens, conv->run);
     va_list values;
     va_start(values, format);
-    vsnprintf(defines, sizeof defines, format, values);
+    vsnprintf(defines + length, sizeof defines - length, format, values);
     va_end(values);
-    bool widens = conv->geometry.pieces > 1 && ct_dtype_size(conv->dtype) < 4;
-    return ct_kernel_get(conv->device, out, name, source,
-                         "#define FORMAT_%s\n#define FOR_WEIGHTS %d\n#define IN_PIECES %d\n%s",
-                         ct_dtype_name(conv->dtype), conv->for_weights, widens, defines);
+    if (conv->epilogue)
+        ct_attachment_fit(conv->epilogue, conv->run, conv->row);
+    return ct_attachment_get_kernel(conv->device, out, NULL, conv->epilogue, name, source, defines);
 }
 
 ct_status ct_conv_run_kernel(const ct_conv *conv, const ct_conv_launch *launch) {
     const conv_geometry *g = &conv->geometry;
-    ct_argument arguments[4 + CT_COUNT(launch->extra)] = {
+    ct_argument arguments[4 + CT_ATTACHMENT_ARGUMENTS + CT_COUNT(launch->extra)] = {
         CT_ARGUMENT(*g), CT_ARGUMENT_BUFFER(conv->x), CT_ARGUMENT_BUFFER(conv->dense),
         CT_ARGUMENT_BUFFER(conv->out)};
-    memcpy(arguments + 4, launch->extra, sizeof launch->extra);
+    int count = 4 + ct_attachment_arguments(conv->epilogue, arguments + 4);
+    memcpy(arguments + count, launch->extra, sizeof launch->extra);
 
     int64_t filters = (int64_t)g->groups * g->filters;
     int64_t images =
@@ -63,7 +67,7 @@ ct_status ct_conv_run_kernel(const ct_conv *conv, const ct_conv_launch *launch) 
     return ct_kernel_launch(conv->device, launch->kernel,
                             &(ct_launch){
                                 .arguments = arguments,
-                                .argument_count = 4 + launch->extra_count,
+                                .argument_count = count + launch->extra_count,
                                 .global = {groups * launch->group_size},
                                 .local = {launch->group_size},
                                 .label = conv->label,

@@ -2,6 +2,7 @@
  * kernels/conv/geometry.cl defines the terms. */
 #pragma once
 
+#include "fusion/attachment.h"
 #include "graph/primitive.h"
 #include "ops/launch.h"
 
@@ -18,7 +19,13 @@ typedef struct {
     conv_geometry geometry;
     ct_buffer *x, *dense, *out; /* `dense` is the input other than x */
     const char *label;
-    int64_t part_strides[2]; /* of `x` and `dense`, once the `wgmma` route has copied them */
+    ct_attachment *epilogue; /* in place of `out`, or NULL */
+
+    /* Set by routes. */
+
+    /* The kernel stores runs of `run` neighbours, each within a `row`: see `ct_attachment_fit`. */
+    int run, row;
+    int64_t part_strides[2]; /* of `x` and `dense`, once they are copied for tensor cores */
 } ct_conv;
 
 /* Into how many pieces its sums are to be cut. Never unlocks. */
@@ -43,7 +50,7 @@ typedef struct {
 
 #define CT_CONV_NAMED(text) .name = (text), .label = "conv: " text
 
-extern const ct_conv_route ct_conv_depthwise, ct_conv_packed, ct_conv_direct, ct_conv_wgmma,
+extern const ct_conv_route ct_conv_depthwise, ct_conv_packed, ct_conv_direct, ct_conv_wgmma, ct_conv_mma,
     ct_conv_tiled;
 
 /* Set `*exact` to whether `route` gets a sample of the same kind as `conv` right. Unlocks. */
@@ -79,7 +86,7 @@ ct_status ct_conv_kernel(const ct_conv *conv, ct_kernel **out, const char *name,
 typedef struct {
     ct_kernel *kernel;
     int64_t groups, group_size;
-    ct_argument extra[3]; /* after the geometry, x, `dense` and OUT_PARAMETERS */
+    ct_argument extra[3]; /* after the geometry, x, `dense` and OUTPUT_PARAMETERS */
     int extra_count;
 } ct_conv_launch;
 

@@ -100,7 +100,7 @@ ct_status ct_conv_self_check(const ct_conv *conv, const ct_conv_route *route, bo
                       .dtype = conv->dtype,
                       .for_weights = conv->for_weights,
                       .geometry = make_geometry(filters, conv->for_weights),
-                      .label = "conv: self-check"};
+                      .run = 1, .row = 1, .label = "conv: self-check"};
     sample_data *data = malloc(sizeof *data);
     if (!data)
         return CT_FAIL_HOST_MEMORY();

@@ -8,26 +8,17 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from functools import lru_cache
+from typing import Literal
 
 from .. import _core
-from .._base.operands import integers, promoted, require_choice, require_ndim
+from .._base.operands import integers, is_inexact, promoted, require_choice
 from .._base.typing import ArrayLike, Shape
 from .._core import Tensor
 from .._tools.custom_gradient import is_tracked, with_gradient
 
 _Sizes = int | Sequence[int]
 _Padding = _Sizes | Literal["same", "valid"]
-
-
-class _Window(NamedTuple):
-    """How the weights slide over x. `padding` is that before each axis."""
-
-    groups: int
-    stride: Shape
-    padding: Shape
-    dilation: Shape
-
 
 # For each primitive and each of its inputs: the primitive that gives that input's gradient, and
 # whether its first input is the result's gradient or the other input.
@@ -38,17 +29,14 @@ _GRADIENTS = {
 }
 
 
-def _computed(primitive: str, a: Tensor, b: Tensor, window: _Window, shape: Shape) -> Tensor:
+def _computed(primitive: str, a: Tensor, b: Tensor, window: Shape, shape: Shape) -> Tensor:
     if not (a.size and b.size):
         return _core.full(shape, 0, a.dtype, a.device)
-    groups, stride, padding, dilation = window
-    ones, zeros = (1,) * (5 - a.ndim), (0,) * (5 - a.ndim)
-    attributes = ones + stride + zeros + padding + ones + dilation + ones + shape[2:]
-    (result,) = _core.call(primitive, (a, b), groups, *attributes)
+    (result,) = _core.call(primitive, (a, b), *window, *(1, 1, *shape[2:])[-3:])
     return result if result.ndim == a.ndim else result.sum(0).astype(a.dtype, copy=False)
 
 
-def _apply(primitive: str, a: Tensor, b: Tensor, window: _Window, shape: Shape) -> Tensor:
+def _apply(primitive: str, a: Tensor, b: Tensor, window: Shape, shape: Shape) -> Tensor:
     """The result of `primitive`, which has `shape`, with its gradient."""
     result = _computed(primitive, a, b, window, shape)
     tracked = is_tracked(a), is_tracked(b)
@@ -85,57 +73,94 @@ def _per_axis(name: str, parameter: str, given: _Sizes, axes: int, least: int) -
     return values * (axes // len(values))
 
 
-def _operands(
-    name: str, axes: int, x: ArrayLike, weight: ArrayLike, bias: ArrayLike | None, groups: int
-) -> tuple[Tensor, Tensor, Tensor | None]:
-    """The operands in their common real floating dtype."""
-    given = (x, weight) if bias is None else (x, weight, bias)
-    x, weight, *rest = promoted(*given, inexact=True)
-    if x.dtype.kind == "c":
-        raise TypeError(f"{name}: the operands must be real, not {x.dtype}")
-    require_ndim(f"{name}'s input", x, axes + 1, axes + 2)
-    require_ndim(f"{name}'s weight", weight, axes + 2, axes + 2)
-    if operator.index(groups) < 1 or weight.shape[0] % groups:
+def _check_shapes(name: str, axes: int, x: Shape, weight: Shape, groups: int) -> None:
+    if len(x) not in (axes + 1, axes + 2):
+        raise ValueError(
+            f"{name}: the input must have {axes + 1} or {axes + 2} axes, not shape {x}"
+        )
+    if len(weight) != axes + 2 or 0 in weight[2:]:
+        raise ValueError(
+            f"{name}: the weight must have {axes + 2} axes and at least one tap, not shape {weight}"
+        )
+    if groups < 1 or weight[0] % groups:
         raise ValueError(
             f"{name}: groups must be a positive divisor of the first axis of the weight of shape "
-            f"{weight.shape}, not {groups}"
+            f"{weight}, not {groups}"
         )
-    if 0 in weight.shape[2:]:
-        raise ValueError(f"{name}: the weight of shape {weight.shape} has no taps")
-    return x, weight, rest[0] if rest else None
+
+
+def _padding_of(name: str, given: Shape | str, stride: Shape, reach: Shape) -> tuple[Shape, Shape]:
+    """What is added before each axis, and at both of its ends together."""
+    if not isinstance(given, str):
+        return given, tuple(2 * each for each in given)
+    require_choice(name, "padding", given, ("same", "valid"))
+    if given == "same" and max(stride) > 1:
+        raise ValueError(f"{name}: padding 'same' needs a stride of 1, not {stride}")
+    added = reach if given == "same" else (0,) * len(reach)
+    return tuple(both // 2 for both in added), added
+
+
+@lru_cache(1024)  # it takes longer than a small layer's kernels
+def _plan(
+    name: str,
+    x: Shape,
+    weight: Shape,
+    stride: Shape,
+    padding: Shape | str,
+    dilation: Shape,
+    groups: int,
+    extra: Shape | None,
+) -> tuple[Shape, Shape]:
+    """The primitives' attributes that say how the weights slide, and the shape of a batch's result.
+
+    Only a transposed convolution has `extra`, its output padding.
+    """
+    axes = len(stride)
+    _check_shapes(name, axes, x, weight, groups)
+    reach = tuple((taps - 1) * step for taps, step in zip(weight[2:], dilation, strict=True))
+    before, added = _padding_of(name, padding, stride, reach)
+    sizes = x[-axes:]
+    if extra is None:
+        channels, filters = weight[1] * groups, weight[0]
+        lengths = [(sizes[i] + added[i] - reach[i] - 1) // stride[i] + 1 for i in range(axes)]
+    elif all(extra[i] < max(stride[i], dilation[i]) for i in range(axes)):
+        channels, filters = weight[0], weight[1] * groups
+        lengths = [
+            (sizes[i] - 1) * stride[i] + 1 + reach[i] - added[i] + extra[i] for i in range(axes)
+        ]
+    else:
+        raise ValueError(
+            f"{name}: output_padding {extra} must be less than the stride {stride} "
+            f"or the dilation {dilation}"
+        )
+    if x[-axes - 1] != channels:
+        raise ValueError(
+            f"{name}: a weight of shape {weight} with groups={groups} takes {channels} channels, "
+            f"but the input of shape {x} has {x[-axes - 1]}"
+        )
+    if min(lengths) < 1:
+        raise ValueError(
+            f"{name}: an input of shape {x} is too small for a weight of shape {weight} "
+            f"with padding {padding!r} and dilation {dilation}"
+        )
+    ones, zeros = (1,) * (3 - axes), (0,) * (3 - axes)
+    window = groups, *ones, *stride, *zeros, *before, *ones, *dilation
+    return window, (x[0] if len(x) == len(weight) else 1, filters, *lengths)
+
+
+def _operands(name: str, *given: ArrayLike) -> Sequence[Tensor]:
+    """`given` as tensors of their common real floating dtype."""
+    tensors = [x for x in given if isinstance(x, Tensor)]
+    is_ready = len(tensors) == len(given) and len({x.dtype for x in tensors}) == 1
+    if not is_ready or not is_inexact(tensors[0]):
+        tensors = promoted(*given, inexact=True)
+    if tensors[0].dtype.kind == "c":
+        raise TypeError(f"{name}: the operands must be real, not {tensors[0].dtype}")
+    return tensors
 
 
 def _layer(
     name: str,
-    primitive: str,
-    operands: tuple[Tensor, Tensor, Tensor | None],
-    window: _Window,
-    channels: tuple[int, int],
-    lengths: Shape,
-) -> Tensor:
-    """Apply a layer that takes and gives so many `channels`, to a batch or to one image."""
-    x, weight, bias = operands
-    given = x.shape[-len(lengths) - 1]
-    if given != channels[0]:
-        raise ValueError(
-            f"{name}: a weight of shape {weight.shape} with groups={window.groups} takes "
-            f"{channels[0]} channels, but the input of shape {x.shape} has {given}"
-        )
-    if bias is not None and bias.shape != channels[1:]:
-        raise ValueError(f"{name}: the bias must have shape {channels[1:]}, not {bias.shape}")
-    if min(lengths) < 1:
-        raise ValueError(
-            f"{name}: an input of shape {x.shape} is too small for a weight of shape "
-            f"{weight.shape} with padding {window.padding} and dilation {window.dilation}"
-        )
-    batch = x if x.ndim == weight.ndim else x[None]
-    result = _apply(primitive, batch, weight, window, (len(batch), channels[1], *lengths))
-    if bias is not None:
-        result = result + bias.reshape(channels[1:] + (1,) * len(lengths))
-    return result if batch is x else result[0]
-
-
-def _convolve(
     axes: int,
     x: ArrayLike,
     weight: ArrayLike,
@@ -144,26 +169,29 @@ def _convolve(
     padding: _Padding,
     dilation: _Sizes,
     groups: int,
+    extra: Shape | None = None,
 ) -> Tensor:
-    name = f"conv{axes}d"
-    x, weight, _ = operands = _operands(name, axes, x, weight, bias, groups)
-    stride = _per_axis(name, "stride", stride, axes, 1)
-    dilation = _per_axis(name, "dilation", dilation, axes, 1)
-    filters, channels, *taps = weight.shape
-    reaches = [(count - 1) * step for count, step in zip(taps, dilation, strict=True)]
-    if isinstance(padding, str):
-        require_choice(name, "padding", padding, ("same", "valid"))
-        if padding == "same" and max(stride) > 1:
-            raise ValueError(f"{name}: padding 'same' needs a stride of 1, not {stride}")
-        added = reaches if padding == "same" else [0] * axes
-        padding = tuple(both // 2 for both in added)
-    else:
-        padding = _per_axis(name, "padding", padding, axes, 0)
-        added = [2 * each for each in padding]
-    sizes = x.shape[-axes:]
-    lengths = tuple([(sizes[i] + added[i] - reaches[i] - 1) // stride[i] + 1 for i in range(axes)])
-    window = _Window(groups, stride, padding, dilation)
-    return _layer(name, "conv", operands, window, (channels * groups, filters), lengths)
+    """Apply a layer to a batch or to one image."""
+    x, weight, *biases = _operands(name, x, weight, *(() if bias is None else (bias,)))
+    window, shape = _plan(
+        name,
+        x.shape,
+        weight.shape,
+        _per_axis(name, "stride", stride, axes, 1),
+        padding if isinstance(padding, str) else _per_axis(name, "padding", padding, axes, 0),
+        _per_axis(name, "dilation", dilation, axes, 1),
+        operator.index(groups),
+        extra,
+    )
+    batch = x if x.ndim == weight.ndim else x[None]
+    result = _apply("conv" if extra is None else "conv_transpose", batch, weight, window, shape)
+    if biases:
+        if biases[0].shape != shape[1:2]:
+            raise ValueError(
+                f"{name}: the bias must have shape {shape[1:2]}, not {biases[0].shape}"
+            )
+        result = result + biases[0].reshape(shape[1:2] + (1,) * axes)
+    return result if batch is x else result[0]
 
 
 def conv1d(
@@ -176,7 +204,7 @@ def conv1d(
     groups: int = 1,
 ) -> Tensor:
     """Correlate `input`, (N, C, L) or (C, L), with `weight`, (K, C / groups, S)."""
-    return _convolve(1, input, weight, bias, stride, padding, dilation, groups)
+    return _layer("conv1d", 1, input, weight, bias, stride, padding, dilation, groups)
 
 
 def conv2d(
@@ -189,7 +217,7 @@ def conv2d(
     groups: int = 1,
 ) -> Tensor:
     """Correlate `input`, (N, C, H, W) or (C, H, W), with `weight`, (K, C / groups, R, S)."""
-    return _convolve(2, input, weight, bias, stride, padding, dilation, groups)
+    return _layer("conv2d", 2, input, weight, bias, stride, padding, dilation, groups)
 
 
 def conv3d(
@@ -202,7 +230,7 @@ def conv3d(
     groups: int = 1,
 ) -> Tensor:
     """Correlate `input`, (N, C, D, H, W) or one image, with `weight`, (K, C / groups, T, R, S)."""
-    return _convolve(3, input, weight, bias, stride, padding, dilation, groups)
+    return _layer("conv3d", 3, input, weight, bias, stride, padding, dilation, groups)
 
 
 def conv_transpose2d(
@@ -220,21 +248,6 @@ def conv_transpose2d(
     A strided `conv2d` gives several sizes the same result; `output_padding` chooses among them.
     """
     name = "conv_transpose2d"
-    x, weight, _ = operands = _operands(name, 2, input, weight, bias, groups)
-    stride = _per_axis(name, "stride", stride, 2, 1)
     padding = _per_axis(name, "padding", padding, 2, 0)
-    dilation = _per_axis(name, "dilation", dilation, 2, 1)
     extra = _per_axis(name, "output_padding", output_padding, 2, 0)
-    if any(extra[i] >= max(stride[i], dilation[i]) for i in range(2)):
-        raise ValueError(
-            f"{name}: output_padding {extra} must be less than the stride {stride} "
-            f"or the dilation {dilation}"
-        )
-    channels, filters, *taps = weight.shape
-    sizes = x.shape[-2:]
-    lengths = tuple(
-        (sizes[i] - 1) * stride[i] - 2 * padding[i] + (taps[i] - 1) * dilation[i] + extra[i] + 1
-        for i in range(2)
-    )
-    window = _Window(groups, stride, padding, dilation)
-    return _layer(name, "conv_transpose", operands, window, (channels, filters * groups), lengths)
+    return _layer(name, 2, input, weight, bias, stride, padding, dilation, groups, extra)
