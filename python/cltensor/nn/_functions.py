@@ -93,7 +93,7 @@ def _gelu(x: Tensor) -> Tensor:
 
 
 def _gelu_slope(x: Tensor) -> Tensor:
-    density = exp(-0.5 * x * x) * (2 * math.pi) ** -0.5
+    density = exp(-0.5 * x * x) * math.sqrt(0.5 / math.pi)
     return 0.5 * (1 + erf(x * math.sqrt(0.5))) + x * density
 
 

@@ -10,12 +10,12 @@ import numpy as np
 from .. import _core
 from .._base.dtypes import int64
 from .._base.operands import require_ndim, widened
-from .._base.typing import ArrayLike, HostArray, ShapeLike
+from .._base.typing import ArrayLike, HostArray
 from .._core import Tensor, where
 from .._functions.selection import take_along_axis
 from .._functions.shapes import flatten
 from .._tools.custom_gradient import is_tracked, with_gradient
-from ._convolution import _per_axis
+from ._convolution import _per_axis, _Sizes
 from ._functions import _real
 
 _SUM, _MAX, _ARGMAX = range(3)  # as in kernels/pool/plan.cl
@@ -38,10 +38,10 @@ _Axes = tuple[_Axis, _Axis]
 def _axes_of(
     name: str,
     x: Tensor,
-    kernel_size: ShapeLike,
-    stride: ShapeLike | None,
-    padding: ShapeLike,
-    dilation: ShapeLike,
+    kernel_size: _Sizes,
+    stride: _Sizes | None,
+    padding: _Sizes,
+    dilation: _Sizes,
     ceil_mode: bool,
 ) -> _Axes:
     require_ndim(name, x, 3, 4)
@@ -102,10 +102,10 @@ def _spread_maxima(shares: Tensor, indices: Tensor, axes: _Axes) -> Tensor:
 def max_pool2d(
     x: ArrayLike,
     /,
-    kernel_size: ShapeLike,
-    stride: ShapeLike | None = None,
-    padding: ShapeLike = 0,
-    dilation: ShapeLike = 1,
+    kernel_size: _Sizes,
+    stride: _Sizes | None = None,
+    padding: _Sizes = 0,
+    dilation: _Sizes = 1,
     ceil_mode: bool = False,
     return_indices: Literal[False] = False,
 ) -> Tensor: ...
@@ -113,10 +113,10 @@ def max_pool2d(
 def max_pool2d(
     x: ArrayLike,
     /,
-    kernel_size: ShapeLike,
-    stride: ShapeLike | None = None,
-    padding: ShapeLike = 0,
-    dilation: ShapeLike = 1,
+    kernel_size: _Sizes,
+    stride: _Sizes | None = None,
+    padding: _Sizes = 0,
+    dilation: _Sizes = 1,
     ceil_mode: bool = False,
     *,
     return_indices: Literal[True],
@@ -124,10 +124,10 @@ def max_pool2d(
 def max_pool2d(
     x: ArrayLike,
     /,
-    kernel_size: ShapeLike,
-    stride: ShapeLike | None = None,
-    padding: ShapeLike = 0,
-    dilation: ShapeLike = 1,
+    kernel_size: _Sizes,
+    stride: _Sizes | None = None,
+    padding: _Sizes = 0,
+    dilation: _Sizes = 1,
     ceil_mode: bool = False,
     return_indices: bool = False,
 ) -> Tensor | tuple[Tensor, Tensor]:
@@ -159,9 +159,9 @@ def _taps_counted(axis: _Axis, counts_padding: bool) -> HostArray:
 def avg_pool2d(
     x: ArrayLike,
     /,
-    kernel_size: ShapeLike,
-    stride: ShapeLike | None = None,
-    padding: ShapeLike = 0,
+    kernel_size: _Sizes,
+    stride: _Sizes | None = None,
+    padding: _Sizes = 0,
     ceil_mode: bool = False,
     count_include_pad: bool = True,
     divisor_override: int | None = None,

@@ -199,7 +199,8 @@ class _Optimizer:
         for key in (f"optimizer.{place}.{name}" for name in self._STATE_NAMES if averaged):
             if key not in state_dict or state_dict[key].shape != parameter.shape:
                 raise ValueError(f"load_state_dict: there is no {key!r} of shape {parameter.shape}")
-            state.append(state_dict[key].detach().astype(dtype, device=parameter.device))
+            average = _core.asarray(state_dict[key], dtype, device=parameter.device, copy=True)
+            state.append(average.detach())
         return tuple(state)
 
 
