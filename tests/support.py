@@ -32,6 +32,9 @@ DEFAULT_FLOAT = np.dtype("float64" if HAS_DOUBLE else "float32")
 ROUNDS_EXACTLY = ct.default_device()._info["rounds_exactly"]
 
 needs_double = pytest.mark.skipif(not HAS_DOUBLE, reason="the device has no float64")
+# On Windows and on Apple's processors, NumPy's longdouble is float64.
+HAS_LONG_DOUBLE = np.finfo(np.longdouble).nmant > np.finfo(np.float64).nmant
+needs_long_double = pytest.mark.skipif(not HAS_LONG_DOUBLE, reason="longdouble is float64")
 # For further cases of what is tested anyway, each of which takes a CPU seconds to compile.
 only_on_a_gpu = pytest.mark.skipif(ct.default_device().kind != "gpu", reason="slow to compile")
 

@@ -394,7 +394,7 @@ def test_tensors_in_any_sequence_keep_their_gradients(kind):
     with pytest.raises(RuntimeError, match="no gradient"):
         ct.quantile(x, kind([x[0]]))
     with pytest.raises(RuntimeError, match="no gradient"):
-        np.stack(kind([x, x]), dtype=np.longdouble)
+        np.stack(kind([x, x]), dtype=object)
 
 
 def test_only_a_kernel_that_is_launched_ends_the_tape():

@@ -18,6 +18,7 @@ from support import (
     assert_equal,
     host,
     needs_double,
+    needs_long_double,
     pair,
     run_python,
     sample,
@@ -283,6 +284,7 @@ def test_complex_and_integer_filters():
 
 
 @needs_double
+@needs_long_double
 @pytest.mark.usefixtures("few_compiles")
 def test_narrow_filters_are_about_as_accurate_as_a_loop():
     x, (b, a) = sample(5000, "float64"), scipy.signal.butter(8, 0.05)

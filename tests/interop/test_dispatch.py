@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cltensor as ct
-from support import assert_close, assert_equal, counting, pair, sample
+from support import assert_close, assert_equal, counting, needs_long_double, pair, sample
 
 pytestmark = [pytest.mark.quick, pytest.mark.filterwarnings("error::cltensor.HostFallbackWarning")]
 
@@ -162,6 +162,7 @@ def test_only_views_share_memory(function):
     assert answers(tensor) == answers(array)
 
 
+@needs_long_double
 @pytest.mark.parametrize(
     "code",
     [

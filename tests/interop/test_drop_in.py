@@ -15,7 +15,7 @@ import cltensor as ct
 import cltensor.numpy as cnp
 from cltensor._interop import fallback
 from expressions import lines
-from support import DEFAULT_FLOAT, assert_equal, counting, new_device, run_python
+from support import DEFAULT_FLOAT, HAS_LONG_DOUBLE, assert_equal, counting, new_device, run_python
 
 pytestmark = pytest.mark.filterwarnings("error::cltensor.HostFallbackWarning", "ignore:the matrix")
 
@@ -356,8 +356,9 @@ def test_numpy_never_takes_over_where_a_tensor_is_due():
     x = ct.ones(2, "float32")
     with pytest.raises(TypeError, match="not supported"):
         ct.eye(2, dtype=object)
-    with pytest.raises(TypeError, match="not supported"):
-        x += np.longdouble(1)
+    if HAS_LONG_DOUBLE:
+        with pytest.raises(TypeError, match="not supported"):
+            x += np.longdouble(1)
     assert ct.eye(2, dtype=">f4").dtype == "float32"
     with pytest.warns(ct.HostFallbackWarning):
         assert not x.view("f4,f4").flags.writeable

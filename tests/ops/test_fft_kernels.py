@@ -10,6 +10,7 @@ import cltensor as ct
 import shim
 from support import (
     HAS_DOUBLE,
+    HAS_LONG_DOUBLE,
     assert_same_bits,
     counting,
     new_device,
@@ -39,7 +40,10 @@ def check(name, outer, n, inner, dtype="complex64"):
     result = getattr(ct.fft, name)(ct.asarray(array), n, 1, "ortho")
     plan, expected = ct.explain(result), numpys(array, n, 1, "ortho")
     assert (result.shape, result.dtype) == (expected.shape, expected.dtype)
-    assert np.linalg.norm(result.numpy() - exact) <= 2 * np.linalg.norm(expected - exact)
+    allowed = 2 * np.linalg.norm(expected - exact)
+    if not HAS_LONG_DOUBLE and expected.dtype == exact.dtype:  # NumPy's own error is then in it
+        allowed = 8 * np.finfo(exact.dtype).eps * np.linalg.norm(exact)
+    assert np.linalg.norm(result.numpy() - exact) <= allowed
     return plan
 
 
