@@ -19,7 +19,7 @@ from ._workloads import Array
 
 PRODUCT_TIME, CG_TIME = 1.2, 0.7  # at most, as multiples of CuPy's
 CPU_TIME = 1.5  # and of SciPy's
-CG_STEPS = 200
+GPU_STEPS, CPU_STEPS = 200, 20  # of `cg`
 PACKAGES = {OURS: "cltensor.scipy", "CuPy": "cupyx.scipy", "NumPy": "scipy"}
 
 Compressed = tuple[Array, Array, Array]  # data, indices and indptr
@@ -56,18 +56,21 @@ def product(linalg: Any, matrix: Any, x: Array) -> Array:
     return matrix @ x
 
 
-def solve(linalg: Any, matrix: Any, x: Array) -> Array:
+def solve(steps: int, linalg: Any, matrix: Any, x: Array) -> Array:
     """A fixed number of steps, as the tolerance is out of reach."""
-    return linalg.cg(matrix, x, rtol=1e-30, maxiter=min(CG_STEPS, math.isqrt(x.size)))[0]
+    return linalg.cg(matrix, x, rtol=1e-30, maxiter=min(steps, math.isqrt(x.size)))[0]
 
 
 Case = Callable[[Any, Any, Array], Array]
 
-CASES: dict[str, tuple[Callable[[int], Compressed], Case, float]] = {
-    "CSR by vector, Laplacian": (laplacian, product, PRODUCT_TIME),
-    "cg, Laplacian": (laplacian, solve, CG_TIME),
-    "CSR by vector, uneven rows": (uneven, product, PRODUCT_TIME),
-}
+
+def cases(steps: int) -> dict[str, tuple[Callable[[int], Compressed], Case, float]]:
+    """For each name its matrix, its work, and the most time as a multiple of CuPy's."""
+    return {
+        "CSR by vector, Laplacian": (laplacian, product, PRODUCT_TIME),
+        f"{steps} steps of cg, Laplacian": (laplacian, partial(solve, steps), CG_TIME),
+        "CSR by vector, uneven rows": (uneven, product, PRODUCT_TIME),
+    }
 
 
 def prepare(library: Library, case: Case, parts: Compressed, x: Array) -> Callable[[], Array]:
@@ -103,7 +106,7 @@ def run(bench: Bench) -> None:
     assert peer is not None
     side = max(math.isqrt((2048 if options.gpu else 1024) ** 2 // options.shrink), 4)
     dtypes = [dtype for dtype in options.dtypes if dtype != "float16"]
-    for name, (build, case, limit) in CASES.items():
+    for name, (build, case, limit) in cases(GPU_STEPS if options.gpu else CPU_STEPS).items():
         if not options.wants(name):
             continue
         data, indices, indptr = build(side)

@@ -29,11 +29,11 @@ INLINE void exchange(words *wires, int bit, int wanted, int distance) {
     }
 }
 
-/* One round of Batcher's merge exchange (Knuth's algorithm 5.2.2M), for up to 64 wires. */
+/* One round of Batcher's merge exchange (Knuth's algorithm 5.2.2M), for up to 128 wires. */
 INLINE void merge(words *wires, int bit) {
     exchange(wires, bit, 0, bit);
 #pragma unroll
-    for (int shift = 5; shift > 0; shift--)
+    for (int shift = 6; shift > 0; shift--)
         if (1 << shift > bit)
             exchange(wires, bit, bit, (1 << shift) - bit);
 }
@@ -44,6 +44,7 @@ INLINE words ranked(const global WORD *keys, const global long *offsets, rank_pl
 #pragma unroll
     for (int i = 0; i < COUNT; i++)
         wires[i] = LOAD(keys + offsets[i]);
+    merge(wires, 64);
     merge(wires, 32);
     merge(wires, 16);
     merge(wires, 8);

@@ -2,7 +2,7 @@
 
 enum {
     LONGEST_CHUNK = 1024,
-    LEAST_STRIP = 8, /* with fewer columns than this, the dense operand is read one at a time */
+    LEAST_STRIP = 4, /* with fewer columns than this, the dense operand is read one at a time */
     CPU_STRIP = 128, /* the columns that a CPU walks side by side */
 };
 

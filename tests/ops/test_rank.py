@@ -8,8 +8,8 @@ from sides import COMPILES_FAST, each_shape, in_kernels, on_host
 from support import assert_equal
 
 # The neighbours, a rank, the bits of a key, and the outputs.
-CASES = [(35, 17, 32, 700), (70, 35, 8, 4200), (65, 63, 64, 5), (49, 24, 32, 4200)]
-CASES += [(64, 1, 64, 300), (33, 31, 16, 1), (13, 4, 64, 9000)]
+CASES = [(35, 17, 32, 700), (130, 65, 8, 4200), (129, 127, 64, 5), (49, 24, 32, 4200)]
+CASES += [(64, 1, 64, 300), (128, 77, 16, 1), (81, 40, 32, 900), (13, 4, 64, 9000)]
 
 
 def check(count, rank, bits, outputs):
@@ -34,7 +34,7 @@ def test_on_the_host():
 def test_both_kernels_at_a_ragged_end(shape):
     with in_kernels(shape):
         check(35, 17, 32, 21)
-        check(70, 35, 2, 37)
+        check(130, 65, 2, 21)
 
 
 @each_shape

@@ -36,7 +36,7 @@ def test_vectors_and_matrices(side, dtype):
     if dtype.itemsize == 2 and dtype.kind not in "iu":
         dtype = np.dtype(np.float32)  # in which those are summed
     with side():
-        for columns in (), (3,), (8,), (130,):
+        for columns in (), (3,), (4,), (130,):
             check(dtype, columns)
 
 
@@ -44,7 +44,7 @@ def test_vectors_and_matrices(side, dtype):
 @each_shape
 def test_kernels_on_wide_indices(shape):
     with in_kernels(shape):
-        for columns in (2,), (9,):
+        for columns in (2,), (5,):
             check(np.dtype(np.int32), columns, index_dtype=np.int64)
 
 

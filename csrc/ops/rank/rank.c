@@ -10,7 +10,8 @@
 enum { KEYS, OFFSETS };
 enum { RANK, KEY_BITS, OUTPUTS, ATTRIBUTES };
 enum {
-    LARGEST_NETWORK = 64, /* keys, which a work-item holds in registers */
+    CPU_NETWORK = 64,  /* keys; more take a CPU's driver too long to compile */
+    GPU_NETWORK = 128, /* and the kernel has no rounds for more than this */
     CPU_VECTOR_BYTES = 64,
     CPU_SPAN = 2048,
     MOST_GROUPS = 1 << 20,
@@ -29,6 +30,14 @@ static double count_comparisons(const rank_plan *plan) {
     return (double)plan->outputs * (double)plan->count * (double)plan->bits;
 }
 
+/* Whether the window goes through a network. On a GPU it may take half of an item's registers. */
+static bool takes_network(const ct_call *call) {
+    const ct_device_info *info = &call->device->info;
+    int fitting = info->item_registers / 2 / (ct_dtype_size(call->results->dtype) / 4);
+    return plan_of(call).count <=
+           (info->kind == CT_DEVICE_CPU ? CPU_NETWORK : ct_min(fitting, GPU_NETWORK));
+}
+
 static ct_status infer(ct_call *call) {
     ct_layout shape = {.ndim = 1, .shape = {call->attributes[OUTPUTS]}};
     ct_call_add_result(call, call->inputs[KEYS].dtype, &shape);
@@ -38,7 +47,7 @@ static ct_status infer(ct_call *call) {
 static ct_status run(const ct_call *call) {
     ct_device *device = call->device;
     rank_plan plan = plan_of(call);
-    bool is_cpu = ct_takes_cpu_shape(device), is_network = plan.count <= LARGEST_NETWORK;
+    bool is_cpu = ct_takes_cpu_shape(device), is_network = takes_network(call);
     int size = ct_dtype_size(call->results->dtype), lanes = CPU_VECTOR_BYTES / size;
     ct_kernel *kernel;
     CT_TRY(ct_kernel_get(device, &kernel, "rank", ct_cl_rank_rank,
@@ -86,7 +95,7 @@ static ct_status run_on_host(const ct_call *call) {
 static void describe(const ct_call *call, ct_text *text) {
     rank_plan plan = plan_of(call);
     ct_text_printf(text, "%" PRId64 " among %" PRId64 " neighbours, by %s", (int64_t)plan.rank,
-                   (int64_t)plan.count, plan.count <= LARGEST_NETWORK ? "a network" : "counting");
+                   (int64_t)plan.count, takes_network(call) ? "a network" : "counting");
 }
 
 const ct_primitive ct_rank_primitive = {

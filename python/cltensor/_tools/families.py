@@ -26,7 +26,7 @@ DType = np.dtype[Any]
 Operands = Callable[[DType, int], Sequence[Array]]
 
 _BINS = 1000
-_MEDIAN_SIZES = (25, 65)
+_MEDIAN_SIZES = (25, 129)
 
 
 def without_host(device: ct.Device) -> ct.Device:

@@ -17,7 +17,7 @@ _WIDEST_TABLE = 32
 _MOST_SLOTS_PER_ENTRY = 1.5
 
 # The steps in a chunk. With many columns one work-item walks it, and a GPU needs more of those.
-_CHUNK, _SHORT_CHUNK, _MANY_COLUMNS = 1024, 128, 8
+_CHUNK, _SHORT_CHUNK, _MANY_COLUMNS = 1024, 128, 4
 
 
 def taken(x: Tensor, positions: Tensor | None) -> Tensor:
