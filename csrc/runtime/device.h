@@ -74,7 +74,11 @@ typedef struct ct_device {
 
     struct ct_value *pending; /* graph: the values not computed yet */
     int64_t relief_bytes;     /* graph: live bytes at which to look for pinned inputs */
-    void *owner;              /* binding: the object that stands for this handle, borrowed */
+    /* ops: how many of the references are those of cached buffers, and what releases those. It is
+     * called once no others are left, or the handle and its pool would outlive their users. */
+    int64_t cached_buffers;
+    void (*drop_cached_buffers)(struct ct_device *device);
+    void *owner; /* binding: the object that stands for this handle, borrowed */
 } ct_device;
 
 /* Every device's first handle, borrowed for good; possibly none. Opens no context. */

@@ -95,8 +95,12 @@ ct_status ct_device_handles(ct_device *device, void **context, void **queue, voi
 }
 
 void ct_device_release(ct_device *device) {
-    if (!device || --device->references || ct_opencl_forked)
+    if (!device || --device->references > device->cached_buffers || ct_opencl_forked)
         return;
+    if (device->cached_buffers) {
+        device->drop_cached_buffers(device); /* whose last release comes back here */
+        return;
+    }
     ct_queue *queue = device->queue, **link = &queue->context->queues;
     while (*link != queue)
         link = &(*link)->next;

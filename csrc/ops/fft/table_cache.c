@@ -5,7 +5,7 @@
 enum { MAX_TABLES = 128, MEMORY_SHARE = 16 };
 
 typedef struct {
-    const ct_device *device; /* kept alive by the buffer */
+    ct_device *device; /* kept alive by the buffer */
     ct_fft_table table;
     ct_buffer *buffer;
 } entry;
@@ -34,7 +34,19 @@ ct_buffer *ct_fft_table_find(const ct_device *device, const ct_fft_table *table)
     return NULL;
 }
 
-void ct_fft_table_keep(const ct_device *device, const ct_fft_table *table, ct_buffer *buffer) {
+static void drop_all(ct_device *device) {
+    device->cached_buffers = 0;
+    int kept = 0;
+    for (int i = 0; i < entry_count; i++) {
+        if (entries[i].device == device)
+            ct_buffer_release(entries[i].buffer);
+        else
+            entries[kept++] = entries[i];
+    }
+    entry_count = kept;
+}
+
+void ct_fft_table_keep(ct_device *device, const ct_fft_table *table, ct_buffer *buffer) {
     int64_t room = device->info.memory_limit / MEMORY_SHARE - buffer->size;
     if (room < 0)
         return;
@@ -42,11 +54,15 @@ void ct_fft_table_keep(const ct_device *device, const ct_fft_table *table, ct_bu
     for (int i = 0; i < entry_count; i++) {
         bool shares_room = entries[i].device == device;
         room -= shares_room ? entries[i].buffer->size : 0;
-        if ((shares_room && room < 0) || kept == MAX_TABLES - 1)
+        if ((shares_room && room < 0) || kept == MAX_TABLES - 1) {
+            entries[i].device->cached_buffers--;
             ct_buffer_release(entries[i].buffer);
-        else
+        } else {
             entries[kept++] = entries[i];
+        }
     }
+    device->cached_buffers++;
+    device->drop_cached_buffers = drop_all;
     promote((entry){device, *table, ct_buffer_retain(buffer)}, kept);
     entry_count = kept + 1;
 }

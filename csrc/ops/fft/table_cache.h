@@ -7,4 +7,4 @@
 ct_buffer *ct_fft_table_find(const ct_device *device, const ct_fft_table *table);
 
 /* Retain `buffer` as this table, if there is room after older ones have gone. Never unlocks. */
-void ct_fft_table_keep(const ct_device *device, const ct_fft_table *table, ct_buffer *buffer);
+void ct_fft_table_keep(ct_device *device, const ct_fft_table *table, ct_buffer *buffer);
