@@ -15,6 +15,12 @@ static inline int ct_group_size(const ct_device *device) {
     return ct_takes_cpu_shape(device) ? 1 : CT_GROUP;
 }
 
+/* How many pieces a sum of so many `terms` needs on a GPU, at the least. A launch can be cut only
+ * between groups, and one that took a tile through more terms might outlast a watchdog. */
+static inline int64_t ct_fewest_pieces(const ct_device *device, int64_t terms) {
+    return device->info.cpu_kernels ? 1 : ct_divide_up(terms, 1 << 17);
+}
+
 /* The format and the arguments that select `dtype` as T, in math/scalar.cl. */
 #define CT_TYPE_DEFINES "#define KIND %d\n#define BITS %d\n"
 #define CT_TYPE_VALUES(dtype) ct_dtypes[dtype].kind, 8 * ct_dtype_size(ct_dtype_real(dtype))

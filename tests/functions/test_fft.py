@@ -16,6 +16,7 @@ from support import (
     assert_same_bits,
     counting,
     dtypes,
+    on_device,
     pair,
     run_python,
     sample,
@@ -116,7 +117,7 @@ def test_a_batch_that_no_one_stride_walks(route):
 def test_dtypes_are_numpys(route, dtype):
     array, x = pair(sample((6, 6), dtype))
     assert_close(ct.fft.irfft(x, 6), np.fft.irfft(array, 6), ulps=1000 if dtype != "f2" else 4)
-    assert ct.fft.fft(x).dtype == np.fft.fft(array).dtype
+    assert ct.fft.fft(x).dtype == on_device(np.fft.fft(array).dtype)
 
 
 def test_bfloat16_is_computed_as_float32(route):

@@ -236,7 +236,9 @@ def test_exponents_are_exact_over_the_whole_range(dtype):
         [-np.frexp(a)[1], -2 * np.frexp(a)[1], *np.full((2, a.size), [[9999], [-9999]])]
     )
     expected = np.ldexp(a, shifts)
-    is_kept = ~(abs(expected) < limits.smallest_normal) | (expected == 0)
+    # A device that flushes may do so before it would round up to the smallest normal number.
+    is_kept = ~(abs(np.ldexp(a.astype(np.longdouble), shifts)) < limits.smallest_normal)
+    is_kept |= expected == 0
     assert_same_bits(ct.ldexp(a, shifts).numpy()[is_kept], expected[is_kept])
     assert ct.ldexp(dtype.type(1), [2**40, -(2**40)]).tolist() == [np.inf, 0]
 

@@ -14,5 +14,6 @@ add("--seed", type=int, default=0, help="of the first program; each later one ad
 add("--processes", type=int, default=1, help="share the programs among this many")
 add("--kernels", choices=["cpu", "gpu"], help="the kernel shape (default: both, on a CPU)")
 add("--generate", type=int, default=0, metavar="N", help="give every Nth generated kernels too")
+add("--primitives", type=int, default=0, metavar="N", help="make every Nth of primitives alone")
 add("--small", action="store_true", help="short programs on small arrays")
 sys.exit(not run_campaign(parser.parse_args()))

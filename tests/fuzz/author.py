@@ -11,7 +11,8 @@ import numpy as np
 import support
 
 from .judge import Step
-from .operands import MOST_ELEMENTS, NAMES, Operands
+from .operands import MOST_ELEMENTS, NAMES
+from .primitives import Primitives
 
 EXACT_UNARY = """abs bitwise_invert ceil floor isfinite isinf isnan logical_not negative positive
 round sign signbit square trunc""".split()
@@ -60,21 +61,11 @@ SEARCHING = (
 )
 
 
-class Author(Operands):
+class Author(Primitives):
     """The moves that gradients flow through. They keep to one dtype and to analytic functions."""
 
     differentiable = True
-
-    def bind(self, text, **details):
-        self.latest = self.latest if self.latest and self.chance(0.3) else self.pick(NAMES)
-        return Step(f"{self.latest} = {text}", self.latest, **details)
-
-    def operand(self, ndim=0):
-        """The text and the value of an operand with at least `ndim` axes."""
-        text = self.any()
-        if self.array(text).ndim < ndim:
-            text += f"[{'None, ' * ndim}]"
-        return text, self.array(text)
+    reuse = 0.7  # How often a primitive takes its operands from the variables.
 
     def compiles(self, x):
         """Whether `x` may go to the primitives that cost a compile for each dtype."""
@@ -258,7 +249,8 @@ class Author(Operands):
     MOVES = {  # noqa: RUF012
         create: 2, forget: 2, read: 3, realize: 2, view: 6, reshape: 3, copy: 2, arithmetic: 8,
         function: 2, select: 1, reduce: 4, normalize: 1, assign: 6, update: 3, gather: 1,
-        scatter: 1, compose: 4, order: 1, matmul: 1,
+        scatter: 1, compose: 4, order: 1, matmul: 1, Primitives.product: 0.3,
+        Primitives.convolve: 0.4, Primitives.pool: 0.3, Primitives.attention: 0.3,
     }  # fmt: skip
 
     def begin(self):
@@ -415,7 +407,8 @@ class FreeAuthor(Author):
 
     MOVES = Author.MOVES | {
         cast: 3, reinterpret: 1, statistic: 2, write_out: 1, accumulate_at: 0.5, lend: 1,
-        part: 2, clip: 0.5, iterate: 0.5, transfer: 0.3,
+        part: 2, clip: 0.5, iterate: 0.5, transfer: 0.3, Primitives.transform: 0.4,
+        Primitives.factorise: 0.1, Primitives.along_a_vector: 0.3, Primitives.accumulate: 0.4,
     }  # fmt: skip
 
     def begin(self):
@@ -427,10 +420,34 @@ class FreeAuthor(Author):
             yield Step(f"seen.append(export({name}))")
 
 
-def write_program(lockstep, seed, *, small=False, compiled_dtypes=support.DTYPES):
+class PrimitiveAuthor(FreeAuthor):
+    """Primitives on dense data and little else, so that generated kernels are few enough to reuse.
+
+    Only those take work before and after a small product or transform into its kernels.
+    """
+
+    reuse = 0
+    MOVES = {  # noqa: RUF012
+        Primitives.product: 6, Primitives.transform: 3, Primitives.convolve: 3, Primitives.pool: 1,
+        Primitives.attention: 2, Primitives.factorise: 0.5, Primitives.along_a_vector: 1,
+        Primitives.accumulate: 1,
+    }  # fmt: skip
+
+    def bind(self, text, **details):
+        """Each move takes a variable of its own, so that every result is read."""
+        self.latest = self.pick([name for name in NAMES if name not in self.bound()] or NAMES)
+        return Step(f"{self.latest} = {text}", self.latest, **details)
+
+    def begin(self):
+        yield self.bind(self.data((7,)))
+
+
+def write_program(lockstep, seed, *, small=False, primitives=False, compiled_dtypes=support.DTYPES):
     """Run the program of this seed on `lockstep`. A `small` one is short and has no long axis."""
     rng = random.Random(seed)
-    if rng.random() < 0.15:
+    if primitives:
+        author = PrimitiveAuthor(rng, lockstep, [np.dtype("f4")], special=False, long=False)
+    elif rng.random() < 0.15:
         author = Author(rng, lockstep, [support.DEFAULT_FLOAT], special=False, long=False)
     else:
         dtypes = rng.choices([*support.DTYPES, *map(np.dtype, ("f4", "f4", "i4"))], k=3)
@@ -438,7 +455,9 @@ def write_program(lockstep, seed, *, small=False, compiled_dtypes=support.DTYPES
         author = FreeAuthor(rng, lockstep, dtypes[: rng.randint(1, 3)], special=True, long=long)
     author.compiled_dtypes, author.small = compiled_dtypes, small
     count = rng.randint(3, 10) if small else rng.choice((5, 8, 12, 12, 16, 40))
-    moves = rng.choices(list(author.MOVES), list(author.MOVES.values()), k=count)
+    moves = rng.choices(
+        list(author.MOVES), list(author.MOVES.values()), k=3 if primitives else count
+    )
     for move in ("begin", *(move.__name__ for move in moves), "end"):
         for step in getattr(author, move)():
             lockstep.run(step)

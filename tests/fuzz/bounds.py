@@ -8,7 +8,16 @@ import numpy as np
 
 from support import DTYPES, kind
 
-__all__ = ["castable", "drift", "has_nan", "product_slack", "size_of", "supported", "unless_tame"]
+__all__ = [
+    "attention_slack",
+    "castable",
+    "drift",
+    "has_nan",
+    "product_slack",
+    "size_of",
+    "supported",
+    "unless_tame",
+]
 
 
 def wide(x):
@@ -58,6 +67,13 @@ def product_slack(x):
         return 0
     logarithms = np.log2(size_of(x)[size_of(x) > 0])
     return unless_tame(x) if np.abs(logarithms).sum() < -ml_dtypes.finfo(x.dtype).minexp else np.inf
+
+
+def attention_slack(q, k, v, mask=0):
+    """A score's error is a weight's relative error. Scores and sums have at least 32 bits."""
+    scores = size_of(q).max() * size_of(k).sum(-1).max() + size_of(mask).max()
+    inner = 4 * scores + k.shape[2]
+    return size_of(v).max() * (8 + inner * (2.0**-13 if q.itemsize == 2 else 1))
 
 
 def within(actual, expected, ulps, slack):

@@ -26,8 +26,11 @@ def _work(options, seeds, deadline, counts, current_seed):
         current_seed.value = seed
         # Both follow from the seed alone, so that `--seed K --programs 1` repeats program K.
         kernels = options.kernels or shapes[seed.bit_count() % len(shapes)]
-        generated = options.generate > 0 and seed % options.generate == 0
-        write = functools.partial(write_program, seed=seed, small=options.small)
+        primitives = options.primitives > 0 and seed % options.primitives == 0
+        generated = primitives or (options.generate > 0 and seed % options.generate == 0)
+        write = functools.partial(
+            write_program, seed=seed, small=options.small, primitives=primitives
+        )
         verdict = judge(
             write, kernels, ["interpreted", *["generated"] * generated, "host", "mixed"]
         )

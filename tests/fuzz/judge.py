@@ -4,7 +4,8 @@ A program first runs in lockstep on NumPy and on a handle that fuses nothing. Af
 two results are compared, and NumPy takes over the device's bits, so rounding never accumulates and
 NumPy alone decides what aliases what. The program then runs again, lazily, on each handle that
 fuses; whatever it reads there must have those very bits. So must it on the host, and while its
-buffers are moved between the host and the device at random.
+buffers are moved between the host and the device at random. A program with a step that the host
+rounds in its own way gets a second lockstep for that, on an unfused handle that has the host.
 """
 
 import dataclasses
@@ -38,6 +39,7 @@ class Step:
     ulps: float = 0
     slack: str = "0"
     requires: str = "True"
+    rounds_by_side: bool = False  # The host's route, which sizes alone choose, has other bits.
     stand_in: str = ""  # A step that binds the target to fresh data of the same form.
 
 
@@ -217,25 +219,39 @@ class Verdict:
         )
 
 
+def _run_unfused(lockstep, write, settings):
+    """Returns the gradient, if the program has a loss."""
+    with support.shared_device(**settings):
+        write(lockstep)
+        lockstep.expect_reads(lockstep.tensors, "unfused against NumPy")
+        return _checked_gradient(lockstep) if "loss" in lockstep.tensors else None
+
+
+def _repeating(steps):
+    return lambda lockstep: [lockstep.run(step) for step in steps]
+
+
 def judge(write, kernels, tiers):
     """Have `write` run steps on a Lockstep, then replay them in each tier."""
-    lockstep, tier = Lockstep(), "interpreted"
-    settings = {"kernels": kernels, "jit": "never", "disable": "fusion"}
+    first = lockstep = Lockstep()
+    tier, settings = "interpreted", {"kernels": kernels, "jit": "never", "disable": "fusion"}
     try:
-        with support.shared_device(**settings):
-            write(lockstep)
-            lockstep.expect_reads(lockstep.tensors, "unfused against NumPy")
-            gradient = _checked_gradient(lockstep) if "loss" in lockstep.tensors else None
+        gradient = _run_unfused(lockstep, write, settings)
+        sides_differ = not support.ROUNDS_EXACTLY or any(x.rounds_by_side for x in first.steps)
         for tier in tiers:
             settings = {"kernels": kernels} | TIERS[tier]
+            if "host" in settings and sides_differ and lockstep is first:
+                lockstep, settings = Lockstep(), settings | {"disable": "fusion"}
+                gradient = _run_unfused(lockstep, _repeating(first.steps), settings)
+                del settings["disable"]
             with support.shared_device(**settings):
                 scope = lockstep.replay(disturbs=tier == "mixed")
                 if gradient is not None:
                     _expect_bits(_gradient(scope), gradient, "gradient, fused against unfused")
                 lockstep.expect_reads(scope, "fused against unfused")
     except Exception as error:  # Whatever the library raises here is a finding.
-        return Verdict(lockstep.steps, settings, tier, f"{type(error).__name__}: {error}")
-    return Verdict(lockstep.steps, settings, tier)
+        return Verdict(first.steps, settings, tier, f"{type(error).__name__}: {error}")
+    return Verdict(first.steps, settings, tier)
 
 
 def shrink(failure):
@@ -244,7 +260,7 @@ def shrink(failure):
 
     def replacing(start, count, *others):
         steps = [*failure.steps[:start], *others, *failure.steps[start + count :]]
-        verdict = judge(lambda lockstep: [lockstep.run(step) for step in steps], kernels, [tier])
+        verdict = judge(_repeating(steps), kernels, [tier])
         same = verdict.reason.split(":")[0] == failure.reason.split(":")[0]
         return verdict if same else failure
 

@@ -4,6 +4,8 @@ import numpy as np
 
 import support
 
+from .judge import Step
+
 NAMES = "abcde"
 LENGTHS = (0, 1, 2, 2, 3, 3, 3, 4, 4, 5, 5, 7, 8, 15, 16, 17, 33)
 LONG_LENGTHS = (64, 130, 257, 1000, 4099, 70_001)
@@ -36,6 +38,17 @@ class Operands:
         """A variable; often the latest result, so that chains grow."""
         names = self.bound()
         return self.latest if self.latest in names and self.chance(0.5) else self.pick(names)
+
+    def bind(self, text, **details):
+        self.latest = self.latest if self.latest and self.chance(0.3) else self.pick(NAMES)
+        return Step(f"{self.latest} = {text}", self.latest, **details)
+
+    def operand(self, ndim=0):
+        """The text and the value of an operand with at least `ndim` axes."""
+        text = self.any()
+        if self.array(text).ndim < ndim:
+            text += f"[{'None, ' * ndim}]"
+        return text, self.array(text)
 
     def dtype(self):
         return self.pick(self.dtypes).name

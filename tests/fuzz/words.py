@@ -9,12 +9,19 @@ import numpy as np
 import cltensor as ct
 from support import BFLOAT16, DEFAULT_FLOAT, pair, sample
 
+from .layers import attend, avg_pool, conv, conv_transpose, max_pool
+
 __all__ = [
+    "attend",
+    "avg_pool",
+    "conv",
+    "conv_transpose",
     "data",
     "exchange",
     "export",
     "leaf",
     "mapped",
+    "max_pool",
     "np",
     "realize",
     "sample",

@@ -3,20 +3,23 @@
 The functions that are not tests run in a process that has the shim.
 """
 
+import functools
 import gc
 import itertools
+import sys
 
 import numpy as np
 import pytest
 
 import cltensor as ct
 import shim
-from support import assert_equal, new_device, run_python, sample
+from support import assert_equal, assert_same_bits, new_device, run_python, sample
 
 pytestmark = [pytest.mark.device, pytest.mark.linux, pytest.mark.quick]
 
 MATRIX = sample((6, 6), "int32")
 BIG = np.arange(1 << 20, dtype=np.int32)
+UNITS = ct.default_device()._info["compute_units"]
 SOURCE = "kernel void twice(global int *a) { a[get_global_id(0)] *= 2; }"
 
 
@@ -85,6 +88,80 @@ def test_one_shortage_of_memory_is_overcome():
     raised, overcome = outcomes(fail_each_call, shim.CL_MEM_OBJECT_ALLOCATION_FAILURE)
     assert {"clCreateBuffer", "clEnqueueNDRangeKernel"} <= overcome
     assert "clEnqueueNDRangeKernel" not in raised
+
+
+def gradients(function, *operands):
+    operands = [ct.asarray(x.copy(), requires_grad=True) for x in operands]
+    result = function(*operands)
+    return result, *ct.grad(result, operands, gradient=result.detach())
+
+
+def added_at(values):
+    sums = ct.zeros(5, ct.float32)
+    ct.add.at(sums, ct.asarray([4, 0, 4, 1]), values)
+    return (sums,)
+
+
+# The work, the shapes of its operands, and settings. Most take scratch memory and several launches.
+PATHS = {
+    "scatter": (added_at, [(4,)], {}),
+    "fft": (lambda x: (ct.fft.irfft2(ct.fft.rfft2(x)) + x,), [(4, 74)], {}),
+    "linalg": (lambda a: (ct.linalg.inv(a),), [(40, 40)], {}),
+    "correlate": (lambda x, taps: (ct.correlate(x, taps),), [(50,), (7,)], {}),
+    "segments": (lambda x: (ct.add.reduceat(x, [0, 3, 200]),), [(600,)], {}),
+    "fused product": (
+        lambda x, w, b: (ct.maximum(x @ (w * 2).T + b, 0),),
+        [(1, 3000), (24, 3000), (24,)],
+        {},
+    ),
+    "convolution": (functools.partial(gradients, ct.nn.conv2d), [(2, 3, 9, 9), (4, 3, 3, 3)], {}),
+    "cut launch": (lambda x: (x + x,), [(4096 * UNITS + 5,)], {"launch_limit": 1}),
+}
+
+
+def fail_each_call_of_a_path(name, error):
+    """Whatever fails, the operands stay, and pending results can be read again, bit for bit."""
+    work, shapes, settings = PATHS[name]
+    arrays = [sample(shape, seed=seed) for seed, shape in enumerate(shapes)]
+    with new_device(jit="always", **settings):
+        expected = [x.numpy() for x in work(*map(ct.asarray, arrays))]
+        gc.collect()
+        tables = ct.stats()["live_bytes"]  # which a handle keeps for its transforms
+    gc.freeze()
+    objects, failed = shim.objects(), set()
+    for call in itertools.count(1):
+        with new_device(jit="always", **settings):
+            tensors, results = [ct.asarray(x) for x in arrays], ()
+            try:
+                with shim.failing(call, error=int(error)):
+                    results = work(*tensors)
+                    ct.realize(*results)
+                assert not shim.failed() or int(error) != shim.CL_INVALID_OPERATION, shim.failed()
+            except (ct.DeviceError, ct.OutOfMemoryError) as caught:
+                assert "CL_" in str(caught)
+            results = results or work(*tensors)
+            for pair in zip((*results, *tensors), expected + arrays, strict=True):
+                assert_same_bits(*pair, f"after {shim.failed()} failed")
+            del tensors, results, pair
+            gc.collect()
+            assert ct.stats()["live_bytes"] == tables, shim.failed()
+        assert shim.objects() == objects, shim.failed()
+        if not shim.failed():
+            return failed
+        failed.add(shim.failed())
+
+
+def fail_each_path():
+    errors = (shim.CL_INVALID_OPERATION, shim.CL_MEM_OBJECT_ALLOCATION_FAILURE)
+    for name, error in itertools.product(PATHS, errors):
+        print(name, file=sys.stderr)
+        failed = fail_each_call_of_a_path(name, error)
+        assert {"clCreateBuffer", "clEnqueueNDRangeKernel"} <= failed
+        assert "clFlush" in failed or name != "cut launch"
+
+
+def test_a_failure_in_a_primitive_loses_nothing():
+    shim.run(fail_each_path, disguise=True, matmul="portable")
 
 
 def fail_each_call_of_a_build():

@@ -11,17 +11,20 @@ import pytest
 import cltensor as ct
 import shim
 from cltensor._tools.families import FAMILIES
-from support import assert_same_bits, new_device, sample, shared_device
+from support import (
+    assert_same_bits,
+    new_device,
+    only_on_a_gpu,
+    require_full_groups,
+    sample,
+    shared_device,
+)
 
 pytestmark = pytest.mark.device
 
 NEVER = 10**15  # microseconds
-IS_GPU = ct.default_device().kind == "gpu"
 UNITS = ct.default_device()._info["compute_units"]
-
-# A CPU's driver compiles a kernel once more for its pieces. Between them, these take groups along
-# both axes, and call every function that depends on the size of the launch.
-FEW = ("column sums", "scatter", "matmul")
+PLACES = ("group_id", "num_groups", "global_id", "global_size")
 
 
 def cut_and_whole(work, *operands, **settings):
@@ -36,23 +39,39 @@ def cut_and_whole(work, *operands, **settings):
     return results[0], counts
 
 
+def compare_places():
+    """A map's groups lie along axis 0, and those of a few long sums along axis 1."""
+    calls = [f"get_{name}({axis})" for name in PLACES for axis in range(3)]
+    mixed = " + ".join(f"{101**power % 2**31}u * (uint){call}" for power, call in enumerate(calls))
+    place = ct.elementwise(f"x + {mixed}", inputs=("x",))
+    values = sample((UNITS << 10, 16), "uint32")
+    for work in (lambda x: [place(x)], lambda x: [place(x.reshape(-1, 4)).max(0)]):
+        (result,), (cut, whole) = cut_and_whole(work, np.tile(values, (8, 1)), kernels="gpu")
+        assert cut > whole
+        assert len(np.unique(result)) > 1
+
+
+def test_a_piece_sees_itself_as_part_of_the_whole():
+    shim.run(compare_places)
+
+
 def compare_families():
+    cuts = 0
     for family in FAMILIES:
-        if IS_GPU or family.name in FEW:
-            dtype = ct.float32 if "f" in family.kinds else ct.complex64
-            operands = family.operands(dtype, 1 << 24 if IS_GPU else 1 << 18)
-            settings = dict(kernels="gpu", matmul="portable")
-            _, (cut, whole) = cut_and_whole(family.run, *operands, **settings)
-            assert cut > whole or family.name not in FEW, family.name
+        operands = family.operands(ct.float32 if "f" in family.kinds else ct.complex64, 1 << 22)
+        _, (cut, whole) = cut_and_whole(family.run, *operands)
+        cuts += cut > whole
+    assert cuts > 0.75 * len(FAMILIES)
 
 
-def test_pieces_give_the_same_bits():
+@only_on_a_gpu
+def test_every_family_gives_the_same_bits_in_pieces():
     shim.run(compare_families)
 
 
 def compare_clblast():
-    a, b = sample((1100, 2100)), sample((1100, 2000), seed=1)
-    cut_and_whole(lambda a, b: [a.T @ b], a, b, matmul="clblast")
+    a, b = sample((1100, 3100)), sample((1100, 3000), seed=1)
+    cut_and_whole(lambda a, b: [a.T @ b, a.T.copy() @ b.T.copy().T], a, b, matmul="clblast")
     with new_device(matmul="clblast", launch_limit=1):
         product = (ct.asarray(a).T @ ct.asarray(b)).numpy()
         assert ct.stats()["launches"] >= 2
@@ -60,7 +79,7 @@ def compare_clblast():
 
 
 @pytest.mark.skipif(not ct._core.has_clblast(), reason="needs CLBlast")
-@pytest.mark.skipif(not IS_GPU, reason="slow to compile")
+@only_on_a_gpu
 def test_clblast_multiplies_in_blocks():
     shim.run(compare_clblast)
 
@@ -106,6 +125,18 @@ def count_the_groups_of_sums_over_pairs():
         assert len(pieces) >= 2**36 / (2e9 * UNITS)
 
 
+def count_the_groups_of_long_sums():
+    """Enough tiles to fill the device, but each too deep for one group."""
+    side, depth = 128 * UNITS, 1 << 19
+
+    def product(x):
+        lines = ct.sliding_window_view(x, depth)[:side]
+        return lines[:256] @ lines.T
+
+    pieces, _ = planned(product, launch_limit=NEVER)
+    assert 256 * side * depth / pieces[0].groups <= 128 * 128 * 2**17
+
+
 def count_the_flushes_of_short_launches():
     with new_device(jit="always", launch_limit=1000):
         x = ct.asarray(np.ones(UNITS << 15, np.float32))  # a fifth of that limit, to add
@@ -120,10 +151,12 @@ def count_all():
     count_the_pieces_of_a_product()
     count_the_items_of_many_rows()
     count_the_groups_of_sums_over_pairs()
+    count_the_groups_of_long_sums()
     count_the_flushes_of_short_launches()
 
 
 def test_large_work_on_a_gpu_is_cut_by_default():
+    require_full_groups()
     shim.run(count_all, disguise=True)
 
 

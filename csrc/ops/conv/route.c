@@ -27,7 +27,9 @@ conv_divisor ct_conv_divisor(int64_t length) {
 
 int64_t ct_conv_pieces(const ct_conv *conv, int64_t tiles, int64_t wanted, int64_t shortest) {
     int64_t affordable = MOST_PARTIALS / conv->geometry.piece_stride;
-    return ct_max(1, ct_min(ct_min(wanted / tiles, ct_conv_terms(conv) / shortest), affordable));
+    int64_t terms = ct_conv_terms(conv);
+    int64_t pieces = ct_max(wanted / tiles, ct_fewest_pieces(conv->device, terms));
+    return ct_max(1, ct_min(ct_min(pieces, terms / shortest), affordable));
 }
 
 void ct_conv_divide(ct_conv *conv, int64_t tiles, int64_t unit) {

@@ -14,21 +14,24 @@ enum { SIGNAL, TAPS };
 enum { BEFORE, OUTPUTS, ATTRIBUTES };
 enum {
     SHORTEST_PIECE = 16 * RUN,
+    MOST_PIECES = 8, /* for a watchdog's sake, as each takes as much memory as the result */
     CPU_TASK_STEPS = 1 << 17, /* multiply-adds that repay handing a task to another core */
     GPU_ITEM_BYTES = 64,
 };
 
 static correlate_plan plan_of(const ct_call *call) {
     const ct_layout *signal = &call->inputs[SIGNAL].layout, *taps = &call->inputs[TAPS].layout;
-    int64_t outputs = call->attributes[OUTPUTS];
+    int64_t outputs = call->attributes[OUTPUTS], count = taps->shape[0];
+    int64_t pieces = ct_min(ct_fewest_pieces(call->device, count), MOST_PIECES);
+    int64_t piece = pieces > 1 ? ct_min(outputs, ct_divide_up(count, pieces)) : outputs;
     return (correlate_plan){.signal_offset = signal->offset,
                             .length = signal->shape[0],
                             .before = call->attributes[BEFORE],
                             .taps_offset = taps->offset,
                             .taps_stride = taps->strides[0],
-                            .taps = taps->shape[0],
+                            .taps = count,
                             .outputs = outputs,
-                            .piece = ct_max(outputs, SHORTEST_PIECE),
+                            .piece = ct_max(piece, SHORTEST_PIECE),
                             .span = outputs,
                             .spans = 1};
 }

@@ -1,6 +1,8 @@
 /* Plans kernels/linalg/tridiagonal.cl, which describes the methods. */
 #include "ops/linalg/tridiagonal.h"
 
+#include "base/op.h"
+
 #include "kernels.h"
 
 enum {
@@ -14,6 +16,12 @@ enum {
     ((ct_linalg_kernel){CT_KERNEL(tridiagonal, name), (t).dtype, .items = (count), \
                         .work = (count) * (t).rows})
 
+/* The same for a search, which does that for each bit of its answer, with a division. */
+static ct_linalg_kernel searching(ct_linalg_kernel kernel) {
+    kernel.work *= (int64_t)8 * ct_dtype_size(kernel.dtype) * ct_ops[CT_OP_DIVIDE].cost;
+    return kernel;
+}
+
 /* More items shorten a search by less than they add to its work, so they only fill idle units. */
 static int64_t search_width(ct_linalg *job, ct_stack t, ct_linalg_kernel kernel) {
     const ct_device_info *info = &job->device->info;
@@ -25,7 +33,7 @@ static int64_t search_width(ct_linalg *job, ct_stack t, ct_linalg_kernel kernel)
 
 void ct_tridiagonal_bisect(ct_linalg *job, ct_stack t, ct_stack values) {
     int64_t width = search_width(job, t, ON(t, bisect, 1));
-    CT_LAUNCH(job, ON(t, bisect, values.columns * width), CT_STACK(t), CT_STACK(values),
+    CT_LAUNCH(job, searching(ON(t, bisect, values.columns * width)), CT_STACK(t), CT_STACK(values),
               CT_INT(width));
 }
 
@@ -51,7 +59,7 @@ static ct_stack merge(ct_linalg *job, ct_stack t, int level, ct_stack values, ct
 #define BLOCKS CT_STACK(t), CT_INT(level), CT_STACK(entries)
     CT_LAUNCH(job, ON(t, merge_poles, items), BLOCKS, CT_STACK(values), CT_STACK(vectors));
     CT_LAUNCH(job, ON(t, deflate, items), BLOCKS);
-    CT_LAUNCH(job, ON(t, find_roots, items * width), BLOCKS, CT_INT(width));
+    CT_LAUNCH(job, searching(ON(t, find_roots, items * width)), BLOCKS, CT_INT(width));
     CT_LAUNCH(job, ON(t, fit_weights, items), BLOCKS);
     CT_LAUNCH(job, ON(t, form_vectors, items), BLOCKS, CT_STACK(values), CT_STACK(rotation));
 #undef BLOCKS

@@ -2,7 +2,7 @@
  * kernel cannot read in place, launching, and checking a route on a sample. */
 #include "ops/matmul/route.h"
 
-#include "kernels.h"
+#include "ops/launch.h"
 #include "runtime/transfer.h"
 
 #include <stdarg.h>
@@ -70,7 +70,8 @@ void ct_matmul_divide(ct_matmul *matmul, int64_t tile_m, int64_t tile_n, int64_t
     int64_t tiles = ct_matmul_count_tiles(matmul, tile_m, tile_n);
     int64_t piece_bytes = count_outputs(g) * ct_matmul_number_size(matmul->dtype);
     int64_t affordable = ct_min(ct_matmul_operand_bytes(matmul) / piece_bytes, MOST_PIECES);
-    int64_t pieces = ct_max(1, ct_min(ct_min(wanted / tiles, g->k / shortest), affordable));
+    int64_t pieces = ct_max(wanted / tiles, ct_fewest_pieces(matmul->device, g->k));
+    pieces = ct_max(1, ct_min(ct_min(pieces, g->k / shortest), affordable));
     g->tile_m = tile_m;
     g->tile_n = tile_n;
     g->tiles_m = ct_divide_up(g->a.count, tile_m);

@@ -196,6 +196,28 @@ def _pooled_blocks(x: Array) -> tuple[Array, ...]:
     return blocks.max(3), blocks.mean(3), gradient
 
 
+def _images(dtype: DType, size: int) -> list[Array]:
+    """A batch with 32 channels, and 3 x 3 filters."""
+    return [_numbers(dtype, size // 2**16 + 1, 32, 16, 16), _numbers(dtype, 64, 32, 3, 3, seed=1)]
+
+
+def _convolutions(xp: Any, *operands: Any) -> Any:
+    """The result, and the gradients of half the sum of its squares."""
+    x, w = (ct.asarray(each.copy(), requires_grad=True) for each in operands)
+    y = ct.nn.conv2d(x, w, padding=1)
+    return y, *ct.grad(y, [x, w], gradient=y.detach())
+
+
+def _sums_over_windows(x: Array, w: Array) -> tuple[Array, ...]:
+    def windows(images: Array) -> Array:
+        padded = np.pad(images, [(0, 0), (0, 0), (1, 1), (1, 1)])
+        return np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (2, 3))
+
+    y = np.einsum("nchwrs,kcrs->nkhw", windows(x), w, optimize=True)
+    dx = np.einsum("nkhwrs,kcrs->nchw", windows(y), w[..., ::-1, ::-1], optimize=True)
+    return y, dx, np.einsum("nchwrs,nkhw->kcrs", windows(x), y, optimize=True)
+
+
 def _singular_vectors(xp: Any, a: Any) -> Any:
     """Their signs are free, so they are judged by the product that they give."""
     u, values, vh = xp.linalg.svd(a)
@@ -302,6 +324,7 @@ FAMILIES = (
     Family("pool", "f", _planes, _pools, reference=_pooled_blocks),
     Family("sparse product", _ALL, _sparse_operands, _sparse_products, 64, _sums_of_rows),
     Family("matmul", _ALL, lambda dtype, size: _squares(dtype, size // 4), lambda xp, a, b: a @ b),
+    Family("convolution", "hf", _images, _convolutions, 64, _sums_over_windows),
     Family("matvec", _ALL, _square, lambda xp, a: (a @ a[0], a[0] @ a)),
     Family("attention", "hf", _heads, _attention, 64, _attention_reference),
     Family("fft", "c", _vector, lambda xp, x: xp.fft.fft(x)),
