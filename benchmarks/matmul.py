@@ -54,7 +54,7 @@ def list_cases(gpu: bool) -> Iterator[Case]:
         return 1, n, n, n
 
     halves, reals = ("float16", "bfloat16"), ("float32", "float64")
-    awkward = [cube(1024), (1, 4001, 3001, 2003), (96, 512, 64, 512), (1, 32, 4096, 4096)]
+    awkward = [cube(1024), (1, 4001, 3001, 2003), (96, 512, 64, 512)]
     table: list[tuple[Any, ...]] = [(reals, [cube(1024), cube(2048)], FORMS, 0.85)]
     if gpu:
         table = [
@@ -63,6 +63,7 @@ def list_cases(gpu: bool) -> Iterator[Case]:
             (["tf32"], [cube(4096)], FORMS, None),
             (["float64"], [cube(4096)], FORMS, 0.7),
             (halves + reals, awkward, FORMS, 0.5),
+            (halves + reals, [(1, 32, 4096, 4096)], FORMS, 0.9),
             (halves + reals, [(1, 16384, 4096, 1), (1, 1, 16384, 4096)], FORMS[:1], 0.9),
         ]
     for kinds, shapes, forms, target in table:

@@ -132,6 +132,14 @@ def test_vector(kernels, dtype):
         check_exactly("vector", dtype, shapes, kernels=kernels)
 
 
+@pytest.mark.parametrize("kernels", ["cpu", "gpu"])
+@pytest.mark.parametrize("dtype", support.dtypes("f") if GPU else supported("f4"))
+def test_a_few_rows_take_the_vector_route(kernels, dtype):
+    shapes = [(1, 3, 304, 136), (2, 4, 131, 129), *[(1, 8, 9000, 130)] * GPU]
+    with shared_device(kernels=kernels, matmul="portable"):
+        check_exactly("vector", dtype, shapes, LAYOUT_PAIRS[:2], kernels)
+
+
 @pytest.mark.parametrize("dtype", support.dtypes("bufc") if GPU else supported("f4", "c8"))
 def test_tiled(dtype):
     with shared_device(kernels="gpu", matmul="portable"):
@@ -209,6 +217,18 @@ def test_tensor_cores(route, dtype):
     with ct.matmul_precision("tf32" if dtype is TF32 else "full"):
         dtype = np.dtype("f4") if dtype is TF32 else dtype
         check_exactly(route, dtype, TENSOR_SHAPES[route], layouts)
+
+
+@pytest.mark.parametrize("dtype", [np.dtype("f2"), BFLOAT16])
+def test_skinny(dtype):
+    need_tensor_cores("mma", dtype)
+    shapes = [(1, 2, 512, 128), (3, 16, 1032, 136), (1, 32, 9000, 264), (1, 24, 520, 20_008)]
+    check_exactly("skinny", dtype, shapes, [*LAYOUT_PAIRS[:4], ("stepped", "padded")])
+
+
+def test_split_with_few_rows():
+    need_tensor_cores("split", np.dtype("f4"))
+    check_exactly("split", np.dtype("f4"), [(1, 9, 4099, 515), (2, 32, 1000, 1027)])
 
 
 def test_tf32_rounds_its_operands():

@@ -1,6 +1,5 @@
 /* The convolution's routes in plain OpenCL C for GPUs: sizing their tiles. */
 #include "ops/conv/route.h"
-#include <stdlib.h> //TUNE
 
 enum {
     SLICE = 16, /* SIDE in conv/tiled.cl */
@@ -47,7 +46,8 @@ static ct_status run_direct(ct_conv conv) {
     return ct_conv_run_kernel(&conv, &launch);
 }
 
-const ct_conv_route ct_conv_direct = {CT_CONV_NAMED("direct"), .suits = suits_direct, .count_pieces = count_direct_pieces, .run = run_direct};
+const ct_conv_route ct_conv_direct = {CT_CONV_NAMED("direct"), .suits = suits_direct,
+                                      .count_pieces = count_direct_pieces, .run = run_direct};
 
 /* ---- Tiled ---- */
 
@@ -72,7 +72,7 @@ static int tile_filters(const ct_conv *conv) {
     const ct_device_info *info = &conv->device->info;
     int filters = conv->geometry.filters;
     if (filters % 128 == 0 && info->item_registers >= 256 && conv->dtype != CT_FLOAT64 &&
-        (conv->for_weights || count_tiles_of(conv, 128) >= info->compute_units) && !getenv("CONV_64"))
+        (conv->for_weights || count_tiles_of(conv, 128) >= info->compute_units))
         return 128;
     return filters <= 16 ? 16 : filters <= 32 ? 32 : 64;
 }
@@ -96,4 +96,5 @@ static ct_status run_tiled(ct_conv conv) {
     return ct_conv_run_kernel(&conv, &launch);
 }
 
-const ct_conv_route ct_conv_tiled = {CT_CONV_NAMED("tiled"), .suits = suits_anything, .count_pieces = count_tiled_pieces, .run = run_tiled};
+const ct_conv_route ct_conv_tiled = {CT_CONV_NAMED("tiled"), .suits = suits_anything,
+                                     .count_pieces = count_tiled_pieces, .run = run_tiled};

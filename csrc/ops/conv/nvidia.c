@@ -1,6 +1,6 @@
-/* The convolution's routes for NVIDIA's tensor cores: copying their inputs, and sizing their tiles. */
+/* The convolution's routes for NVIDIA's tensor cores: copying their inputs, and sizing their tiles.
+ */
 #include "ops/conv/route.h"
-#include <stdlib.h> //TUNE
 
 enum {
     CHUNK = 8, /* channels in 16 bytes */
@@ -164,7 +164,7 @@ static bool suits_tensor_cores(const ct_conv *conv) {
 
 /* It takes longer to start than `mma`. */
 static bool suits_wgmma(const ct_conv *conv) {
-    return conv->device->info.compute_capability == 90 && suits_tensor_cores(conv) && !getenv("CONV_MMA") &&
+    return conv->device->info.compute_capability == 90 && suits_tensor_cores(conv) &&
            count_steps(&conv->geometry) >= (conv->dtype == CT_FLOAT32 ? 0x1p24 : 0x1p26);
 }
 
@@ -193,7 +193,8 @@ static ct_status run_wgmma(ct_conv conv) { return run_on_copies(conv, launch_wgm
 
 const ct_conv_route ct_conv_wgmma = {
     CT_CONV_NAMED("wgmma"), .suits = suits_wgmma, .count_pieces = count_wgmma_pieces,
-    .run = run_wgmma,       .takes_phases = true, .needs_check = true,};
+    .run = run_wgmma,       .takes_phases = true, .needs_check = true,
+};
 
 /* ---- mma ---- */
 
@@ -215,5 +216,6 @@ static ct_status launch_mma(ct_conv conv) {
 static ct_status run_mma(ct_conv conv) { return run_on_copies(conv, launch_mma); }
 
 const ct_conv_route ct_conv_mma = {
-    CT_CONV_NAMED("mma"), .suits = suits_mma, .count_pieces = count_mma_pieces,
-    .run = run_mma,       .takes_phases = true, .needs_check = true,};
+    CT_CONV_NAMED("mma"), .suits = suits_mma,   .count_pieces = count_mma_pieces,
+    .run = run_mma,       .takes_phases = true, .needs_check = true,
+};

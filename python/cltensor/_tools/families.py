@@ -218,6 +218,17 @@ def _sums_over_windows(x: Array, w: Array) -> tuple[Array, ...]:
     return y, dx, np.einsum("nchwrs,nkhw->kcrs", windows(x), y, optimize=True)
 
 
+def _quantised(dtype: DType, size: int) -> list[Array]:
+    """Four rows, 8-bit weights and their scales."""
+    side = math.isqrt(size) // 16 * 16 + 128
+    weights = _numbers(np.dtype("int8"), side, side)
+    return [_numbers(dtype, 4, side), weights, _numbers(dtype, side, 1, seed=1)]
+
+
+def _quantised_products(xp: Any, x: Any, weights: Any, scales: Any) -> Any:
+    return x[0] @ (weights * scales).T, x @ (weights * scales).T, x[0] @ (weights * scales)
+
+
 def _singular_vectors(xp: Any, a: Any) -> Any:
     """Their signs are free, so they are judged by the product that they give."""
     u, values, vh = xp.linalg.svd(a)
@@ -324,6 +335,13 @@ FAMILIES = (
     Family("pool", "f", _planes, _pools, reference=_pooled_blocks),
     Family("sparse product", _ALL, _sparse_operands, _sparse_products, 64, _sums_of_rows),
     Family("matmul", _ALL, lambda dtype, size: _squares(dtype, size // 4), lambda xp, a, b: a @ b),
+    Family(
+        "dense layer",
+        "hf",
+        lambda dtype, size: _squares(dtype, size // 4),
+        lambda xp, a, b: xp.maximum(a @ b + b[0], 0),
+    ),
+    Family("quantised matvec", "hf", _quantised, _quantised_products),
     Family("convolution", "hf", _images, _convolutions, 64, _sums_over_windows),
     Family("matvec", _ALL, _square, lambda xp, a: (a @ a[0], a[0] @ a)),
     Family("attention", "hf", _heads, _attention, 64, _attention_reference),
