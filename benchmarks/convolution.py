@@ -18,6 +18,7 @@ from ._harness import Bench, Row, format_seconds, time_calls
 from ._libraries import OURS, Library, PyTorch
 
 PEER = "PyTorch"
+SHIFT = 4096  # of the gradient in the noise: equal to the input, it would overflow float16
 TOLERANCES = {"float16": 2e-3, "float32": 1e-5}
 
 
@@ -83,7 +84,8 @@ def resident_noise(library: Library, size: int) -> Any:
 
 def operands(layer: Layer, batch: int, values: Any) -> list[Any]:
     """The input, the weight and the result's gradient."""
-    return [values[: math.prod(shape)].reshape(shape) for shape in layer.shapes(batch)]
+    parts = zip((0, 0, SHIFT), layer.shapes(batch), strict=True)
+    return [values[start : start + math.prod(shape)].reshape(shape) for start, shape in parts]
 
 
 def reference(layer: Layer, x: NDArray[Any], w: NDArray[Any], g: NDArray[Any]) -> list[Any]:
@@ -149,6 +151,6 @@ def run(bench: Bench) -> None:
     sizes = [math.prod(shape) for case in cases for shape in case.layer.shapes(batch)]
     for case in cases:
         with bench.case(f"{case}, batch {batch}", "convolution") as row:
-            measure(bench, row, case, batch, max(sizes))
+            measure(bench, row, case, batch, max(sizes) + SHIFT)
     noise.cache_clear()
     resident_noise.cache_clear()

@@ -54,8 +54,7 @@ FORMATS: dict[str, tuple[int, Callable[..., Any], float | None]] = {
 
 
 def noise(seed: int, *shape: int) -> Array:
-    """Multiples of 1/32, which every dtype holds."""
-    return np.random.default_rng(seed).integers(-32, 33, shape, np.int8) / np.float32(32)
+    return np.random.default_rng(seed).standard_normal(shape, np.float32)
 
 
 def time_checked(
@@ -110,7 +109,7 @@ def measure_bandwidth(bench: Bench, size: int) -> float:
 
 def measure_weights(bench: Bench, row: Row, name: str, n: int, k: int, bandwidth: float) -> None:
     bits, unpack, target = FORMATS[name]
-    x, (w, scales) = noise(0, 1, k), quantised(bits, n, k)
+    x, (w, scales) = noise(0, 1, k).astype("float16").astype("float32"), quantised(bits, n, k)
     expected = unpack(np, w[-64:], scales[-64:]).astype(float) @ x[0]
     ours, *peers = bench.options.libraries(PEER)
     product = ours.eager(lambda xp, x, *stored: x @ unpack(xp, *stored).T)

@@ -26,7 +26,7 @@ from ._workloads import Array
 from .whole_programs import ask, new_process
 
 # A small kernel is compiled only once the host has often stood in for it.
-WARM_STEPS, WARM_SECONDS = 300, 1.5
+QUIET_STEPS, QUIET_SECONDS = 200, 3
 
 # In a library's process: the library, and its network's step.
 running: list[Any] = []
@@ -44,6 +44,20 @@ class Case:
     tolerance: float = 5e-3
 
 
+def count_compiles(library: Library) -> int:
+    return ct.stats()["compiles"] if library.name == OURS else 0
+
+
+def settle(library: Library, step: Callable[[], Any]) -> None:
+    """Take steps until many of them, or a long while, have passed without a compile."""
+    count, since, compiles = 0, time.perf_counter(), count_compiles(library)
+    while count < QUIET_STEPS and (count < 3 or time.perf_counter() < since + QUIET_SECONDS):
+        library.wait(step())
+        count += 1
+        if count_compiles(library) != compiles:
+            count, since, compiles = 0, time.perf_counter(), count_compiles(library)
+
+
 def start(case: Case, name: str, gpu: bool) -> tuple[float, Array] | None:
     """Build and warm up. Returns the cold time and the evidence, if the library is there."""
     if not (library := load(name, gpu)):
@@ -56,10 +70,7 @@ def start(case: Case, name: str, gpu: bool) -> tuple[float, Array] | None:
     step, evidence = case.build(library)
     values = evidence()
     warmed = time.perf_counter()
-    for _ in range(WARM_STEPS):
-        library.wait(step())
-        if time.perf_counter() > warmed + WARM_SECONDS:
-            break
+    settle(library, step)
     running[:] = library, step
     return warmed - began, values
 

@@ -247,7 +247,7 @@ static bool is_fetched(const ct_attachment_code *code, int i) {
 /* Loads are held as whole words, which a compiler would otherwise take apart as they arrive. */
 static void write_loads_type(const writer *w) {
     int fields = 0;
-    ct_text_append(w->text, "typedef struct {");
+    ct_text_append(w->text, "typedef struct UNPADDED {");
     for (int i = 0; i < w->code->count; i++) {
         const ct_instruction *instruction = &w->code->instructions[i];
         if (!is_fetched(w->code, i))

@@ -78,7 +78,7 @@ static void choose_depth(ct_builder *d, int64_t steps) {
         variant->single_run = steps <= 32;
         variant->unroll = steps == 1 ? 1 : planes > 4 ? 2 : loaded_bytes <= 2 && steps >= 8 ? 8 : 4;
     }
-    if (d->device->quirks.spills_easily && !variant->kept_steps && has_loops(program))
+    if (d->device->quirks.spills_at_calls && !variant->kept_steps && has_loops(program))
         variant->unroll = 1;
 }
 

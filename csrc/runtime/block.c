@@ -8,8 +8,9 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-enum { MAX_IDLE_COUNT = 1 << 14, IDLE_ALLOWANCE = 64 << 20, PAGE = 4096 };
+enum { MAX_IDLE_COUNT = 1 << 14, IDLE_ALLOWANCE = 64 << 20, MOST_GROWTH = 4, PAGE = 4096 };
 
 static uint64_t last_serial;
 
@@ -55,16 +56,13 @@ static void destroy(ct_device *device, ct_block *block) {
 /* Give back the blocks that have been idle longest, until at most `bytes` are. */
 static void shrink_pool(ct_device *device, int64_t bytes) {
     ct_pool *pool = device->queue->pool;
-    while (pool->oldest && (pool->idle_bytes > bytes || pool->idle_count > MAX_IDLE_COUNT)) {
-        ct_block *block = pool->oldest;
-        ct_pool_remove(pool, block);
-        destroy(device, block);
-    }
+    while (pool->oldest && (pool->idle_bytes > bytes || pool->idle_count > MAX_IDLE_COUNT))
+        destroy(device, ct_pool_evict(pool));
 }
 
 void ct_buffer_empty_pool(ct_device *device) {
     shrink_pool(device, 0);
-    device->queue->pool->most_busy_bytes = 0;
+    memset(device->queue->pool, 0, sizeof *device->queue->pool);
 }
 
 void ct_block_reclaim(ct_device *device) {
@@ -159,14 +157,21 @@ ct_status ct_block_check_room(ct_device *device, int64_t size) {
     return fail_at_limit(device, size);
 }
 
-/* Keep a new block under the limit, counting the bytes that queued work still holds. Idle blocks
- * are allowed as many bytes as were ever busy, which is what a loop can use again. */
+/* Idle blocks are allowed as many bytes as were ever busy. A loop through many sizes needs more, or
+ * it would make every block anew in each turn. So each block that it misses adds to that. */
+static int64_t idle_allowance(const ct_pool *pool) {
+    int64_t least = ct_max(pool->most_busy_bytes, IDLE_ALLOWANCE);
+    return ct_min(least + pool->missed_bytes, MOST_GROWTH * least);
+}
+
+/* Keep a new block under the limit, counting the bytes that queued work still holds. */
 static ct_status make_room(ct_device *device, int64_t size, int64_t capacity) {
     ct_queue *queue = device->queue;
     ct_pool *pool = queue->pool;
     int64_t busy = held_bytes(device) - pool->idle_bytes + capacity - size;
     int64_t room = device->info.memory_limit - busy;
-    shrink_pool(device, ct_min(room, ct_max(pool->most_busy_bytes, IDLE_ALLOWANCE)));
+    ct_pool_note_miss(pool, capacity);
+    shrink_pool(device, ct_min(room, idle_allowance(pool)));
     if (room < 0)
         return fail_at_limit(device, size);
     pool->most_busy_bytes = ct_max(pool->most_busy_bytes, busy);

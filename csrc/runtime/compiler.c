@@ -141,11 +141,12 @@ ct_status ct_compile_prepare(ct_device *device, const char *text, bool from_user
     const ct_device_info *info = &device->info;
     *out = (ct_compile){device->queue->context, *info, .from_user = from_user};
     /* Some drivers print warnings on the process's own stderr. */
-    snprintf(out->options, sizeof out->options, "-cl-std=CL1.2 -w%s%s%s%s%s",
+    snprintf(out->options, sizeof out->options, "-cl-std=CL1.2 -w%s%s%s%s%s%s",
              info->divides_exactly ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
              info->has_double ? "" : " -cl-single-precision-constant",
              info->flushes ? " -cl-denorms-are-zero" : "",
              info->quirks.spills_easily && !from_user ? " -Dalways_inline= -DSPILLS_EASILY" : "",
+             info->quirks.spills_at_calls && !from_user ? " -DSPILLS_AT_CALLS" : "",
              from_user ? " -cl-kernel-arg-info" : "");
 
     ct_text key = {0};

@@ -10,7 +10,7 @@
 typedef struct {
     ct_context *context;
     ct_device_info info;
-    char options[192];
+    char options[224];
     char *key;         /* owned: the device, the options and then the text */
     const char *text;  /* inside the key */
     ct_folder *folder; /* the disk cache's, or NULL */

@@ -72,3 +72,19 @@ ct_block *ct_pool_take(ct_pool *pool, ct_pool_side side, int64_t size, uint64_t 
     }
     return NULL;
 }
+
+ct_block *ct_pool_evict(ct_pool *pool) {
+    ct_block *block = pool->oldest;
+    ct_pool_remove(pool, block);
+    uint8_t *count = &pool->evicted[class_of(block->capacity)];
+    *count += *count < UINT8_MAX;
+    return block;
+}
+
+void ct_pool_note_miss(ct_pool *pool, int64_t capacity) {
+    uint8_t *count = &pool->evicted[class_of(capacity)];
+    if (*count) {
+        --*count;
+        pool->missed_bytes += capacity;
+    }
+}

@@ -27,6 +27,9 @@ typedef struct ct_pool {
     ct_block *classes[2][CT_POOL_CLASSES], *newest, *oldest;
     int64_t idle_count, idle_bytes;
     int64_t most_busy_bytes; /* the most that were in use at once, since the pool was emptied */
+    /* How many blocks of each class were evicted, and the bytes of those that were then missed. */
+    uint8_t evicted[CT_POOL_CLASSES];
+    int64_t missed_bytes;
 } ct_pool;
 
 /* The capacity to give a new block of `size` bytes. */
@@ -38,3 +41,9 @@ void ct_pool_remove(ct_pool *pool, ct_block *block);
 /* Take out a block that holds `size` bytes and not many more, and whose last use is no later than
  * `finished`; or return NULL. */
 ct_block *ct_pool_take(ct_pool *pool, ct_pool_side side, int64_t size, uint64_t finished);
+
+/* Take out the block that has been idle longest, to be destroyed. */
+ct_block *ct_pool_evict(ct_pool *pool);
+
+/* Note that a block of `capacity` bytes is about to be made. */
+void ct_pool_note_miss(ct_pool *pool, int64_t capacity);

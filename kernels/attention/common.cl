@@ -26,6 +26,9 @@ typedef attention_view view;
 typedef struct {
     number peak, delta, inverse;
     uint seed;
+#ifdef FORMAT_float64
+    uint padding; /* which Mesa must see, to keep this in registers */
+#endif
 } record;
 
 #ifdef FORMAT_float64

@@ -13,7 +13,7 @@ typedef struct {
     int sharing; /* the neighbouring heads of queries that share one head of keys and values */
     int is_causal, mask_kind, drops;
     unsigned int drop_below; /* a weight is dropped if its random word is less */
-    int unused;
+    int zero;                /* which no compiler knows */
     int pieces, span;        /* how a route cuts one head's work */
     long scale, boost;       /* a number's bits: the factors of scores, and of weights that stay */
     attention_view q, k, v, mask, out;

@@ -22,6 +22,13 @@ typedef uint8 words_32;
 typedef uint16 words_64;
 typedef ulong16 words_128;
 
+/* Mesa keeps a struct in memory if its copies include padding. */
+#ifdef SPILLS_EASILY
+#define UNPADDED __attribute__((packed))
+#else
+#define UNPADDED
+#endif
+
 /* The bits of one element, in every lane. */
 #define SPREAD_1(x) ((bytes_1)as_uchar(x))
 #define SPREAD_2(x) ((bytes_2)as_ushort(x))

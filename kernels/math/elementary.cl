@@ -224,7 +224,7 @@ INLINE ulong FN(bits_of_two_over_pi)(int place) {
 
 /* Payne and Hanek's reduction, of the lanes that are large and finite. Such an angle is a whole
  * number times 2^exponent, so only 192 bits of 2 / pi matter: earlier ones give whole turns. */
-static __attribute__((noinline)) FN(turns) FN(reduce_large_angles)(T a, FN(turns) others) {
+RARE FN(turns) FN(reduce_large_angles)(T a, FN(turns) others) {
     LANEWISE(S) x = {a}, rounded = {others.rounded}, rest = {others.rest};
 #pragma unroll 1
     for (int i = 0; i < LANES; i++) {

@@ -20,9 +20,15 @@
 #define AS(scalar, x) GLUE(as_, VECTOR(scalar))(x)
 
 #define INLINE static inline __attribute__((always_inline))
-/* A kernel has one copy of such a function. The host inlines them to vectorise its loops. */
+/* A kernel has one copy of such functions, unless calls would cost it memory. The host inlines the
+ * common ones to vectorise its loops. */
+#ifdef SPILLS_AT_CALLS
+#define RARE INLINE
+#else
+#define RARE static __attribute__((noinline))
+#endif
 #ifndef OUTLINE
-#define OUTLINE static __attribute__((noinline))
+#define OUTLINE RARE
 #define UNROLLED _Pragma("unroll")
 #endif
 

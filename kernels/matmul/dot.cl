@@ -104,12 +104,13 @@ INLINE void add_lines(const geometry g, MATRIX_PARAMETERS, const long *starts,
 }
 #endif
 
+/* Add each upper half to the lower, in turn. Mesa would not unroll two loops. */
 INLINE number fold_chunk(number *totals) {
 #pragma unroll
-    for (int others = WIDTH / 2; others > 0; others /= 2)
-#pragma unroll
-        for (int i = 0; i < others; i++)
-            totals[i] = ADD(totals[i], totals[i + others]);
+    for (int i = WIDTH - 1; i > 0; i--) {
+        int lower = i - (i >= 8 ? 8 : i >= 4 ? 4 : i >= 2 ? 2 : 1);
+        totals[lower] = ADD(totals[lower], totals[i]);
+    }
     return totals[0];
 }
 

@@ -9,6 +9,7 @@
 
 #define TILE 32
 #define STEP 32
+#define FLIGHT 2 /* the steps whose loads are in flight */
 #define WARPS (GROUP / 32)
 #define SUMMING_WARPS 8
 

@@ -38,29 +38,9 @@ typedef struct {
     uint4 pairs[RUNS]; /* of the runs that are left, from the first on */
     long first;
     int rows_left, columns_left;
-#if HAS_EPILOGUE
-    epilogue_loads loads[RUNS_PER_STAGE]; /* for the next stage */
-#endif
 } backlog;
 
-/* Where run `i` goes, as in `store_fragments`; or -1 if that is past an edge. */
-INLINE long place_of_run(const geometry g, const backlog *b, int i) {
-    int down = i % 2 * 8, across = i / 2 * 32;
-    bool inside = i < RUNS && down < b->rows_left && across < b->columns_left;
-    return inside ? b->first + (down ? 8 * g.out.pitch : 0) + across : -1;
-}
-
-INLINE void fetch_for_runs(const geometry g, OUTPUT_PARAMETERS, int next, backlog *b) {
-#if HAS_EPILOGUE
-#pragma unroll
-    for (int i = 0; i < RUNS_PER_STAGE; i++)
-        b->loads[i] =
-            epilogue_fetch(EPILOGUE_ARGUMENTS, max((int)place_of_run(g, b, next + i), 0), 8);
-#endif
-}
-
-INLINE void start_backlog(const geometry g, const task t, OUTPUT_PARAMETERS, const float *sums,
-                          backlog *b) {
+INLINE void start_backlog(const geometry g, const task t, const float *sums, backlog *b) {
     int row = get_warp_row() + get_local_id(0) % 32 / 4, column = get_local_id(0) % 4 * 8;
 #pragma unroll
     for (int i = 0; i < RUNS; i++)
@@ -68,26 +48,21 @@ INLINE void start_backlog(const geometry g, const task t, OUTPUT_PARAMETERS, con
     b->first = t.out + row * g.out.pitch + column;
     b->rows_left = g.a.count - t.row - row;
     b->columns_left = g.b.count - t.column - column;
-    fetch_for_runs(g, OUTPUT, 0, b);
 }
 
-/* Moving the rest up costs less than a copy of this code for each run would. */
-INLINE void store_runs(const geometry g, OUTPUT_PARAMETERS, int next, backlog *b) {
+/* Runs go where `store_fragments` puts them. Moving the rest up costs less than a copy of this code
+ * for each run would. */
+INLINE void store_runs(const geometry g, global element *out, int next, backlog *b) {
 #pragma unroll
     for (int i = 0; i < RUNS_PER_STAGE; i++) {
         uint4 run = gather_eight(b->pairs[i]);
-        long at = place_of_run(g, b, next + i);
-        if (at >= 0)
-#if HAS_EPILOGUE
-            epilogue_apply(EPILOGUE_ARGUMENTS, at, 8, b->loads[i], AS_RESULTS(run));
-#else
-            *(global uint4 *)((global element *)out + at) = run;
-#endif
+        int down = (next + i) % 2 * 8, across = (next + i) / 2 * 32;
+        if (next + i < RUNS && down < b->rows_left && across < b->columns_left)
+            *(global uint4 *)(out + b->first + (down ? 8 * g.out.pitch : 0) + across) = run;
     }
 #pragma unroll
     for (int i = RUNS_PER_STAGE; i < RUNS; i++)
         b->pairs[i - RUNS_PER_STAGE] = b->pairs[i];
-    fetch_for_runs(g, OUTPUT, next + RUNS_PER_STAGE, b);
 }
 #endif
 
@@ -122,7 +97,7 @@ INLINE void consume(const geometry g, OUTPUT_PARAMETERS, ring r, uint stages, in
 #pragma unroll 1
         for (int next = 0; next < RUNS; next += RUNS_PER_STAGE, left -= DEPTH) {
             multiply_stage(&r, stages, block, &previous, sums);
-            store_runs(g, OUTPUT, next, &earlier);
+            store_runs(g, out, next, &earlier);
         }
 #else
         int left = locate(g, index).depth;
@@ -138,7 +113,7 @@ INLINE void consume(const geometry g, OUTPUT_PARAMETERS, ring r, uint stages, in
             store_fragments(g, t, OUTPUT, get_warp_row(), 0, sums, TILE_N / 8);
             return;
         }
-        start_backlog(g, t, OUTPUT, sums, &earlier);
+        start_backlog(g, t, sums, &earlier);
 #else
         store_fragments(g, t, OUTPUT, get_warp_row(), 0, sums, TILE_N / 8);
 #endif

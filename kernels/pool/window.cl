@@ -46,10 +46,10 @@ INLINE T FN(spread)(int kind, pool_window down, pool_window across, const global
     VECTOR(WORD) places = start + LANE_NUMBERS, last = places / across.stride;
     VECTOR(WORD) own = row * (int)plan.result.width + column + LANE_NUMBERS;
     T sum = 0;
-    for (int i = 0; i * down.stride < high; i++) {
+    for (int i = 0; i <= (high - 1) / down.stride; i++) {
         int window = y / down.stride - i;
         bool reaches = window >= 0 && window < height && y - window * down.stride < high;
-        for (int j = 0; j * across.stride < wide; j++) {
+        for (int j = 0; j <= (wide - 1) / across.stride; j++) {
             VECTOR(WORD) inside = (last >= j) & (last - j < (reaches ? width : 0));
             long at = (plane * shares.height + window) * shares.width - j;
             T share = AS(

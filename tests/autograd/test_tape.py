@@ -8,7 +8,7 @@ import pytest
 
 import cltensor as ct
 from finite_differences import leaf
-from support import DEFAULT_FLOAT, assert_close, counting, new_device, run_python
+from support import DEFAULT_FLOAT, HAS_LONG_DOUBLE, assert_close, counting, new_device, run_python
 
 pytestmark = pytest.mark.quick
 
@@ -393,8 +393,9 @@ def test_tensors_in_any_sequence_keep_their_gradients(kind):
         assert ct.grad(ct.sum(nest), [x])[0].tolist() == [2, 2]
     with pytest.raises(RuntimeError, match="no gradient"):
         ct.quantile(x, kind([x[0]]))
-    with pytest.raises(RuntimeError, match="no gradient"):
-        np.stack(kind([x, x]), dtype=object)
+    if HAS_LONG_DOUBLE:
+        with pytest.raises(RuntimeError, match="no gradient"):
+            np.stack(kind([x, x]), dtype=np.longdouble)
 
 
 def test_only_a_kernel_that_is_launched_ends_the_tape():

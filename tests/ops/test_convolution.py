@@ -267,13 +267,12 @@ def assert_fuses(function, x_shape, w_shape, options, dtype, shape):
     """What follows the layer needs no launch of its own, and gives the bits that it would there."""
     with support.shared_device(kernels=shape, jit="always"):
         x, w = ct.asarray(sample(x_shape, dtype)), ct.asarray(sample(w_shape, dtype, 1))
+        y = function(x, w, **options).numpy()  # with any self-check
         alone = labels_of(lambda: function(x, w, **options))
-        y = function(x, w, **options).numpy()
         scale, skip = sample((y.shape[1], 1, 1), dtype, 2), sample(y.shape, dtype, 3)
         operands = ct.asarray(scale), ct.asarray(skip)
-        assert len(labels_of(lambda: normalised(function(x, w, **options), *operands))) == len(
-            alone
-        )
+        attached = labels_of(lambda: normalised(function(x, w, **options), *operands))
+        assert len(attached) == len(alone)
         fused = normalised(function(x, w, **options), *operands)
         assert_equal(fused, np.maximum((y - scale) * scale + skip, 0).astype(dtype))
 

@@ -205,7 +205,7 @@ def test_a_device_with_little_local_memory_and_small_groups():
         np.testing.assert_allclose(result, np.fft.fft(array, axis=0), atol=2e-5)
     """
     limits = {"SHIM_LOCAL_BYTES": "1024", "SHIM_KERNEL_GROUP": "24"}
-    run_python(code, environment=shim.environment() | limits, disable="ptx")
+    run_python(code, environment=shim.environment(disguise=True) | limits, disable="ptx")
 
 
 @pytest.mark.huge

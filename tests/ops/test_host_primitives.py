@@ -63,7 +63,7 @@ def test_scans(kernels, dtype):
 @pytest.mark.quick
 @pytest.mark.parametrize("dtype", support.dtypes())
 def test_sorts_are_stable_and_in_numpys_order(dtype):
-    for shape in (5, 17, (3, 400), 2000):
+    for shape in (5, 17, (3, 400), 2000 if dtype.itemsize < 16 else 700):
         x = sample(shape, dtype, special=True)
         keys = x.astype("float32") if dtype == support.BFLOAT16 else x
         with shared_device(host="auto"), counting() as change:

@@ -162,12 +162,13 @@ def digits():
 
 def test_digits_learns_in_flat_memory_and_without_compiling(digits):
     images, held_out_images, labels, held_out_labels = digits["split_digits"]()
-    with new_device():
+    # Beside a GPU, the host gives up a small kernel's work whenever it has lost enough by it.
+    with new_device(**{"jit": "always"} if ct.default_device().kind == "gpu" else {}):
         rng = np.random.default_rng(0)
         layers = digits["new_layers"](rng)
         steps = digits["train"](layers, images, labels, rng)
         counts = []
-        for count in (100, 2000):  # A GPU compiles the kernels that it has often interpreted.
+        for count in (100, 2000):
             assert np.isfinite(list(islice(steps, count))).all()
             stats = ct.stats()
             counts.append((stats["compiles"], stats["live_bytes"], stats["peak_bytes"]))

@@ -52,6 +52,19 @@ def test_drifting_lengths_share_one_buffer(size):
         assert held() == capacity
 
 
+def test_a_loop_through_many_sizes_comes_to_make_no_buffer():
+    def turn():
+        for size in (60, 44, 32, 23, 17, 12):
+            allocate(size * MIB)
+            yield held()
+
+    with new_device():
+        assert max(turn()) < 130 * MIB
+        for _ in range(3):
+            list(turn())
+        assert len(set(turn())) == 1
+
+
 def test_a_small_tensor_does_not_take_a_large_buffer():
     with new_device():
         allocate(4 * MIB)

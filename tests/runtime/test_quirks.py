@@ -8,6 +8,7 @@ import pytest
 
 import cltensor as ct
 import shim
+from cltensor._tools.families import FAMILIES
 from support import assert_equal, pair, run_python, sample
 
 pytestmark = pytest.mark.device
@@ -33,6 +34,11 @@ def be_intel():
     assert ct.default_device()._info["compute_units"] == 6
     assert "generated" in ct.explain(ct.asarray([1.0, 2.0]) + 1)
     assert product_tile() == 64
+    for family in FAMILIES:
+        if family.name in ("attention", "functions"):  # which have variants for few registers
+            operands = family.operands(np.dtype("float32"), 4000)
+            results = family.run(*map(ct.asarray, operands))
+            assert family.error(operands, results) <= family.epsilons
 
 
 def test_intel_has_subslices_few_registers_and_no_interpreter(tmp_path):

@@ -91,11 +91,35 @@ static cl_kernel create_kernel(cl_program program, const char *name, cl_int *err
     return kernel;
 }
 
+/* Gives an event that has ended. Those of real commands fail on Adreno's stand-in. */
+static cl_int mark(cl_command_queue queue, cl_uint count, const cl_event *earlier,
+                   cl_event *event) {
+    if (!event)
+        return CL_SUCCESS;
+    cl_context context = NULL;
+    driver.clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof context, &context, NULL);
+    *event = driver.clCreateUserEvent(context, NULL);
+    return driver.clSetUserEventStatus(*event, CL_COMPLETE);
+}
+
 /* The GPU is not there, and even pretending to use it takes time. */
 static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint rank, const size_t *offset,
                      const size_t *global, const size_t *local, cl_uint count,
                      const cl_event *earlier, cl_event *event) {
-    return driver.clEnqueueMarkerWithWaitList(queue, count, earlier, event);
+    return mark(queue, count, earlier, event);
+}
+
+static cl_int read_zeros(cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t offset,
+                         size_t size, void *to, cl_uint count, const cl_event *earlier,
+                         cl_event *event) {
+    memset(to, 0, size);
+    return mark(queue, count, earlier, event);
+}
+
+static cl_int skip_write(cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t offset,
+                         size_t size, const void *from, cl_uint count, const cl_event *earlier,
+                         cl_event *event) {
+    return mark(queue, count, earlier, event);
 }
 
 cl_int clGetLayerInfo(cl_layer_info what, size_t size, void *value, size_t *size_out) {
@@ -118,6 +142,9 @@ cl_int clInitLayer(cl_uint count, const cl_icd_dispatch *next, cl_uint *count_ou
     layer.clBuildProgram = build;
     layer.clCreateKernel = create_kernel;
     layer.clEnqueueNDRangeKernel = launch;
+    layer.clEnqueueMarkerWithWaitList = mark;
+    layer.clEnqueueReadBuffer = read_zeros;
+    layer.clEnqueueWriteBuffer = skip_write;
     *out = &layer;
     return CL_SUCCESS;
 }

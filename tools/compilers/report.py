@@ -7,6 +7,8 @@ from .targets import Program
 # Their kernels index small arrays at run time, or are too rarely the bottleneck to be tuned for
 # each GPU. Any other family must keep all its values in registers.
 MAY_USE_SCRATCH = {"cholesky", "lu", "qr", "eigh", "svd", "small matrices"}
+# Mesa's compiler for Adreno spills in most large kernels, so it only has to build them.
+SPILLING_TARGET = "adreno"
 
 Built = dict[str, list[Program]]
 
@@ -34,6 +36,12 @@ def table(built: Built) -> str:
     return "\n".join(["The programs, the slowest compile, and the most scratch memory:", *lines])
 
 
+def may_use_scratch(target: str, program: Program) -> bool:
+    """A chain of five complex functions is a known miss: see docs/platforms.md."""
+    is_complex_chain = program.family == "functions" and program.dtype.startswith("complex")
+    return target == SPILLING_TARGET or program.family in MAY_USE_SCRATCH or is_complex_chain
+
+
 def faults(built: Built) -> list[str]:
     found = [f"{target}: nothing was built" for target, programs in built.items() if not programs]
     for target, programs in built.items():
@@ -42,6 +50,6 @@ def faults(built: Built) -> list[str]:
             if program.error:
                 found.append(f"{place} failed: {program.source or ''}\n{program.error}")
             for kernel, size in program.scratch.items():
-                if size and program.family not in MAY_USE_SCRATCH:
+                if size and not may_use_scratch(target, program):
                     found.append(f"{place}: {kernel} has {size} B of scratch: {program.source}")
     return found

@@ -17,6 +17,7 @@ from .packages import LIBRARIES, Bundle, command_in
 
 INTEL = Bundle(("bookworm",), ("intel-opencl-icd", "ocl-icd-libopencl1"))
 MESA = Bundle(("trixie", "trixie-backports"), ("mesa-opencl-icd", "mesa-drm-shim"))
+MESA_OPTIONS = ("-Dalways_inline=", "-DSPILLS_EASILY")
 CLANG = Bundle(("trixie",), ("clang-19", "rocm-device-libs-17"))
 
 
@@ -131,7 +132,7 @@ def build_with_clang(root: Path, processor: str, program: Program) -> Program:
     """Build again a program that Mesa was given, with the division that ROCm offers."""
     resources = root / "usr/lib/llvm-19/lib/clang/19"
     device_libraries = next(root.rglob("ocml.bc")).parent
-    options = [option for option in program.options if not option.startswith("-D")]  # Mesa's own
+    options = [option for option in program.options if option not in MESA_OPTIONS]
     command = [
         *command_in(root, root / "usr/lib/llvm-19/bin/clang"),
         *("-xcl", "-O3", "-S", "-o-", "--target=amdgcn-amd-amdhsa", f"-mcpu={processor}"),

@@ -2,7 +2,7 @@
 
     python -m tools.compilers.workloads FAMILIES DTYPES    # both joined by commas; empty for all
 
-The driver computes nothing, so the values that a workload reads back are arbitrary.
+The driver computes nothing, so the values that a workload reads back are zeros.
 """
 
 import sys

@@ -76,9 +76,11 @@ static ct_status launch_tiled(const ct_attention *attention, int side, const ct_
     int64_t width = side == FORWARD   ? p->value_width
                     : side == QUERIES ? p->key_width
                                       : ct_attention_widest(attention);
-    /* The side of the keys has two sets of sums, which take twice the registers. */
-    bool is_roomy = attention->device->info.item_registers >= 256 || side != KEYS;
-    int bands = width > BAND_COLUMNS && is_roomy && number_size(attention) == 4 ? 2 : 1;
+    bool is_cramped = attention->device->info.item_registers < 256;
+    bool is_roomy = !is_cramped && number_size(attention) == 4;
+    int bands = width > BAND_COLUMNS && is_roomy ? 2 : 1;
+    /* The side of the keys has two sets of sums, which leave no registers for unrolling. */
+    int steps = is_roomy && side != KEYS ? 4 : 1;
     int64_t tiles = side == KEYS ? count_heads(p) / p->sharing * ct_divide_up(p->keys, TILE_LINES)
                                  : count_heads(p) * ct_divide_up(p->queries, TILE_LINES);
     int64_t strips = ct_divide_up(width, (int64_t)bands * BAND_COLUMNS);
@@ -87,10 +89,15 @@ static ct_status launch_tiled(const ct_attention *attention, int side, const ct_
                                   .products = 2 + side,
                                   .extra = {CT_ARGUMENT_BUFFER(records)},
                                   .extra_count = side != FORWARD};
-    CT_TRY(ct_kernel_get(attention->device, &kernel.kernel, "attention_tiled",
-                         ct_cl_attention_tiled, GPU_DEFINES "#define SIDE %d\n#define BANDS %d\n",
-                         GPU_VALUES(attention), side, bands));
-    return ct_attention_launch(attention, &kernel);
+    for (int pass = 0; pass < 1 + (is_cramped && side == KEYS); pass++) {
+        CT_TRY(ct_kernel_get(
+            attention->device, &kernel.kernel, "attention_tiled", ct_cl_attention_tiled,
+            GPU_DEFINES "#define SIDE %d\n#define BANDS %d\n#define OTHER %d\n#define STEPS %d\n"
+                        "#define IS_CRAMPED %d\n#define PASS %d\n",
+            GPU_VALUES(attention), side, bands, is_roomy ? 64 : 32, steps, is_cramped, pass));
+        CT_TRY(ct_attention_launch(attention, &kernel));
+    }
+    return CT_OK;
 }
 
 ct_status ct_attention_by_tiles(ct_attention attention) {

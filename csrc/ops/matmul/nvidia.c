@@ -89,14 +89,13 @@ static ct_status launch_skinny(ct_matmul *matmul) {
     ct_matmul_divide(matmul, SKINNY_TILE, SKINNY_TILE, units, 2 * (int64_t)SHORTEST_PIECE);
     ct_matmul_fit_prologue(matmul, is_deep(&g->b) ? 8 : 4);
 
-    /* Where there are groups to spare, two smaller ones on a multiprocessor hide each other's ends.
-     */
+    /* With groups to spare, two smaller ones on a multiprocessor hide each other's ends. */
     int group = g->tasks > units ? 256 : 512;
     ct_matmul_kernel kernel = {.groups = g->tasks, .group_size = group};
     CT_TRY(ct_matmul_get_kernel(matmul, &kernel, "matmul_skinny", ct_cl_matmul_skinny,
                                 "#define A_DEEP %d\n#define B_DEEP %d\n#define GROUP %d\n"
-                                "#define ROW_BLOCKS %d\n#define FLIGHT %d\n",
-                                is_deep(&g->a), is_deep(&g->b), group, blocks, 2));
+                                "#define ROW_BLOCKS %d\n",
+                                is_deep(&g->a), is_deep(&g->b), group, blocks));
     return ct_matmul_launch(matmul, &kernel);
 }
 
@@ -139,11 +138,12 @@ static ct_status launch_with_maps(const ct_matmul *matmul, ct_matmul_kernel *ker
 }
 
 /* How many runs of one tile's results a lane stores at each stage of the next tile, so that it ends
- * in time; or 0 if they are to be stored at once. See matmul/wgmma.cl. */
+ * in time; or 0 if they are to be stored at once. An epilogue would not fit in the time of a
+ * stage. See matmul/wgmma.cl. */
 static int count_runs_per_stage(const ct_matmul *matmul) {
     const ct_geometry *g = &matmul->geometry;
     int64_t runs = g->tile_n / 16, stages = ct_divide_up(g->k, 64);
-    if (matmul->dtype == CT_FLOAT32 || g->pieces > 1 || g->b.count % 8 ||
+    if (matmul->epilogue || matmul->dtype == CT_FLOAT32 || g->pieces > 1 || g->b.count % 8 ||
         g->tasks <= matmul->device->info.compute_units || runs > 2 * stages)
         return 0;
     return (int)ct_divide_up(runs, stages);

@@ -14,6 +14,9 @@ static void divide_tiled(ct_matmul *matmul) {
     const ct_geometry *g = &matmul->geometry;
     int64_t units = matmul->device->info.compute_units;
     bool has_registers = matmul->device->info.item_registers >= LARGE_TILE_REGISTERS;
+    /* Products of 64-bit integers are emulated, in further registers. */
+    bool is_emulated = matmul->dtype == CT_INT64 || matmul->dtype == CT_UINT64;
+    int64_t rows = is_emulated && !has_registers ? ct_min(g->a.count, 32) : g->a.count;
     if (has_registers && ct_matmul_number_size(matmul->dtype) <= 4 &&
         ct_min(g->a.count, g->b.count) >= 128 && g->k >= 64 &&
         ct_matmul_count_tiles(matmul, 128, 128) >= units)
@@ -21,7 +24,7 @@ static void divide_tiled(ct_matmul *matmul) {
     else if (ct_matmul_is_update(matmul))
         ct_matmul_divide(matmul, 64, 64, 4 * units, 256);
     else
-        ct_matmul_divide(matmul, fit_tile(g->a.count), fit_tile(g->b.count), 4 * units, 256);
+        ct_matmul_divide(matmul, fit_tile(rows), fit_tile(g->b.count), 4 * units, 256);
 }
 
 ct_summation ct_summation_tiled(ct_matmul matmul) {
@@ -35,7 +38,8 @@ ct_status ct_route_tiled(ct_matmul matmul) {
     int size = ct_matmul_number_size(matmul.dtype), tile_m = (int)g->tile_m,
         tile_n = (int)g->tile_n;
     bool is_update = ct_matmul_is_update(&matmul);
-    int depth = g->k <= 32 && !is_update ? 16 : 64;
+    bool is_cramped = matmul.device->info.item_registers < LARGE_TILE_REGISTERS;
+    int depth = (g->k <= 32 && !is_update) || is_cramped ? 16 : 64;
     while ((tile_m + tile_n + 8) * depth * (int)ct_max(size, 4) > TILED_LOCAL_BYTES)
         depth /= 2;
 

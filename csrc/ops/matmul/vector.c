@@ -82,8 +82,8 @@ static int share_vectors(ct_matmul *matmul, int width) {
     const ct_device_info *info = &matmul->device->info;
     int vectors = ct_matmul_count_vectors(matmul), lines = 1;
     int words = vectors * width * (int)ct_divide_up(ct_matmul_number_size(matmul->dtype), 4);
-    while ((matmul->prologue || vectors > 1) && ct_matmul_unrolls(matmul) && lines < 4 &&
-           8 * lines * words <= info->item_registers &&
+    while ((matmul->prologue || vectors > 1) && ct_matmul_unrolls(matmul) &&
+           lines < info->item_registers / 64 && 8 * lines * words <= info->item_registers &&
            g->tasks >= 2 * lines * (int64_t)info->compute_units)
         lines *= 2;
     int64_t layers = g->tasks / g->tiles_m;
@@ -95,6 +95,7 @@ static int share_vectors(ct_matmul *matmul, int width) {
 
 /* The chunks of each of its `lines` that an item loads at a time. */
 static int count_flight(const ct_matmul *matmul, int width, int lines, bool dot) {
+    const ct_device_info *info = &matmul->device->info;
     const ct_attachment *prologue = matmul->prologue;
     int64_t bytes = prologue ? ct_attachment_bytes(prologue) * width / prologue->size
                              : (int64_t)width * ct_dtype_size(matmul->dtype);
@@ -103,6 +104,10 @@ static int count_flight(const ct_matmul *matmul, int width, int lines, bool dot)
     most = ct_min(most, dot ? MOST_FLIGHT : 2 * MOST_FLIGHT / ct_matmul_count_vectors(matmul));
     int64_t room = prologue && dot ? FLIGHT_BYTES / 2 : FLIGHT_BYTES;
     int64_t flight = ct_min(room / ct_power_of_two_up(ct_max(bytes, 1) * lines), most);
+    if (!info->compute_capability) /* each element may then be held in a register of its own */
+        flight = ct_min(flight, 64 / width);
+    if (info->item_registers < 256)
+        flight = prologue && dot ? 2 : flight / 2;
     return ct_matmul_unrolls(matmul) ? (int)ct_max(flight, 2) : 1;
 }
 

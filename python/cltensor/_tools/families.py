@@ -157,18 +157,20 @@ def _heads(dtype: DType, size: int) -> list[Array]:
     return [_numbers(dtype, size // (256 * lines) + 1, lines, 64, seed=seed) for seed in range(3)]
 
 
-def _attention(xp: Any, q: ct.Tensor, k: ct.Tensor, v: ct.Tensor) -> tuple[ct.Tensor, ...]:
-    """The result, that of one query alone, and the values' gradient."""
+def _attention(xp: Any, *operands: ct.Tensor) -> tuple[ct.Tensor, ...]:
+    """The result, that of one query alone, and the gradients."""
     attend = ct.nn.scaled_dot_product_attention
-    tracked = v.detach()
-    tracked.requires_grad = True
-    result = attend(q, k, tracked)
+    q, k, v = operands
+    tracked = [ct.asarray(each.copy(), requires_grad=True) for each in operands]
+    result = attend(*tracked)
     return result.detach(), attend(q[:, :1], k, v), *ct.grad(result, tracked, gradient=q)
 
 
 def _attention_reference(q: Array, k: Array, v: Array) -> tuple[Array, ...]:
     weights = _softmax(q @ k.mT / 8)
-    return weights @ v, weights[:, :1] @ v, weights.mT @ q
+    shares = weights * (q @ v.mT) / 8
+    d_scores = shares - weights * shares.sum(-1, keepdims=True)
+    return weights @ v, weights[:, :1] @ v, d_scores @ k, d_scores.mT @ q, weights.mT @ q
 
 
 def _scattered(xp: Any, values: Any, keys: Any) -> Any:
