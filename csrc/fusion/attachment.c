@@ -257,6 +257,15 @@ void ct_attachment_fit(ct_attachment *a, int lanes, int64_t row) {
     }
 }
 
+void ct_attachment_note_lines(ct_attachment *a, int64_t length) {
+    for (int slot = 0; slot < CT_ATTACHMENT_ACCESSES; slot++) {
+        const ct_attachment_access *access = &a->accesses[slot];
+        ct_run_access *run = &a->code.accesses[slot];
+        run->is_per_line = run->seek == CT_SEEK_POINT && access->rank > 1 && !access->at[1] &&
+                           length_of(access, 0) % length == 0;
+    }
+}
+
 int64_t ct_attachment_bytes(const ct_attachment *attachment) {
     int64_t bytes = 0;
     for (int slot = 0; slot < CT_ATTACHMENT_ACCESSES; slot++)

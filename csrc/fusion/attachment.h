@@ -16,7 +16,9 @@
  *     epilogue_loads epilogue_fetch(EPILOGUE_PARAMETERS, int index, int count)
  *     void epilogue_apply(EPILOGUE_PARAMETERS, int index, int count, epilogue_loads, raw_N result)
  *
- * `epilogue_fetch_ahead` takes a constant after `index`, to be added to it at no cost.
+ * In a loop along a line, `prologue_fetch_along` takes `index` as three terms: a start, the loop's
+ * part and a constant. Compilers can then take the first out of the loop, and add the last for
+ * free.
  *
  * kernels/math/lanes.cl and storage.cl come before the kernel, which must not repeat them. */
 #pragma once
@@ -47,8 +49,9 @@ typedef enum {
 
 typedef struct {
     uint8_t seek, shift, rank;
-    uint8_t leader; /* the first slot with the same axes, whose positions it shares */
-    uint8_t span;   /* the elements of the aligned vector that holds a run; 0 if none does */
+    uint8_t leader;      /* the first slot with the same axes, whose positions it shares */
+    uint8_t span;        /* the elements of the aligned vector that holds a run; 0 if none does */
+    uint8_t is_per_line; /* it is the same all along a line: see `ct_attachment_note_lines` */
     /* Each lane's offset from the first's. A fixed count has its whole values here. */
     int8_t steps[CT_ATTACHMENT_LANES];
 } ct_run_access;
@@ -96,6 +99,9 @@ bool ct_attachment_make(const ct_program *program, uint64_t links, ct_dtype dtyp
  * the array cut into rows of `row` elements, the kernel promises that each run lies within one. So
  * if `row` is `lanes`, runs are whole and aligned, which is the fastest. */
 void ct_attachment_fit(ct_attachment *attachment, int lanes, int64_t row);
+
+/* After that: the kernel promises that `fetch_along` stays within lines of `length` elements. */
+void ct_attachment_note_lines(ct_attachment *attachment, int64_t length);
 
 /* Whether instruction `i` loads from or stores to a buffer of its own. */
 static inline bool ct_attachment_has_buffer(const ct_attachment *attachment, int i) {

@@ -100,15 +100,15 @@ static void write_offset(const writer *w, int slot) {
     if (run->seek < CT_SEEK_POINT) {
         ct_text_printf(w->text, "%s_at_%d.x", w->name, slot);
         if (run->seek == CT_SEEK_LINEAR)
-            ct_text_printf(w->text, " + linear_offset(index, ahead, %d)", run->shift);
+            ct_text_printf(w->text, " + linear_offset(index + along, ahead, %d)", run->shift);
         return;
     }
     bool by_lane = run->seek == CT_SEEK_BY_LANE;
     ct_text_printf(w->text, "%s(%s_at_%d, ", by_lane ? "lane_offsets" : "offset_of", w->name, slot);
     if (run->rank > 1)
         ct_text_printf(w->text, "%s_divisors_%d", w->name, run->leader);
-    ct_text_printf(w->text, "%s, %d, index + ahead%s)", run->rank > 1 ? "" : "0", run->rank,
-                   by_lane ? ", count" : "");
+    ct_text_printf(w->text, "%s, %d, index%s%s)", run->rank > 1 ? "" : "0", run->rank,
+                   run->is_per_line ? "" : " + along + ahead", by_lane ? ", count" : "");
 }
 
 static void write_count(const writer *w, int slot) {
@@ -265,11 +265,11 @@ static void write_loads_type(const writer *w) {
 }
 
 static void write_fetch(const writer *w) {
-    ct_text_printf(
-        w->text,
-        "INLINE %s_loads %s_fetch_ahead(%s_PARAMETERS, int index, int ahead, int count) {\n"
-        "    %s_loads loads = {0};\n",
-        w->name, w->name, w->macro, w->name);
+    ct_text_printf(w->text,
+                   "INLINE %s_loads %s_fetch_along(%s_PARAMETERS, int index, int along, int ahead, "
+                   "int count) {\n"
+                   "    %s_loads loads = {0};\n",
+                   w->name, w->name, w->macro, w->name);
     ct_text_append(w->text, w->code->is_whole ? "    count = LANES;\n" : "");
     for (int i = 0; i < w->code->count; i++) {
         const ct_instruction *instruction = &w->code->instructions[i];

@@ -172,7 +172,7 @@ INLINE void store_run_16(global stored_16 *first, int count, bool is_aligned, by
 
 #define PROLOGUE_IN_ONE_STEP                                                               \
     INLINE prologue_loads prologue_fetch(PROLOGUE_PARAMETERS, int index, int count) {      \
-        return prologue_fetch_ahead(PROLOGUE_ARGUMENTS, index, 0, count);                  \
+        return prologue_fetch_along(PROLOGUE_ARGUMENTS, index, 0, 0, count);               \
     }                                                                                      \
     INLINE PROLOGUE_RAW prologue(PROLOGUE_PARAMETERS, int index, int count) {              \
         return prologue_apply(PROLOGUE_ARGUMENTS, count,                                   \
@@ -180,7 +180,7 @@ INLINE void store_run_16(global stored_16 *first, int count, bool is_aligned, by
     }
 #define EPILOGUE_IN_ONE_STEP                                                               \
     INLINE epilogue_loads epilogue_fetch(EPILOGUE_PARAMETERS, int index, int count) {      \
-        return epilogue_fetch_ahead(EPILOGUE_ARGUMENTS, index, 0, count);                  \
+        return epilogue_fetch_along(EPILOGUE_ARGUMENTS, index, 0, 0, count);               \
     }                                                                                      \
     INLINE void epilogue(EPILOGUE_PARAMETERS, int index, int count, EPILOGUE_RAW result) { \
         epilogue_apply(EPILOGUE_ARGUMENTS, index, count,                                   \

@@ -4,10 +4,12 @@
 
 #define STREAMS 8
 
-/* As `gather_lanes`, from the matrix. A prologue's elements are always neighbours. */
-INLINE numbers gather_matrix(MATRIX_PARAMETERS, long first, long stride, long count) {
+/* As `gather_lanes`, from the matrix, `along` elements after `first` on one line. A prologue's
+ * elements are always neighbours. */
+INLINE numbers gather_matrix(MATRIX_PARAMETERS, long first, long along, long stride, long count) {
 #if HAS_PROLOGUE
-    numbers x = widen_lanes(AS_ELEMENTS(prologue(PROLOGUE_ARGUMENTS, first, count)));
+    prologue_loads loads = prologue_fetch_along(PROLOGUE_ARGUMENTS, first, along, 0, count);
+    numbers x = widen_lanes(AS_ELEMENTS(prologue_apply(PROLOGUE_ARGUMENTS, count, loads)));
     if (count >= WIDTH)
         return x;
     number lanes[WIDTH];
@@ -16,7 +18,7 @@ INLINE numbers gather_matrix(MATRIX_PARAMETERS, long first, long stride, long co
         lanes[i] = 0;
     return LOAD(0, lanes);
 #else
-    return gather_lanes(a + first, stride, count);
+    return gather_lanes(a + first + along, stride, count);
 #endif
 }
 
@@ -36,7 +38,7 @@ INLINE void add_steps(PRODUCT_PARAMETERS, const task t, const long *starts, long
         right[v] = gather_lanes(b + start_of_vector(g, t, v) + p * b_stride, b_stride, count);
 #pragma unroll
     for (int i = 0; i < LINES; i++) {
-        numbers left = gather_matrix(MATRIX, starts[i] + p * a_stride, a_stride, count);
+        numbers left = gather_matrix(MATRIX, starts[i], p * a_stride, a_stride, count);
 #pragma unroll
         for (int v = 0; v < VECTORS; v++)
             sums[v * LINES + i] = MULTIPLY_ADD(left, right[v], sums[v * LINES + i]);
@@ -90,7 +92,7 @@ INLINE void add_streams(const geometry g, MATRIX_PARAMETERS, long first, long st
         own[v] = 0;
 #pragma unroll
     for (int i = 0; i < streams; i++) {
-        numbers left = gather_matrix(MATRIX, first + i * g.a.depth_stride, stride, count);
+        numbers left = gather_matrix(MATRIX, first + i * g.a.depth_stride, 0, stride, count);
 #pragma unroll
         for (int v = 0; v < VECTORS; v++)
             own[v] = MULTIPLY_ADD(in_each_lane(right[i * VECTORS + v]), left, own[v]);

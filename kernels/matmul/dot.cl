@@ -37,8 +37,8 @@ INLINE void add_lines(const geometry g, MATRIX_PARAMETERS, const long *starts,
 #pragma unroll
     for (int i = 0; i < FLIGHT * LINES; i++)
         if (left >= FLIGHT)
-            held[i / LINES][i % LINES] = prologue_fetch_ahead(
-                PROLOGUE_ARGUMENTS, starts[i % LINES], i / LINES * STEP, WIDTH);
+            held[i / LINES][i % LINES] = prologue_fetch_along(
+                PROLOGUE_ARGUMENTS, starts[i % LINES], 0, i / LINES * STEP, WIDTH);
 #pragma unroll 1
     for (; done + FLIGHT <= left; done += FLIGHT, y += FLIGHT * y_step) {
         int next = (done + 2 * FLIGHT <= left ? done + FLIGHT : done) * STEP;
@@ -48,7 +48,7 @@ INLINE void add_lines(const geometry g, MATRIX_PARAMETERS, const long *starts,
             for (int i = 0; i < LINES; i++) {
                 u[i] = compute_chunk(PROLOGUE_ARGUMENTS, held[j][i]);
                 held[j][i] =
-                    prologue_fetch_ahead(PROLOGUE_ARGUMENTS, (int)starts[i] + next, j * STEP, WIDTH);
+                    prologue_fetch_along(PROLOGUE_ARGUMENTS, starts[i], next, j * STEP, WIDTH);
             }
             add_to_each(g, u, y + j * y_step, totals);
         }

@@ -67,6 +67,8 @@ ct_status ct_route_cpu_vector(ct_matmul matmul) {
     if (matmul.prologue) {
         int64_t run = dot ? g->k : g->a.count;
         ct_attachment_fit(matmul.prologue, lanes, run % lanes ? run : lanes);
+        if (dot)
+            ct_attachment_note_lines(matmul.prologue, g->k);
     }
     ct_matmul_fit_epilogue(&matmul, lanes, dot ? 1 : g->a.count);
     CT_TRY(ct_matmul_get_kernel(

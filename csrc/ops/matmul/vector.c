@@ -117,6 +117,8 @@ ct_status ct_route_vector(ct_matmul matmul) {
     bool dot = ct_lines_run_along_depth(&g->a);
     int lines = dot ? share_vectors(&matmul, width) : 1;
     ct_matmul_fit_prologue(&matmul, width);
+    if (matmul.prologue && dot)
+        ct_attachment_note_lines(matmul.prologue, g->k);
 
     const char *chunk = width == 1 ? "ELEMENT" : bytes == LOAD_BYTES ? "uint4" : "uint8";
     int members = dot && matmul.prologue ? CT_MATMUL_GROUP * lines / (int)g->tile_m : 0;
