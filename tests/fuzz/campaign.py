@@ -27,7 +27,7 @@ def _work(options, seeds, deadline, counts, current_seed):
         # Both follow from the seed alone, so that `--seed K --programs 1` repeats program K.
         kernels = options.kernels or shapes[seed.bit_count() % len(shapes)]
         primitives = options.primitives > 0 and seed % options.primitives == 0
-        generated = primitives or (options.generate > 0 and seed % options.generate == 0)
+        generated = options.generate > 0 and seed % options.generate == 0
         write = functools.partial(
             write_program, seed=seed, small=options.small, primitives=primitives
         )
