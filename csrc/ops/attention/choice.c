@@ -4,9 +4,8 @@
  * must first get a sample right. One that does not is dropped for that device, with a warning. */
 #include "ops/attention/route.h"
 
-#include "base/hooks.h"
+#include "ops/self_check.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 enum { GPU_FEW_QUERIES = 16 };
@@ -114,15 +113,9 @@ static ct_status passes_self_check(const ct_attention *attention, const route *c
         return status;
     *passes &= status == CT_OK;
     *known = *passes ? PASSED : FAILED;
-    if (!*passes) {
-        char message[1024];
-        snprintf(message, sizeof message,
-                 "attention's %s route failed its self-check for %s on %s, so a slower one takes "
-                 "over: %s",
-                 candidate->name, ct_dtype_name(attention->dtype), attention->device->info.name,
-                 status ? ct_error_message() : "its result was wrong");
-        ct_hooks.warn(message);
-    }
+    if (!*passes)
+        ct_warn_of_failed_check("attention", candidate->name, attention->dtype, attention->device,
+                                status);
     return CT_OK;
 }
 

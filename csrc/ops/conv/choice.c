@@ -4,12 +4,10 @@
  * direction. If it does not, it is dropped for that device, with one warning. */
 #include "ops/conv/route.h"
 
-#include "base/hooks.h"
-
-#include <stdio.h>
+#include "ops/self_check.h"
 
 static const ct_conv_route *const routes[] = {&ct_conv_depthwise, &ct_conv_packed, &ct_conv_direct,
-                                              &ct_conv_wgmma, &ct_conv_mma, &ct_conv_tiled};
+                                              &ct_conv_wgmma,     &ct_conv_mma,    &ct_conv_tiled};
 
 typedef struct {
     bool failed;
@@ -32,14 +30,8 @@ static ct_status check(const ct_conv *conv, int route, bool *usable) {
             return status;
         known->passed[conv->dtype][conv->for_weights] = exact;
         if (!exact && !known->failed) {
-            char message[1024];
-            snprintf(message, sizeof message,
-                     "conv's %s route failed its self-check for %s on %s, so a slower one takes "
-                     "over: %s",
-                     routes[route]->name, ct_dtype_name(conv->dtype), conv->device->info.name,
-                     status ? ct_error_message() : "its result was wrong");
             known->failed = true;
-            ct_hooks.warn(message);
+            ct_warn_of_failed_check("conv", routes[route]->name, conv->dtype, conv->device, status);
         }
     }
     *usable = !known->failed;

@@ -99,9 +99,10 @@ static ct_conv conv_of(const ct_call *call) {
     return (ct_conv){.device = call->device,
                      .dtype = call->inputs->dtype,
                      .for_weights = is_for_weights(call),
-.is_transposed = is_transposed(call),
+                     .is_transposed = is_transposed(call),
                      .geometry = g,
-.run = 1, .row = 1,
+                     .run = 1,
+                     .row = 1,
                      .x = call->inputs[0].buffer,
                      .dense = call->inputs[1].buffer};
 }
@@ -185,7 +186,7 @@ static void describe(const ct_call *call, ct_text *text) {
 #define ROW(primitive)                                                                             \
     {                                                                                              \
         .name = (primitive), .attribute_count = ATTRIBUTES, .takes_strides = true, .infer = infer, \
-        .run = run, .offer = offer, .describe = describe                                                           \
+        .run = run, .offer = offer, .describe = describe                                           \
     }
 
 const ct_primitive ct_conv_primitive = ROW("conv");

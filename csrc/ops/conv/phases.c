@@ -1,6 +1,6 @@
-/* Transposed convolutions. Their results that are a stride apart along each axis meet the same taps.
- * Those are a *phase*: an ordinary convolution of stride 1, with those taps reversed. So nothing is
- * multiplied by the zeros that would lie between the inputs. */
+/* Transposed convolutions. Their results that are a stride apart along each axis meet the same
+ * taps. Those are a *phase*: an ordinary convolution of stride 1, with those taps reversed. So
+ * nothing is multiplied by the zeros that would lie between the inputs. */
 #include "ops/conv/route.h"
 
 static int64_t count_phases_along(const conv_geometry *g, int axis) {

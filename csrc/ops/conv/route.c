@@ -42,9 +42,10 @@ ct_status ct_conv_kernel(const ct_conv *conv, ct_kernel **out, const char *name,
                          const char *format, ...) {
     char defines[512];
     bool widens = conv->geometry.pieces > 1 && ct_dtype_size(conv->dtype) < 4;
-    int length = snprintf(defines, sizeof defines,
-                          "#define FORMAT_%s\n#define FOR_WEIGHTS %d\n#define IN_PIECES %d\n#define RUN %d\n",
-                          ct_dtype_name(conv->dtype), conv->for_weights, widens, conv->run);
+    int length = snprintf(
+        defines, sizeof defines,
+        "#define FORMAT_%s\n#define FOR_WEIGHTS %d\n#define IN_PIECES %d\n#define RUN %d\n",
+        ct_dtype_name(conv->dtype), conv->for_weights, widens, conv->run);
     va_list values;
     va_start(values, format);
     vsnprintf(defines + length, sizeof defines - length, format, values);

@@ -50,8 +50,8 @@ typedef struct {
 
 #define CT_CONV_NAMED(text) .name = (text), .label = "conv: " text
 
-extern const ct_conv_route ct_conv_depthwise, ct_conv_packed, ct_conv_direct, ct_conv_wgmma, ct_conv_mma,
-    ct_conv_tiled;
+extern const ct_conv_route ct_conv_depthwise, ct_conv_packed, ct_conv_direct, ct_conv_wgmma,
+    ct_conv_mma, ct_conv_tiled;
 
 /* Set `*exact` to whether `route` gets a sample of the same kind as `conv` right. Unlocks. */
 ct_status ct_conv_self_check(const ct_conv *conv, const ct_conv_route *route, bool *exact);

@@ -40,7 +40,8 @@ static conv_geometry make_geometry(int filters, bool for_weights) {
 static void make_values(const ct_conv *sample, float (*values)[MOST_FILTERS * LENGTH]) {
     uint32_t state = 1;
     for (int array = 0; array < ARRAYS; array++) {
-        float unit = array == X && sample->dtype == CT_FLOAT32 ? 1 + 0x1p-10F : 1;
+        float unit = array == X
+        &&sample->dtype == CT_FLOAT32 ? 1 + 0x1p-10F : 1;
         for (int i = 0; i < MOST_FILTERS * LENGTH; i++) {
             state = state * 1664525 + 1013904223;
             values[array][i] = (float)((int)(state >> 16) % 3 - 1) * unit;
@@ -100,7 +101,9 @@ ct_status ct_conv_self_check(const ct_conv *conv, const ct_conv_route *route, bo
                       .dtype = conv->dtype,
                       .for_weights = conv->for_weights,
                       .geometry = make_geometry(filters, conv->for_weights),
-                      .run = 1, .row = 1, .label = "conv: self-check"};
+                      .run = 1,
+                      .row = 1,
+                      .label = "conv: self-check"};
     sample_data *data = malloc(sizeof *data);
     if (!data)
         return CT_FAIL_HOST_MEMORY();

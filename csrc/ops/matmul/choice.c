@@ -4,10 +4,9 @@
  * each device and dtype. If it does not, it is dropped for that device, with one warning. */
 #include "ops/matmul/route.h"
 
-#include "base/hooks.h"
+#include "ops/self_check.h"
 #include "runtime/clblast.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 /* ---- What suits a route ---- */
@@ -227,14 +226,6 @@ static ct_matmul make_sample(const ct_matmul *matmul, int64_t batch, int64_t sid
     return sample;
 }
 
-static void warn_of_failure(const ct_matmul *matmul, const route *failed, const char *reason) {
-    char message[1024];
-    snprintf(message, sizeof message,
-             "matmul's %s route failed its self-check for %s on %s, so a slower one takes over: %s",
-             failed->name, ct_dtype_name(matmul->dtype), matmul->device->info.name, reason);
-    ct_hooks.warn(message);
-}
-
 /* Bring `known` up to date for `matmul`. Fails only for reasons that are not the route's fault. */
 static ct_status run_self_check(const ct_matmul *matmul, const route *candidate, outcome *known) {
     bool large = candidate->check == CHECK_CLBLAST && ct_clblast_is_large(matmul);
@@ -251,7 +242,7 @@ static ct_status run_self_check(const ct_matmul *matmul, const route *candidate,
     known->passed[matmul->dtype][large] = exact;
     if (!exact && !known->failed) {
         known->failed = true;
-        warn_of_failure(matmul, candidate, status ? ct_error_message() : "its result was wrong");
+        ct_warn_of_failed_check("matmul", candidate->name, matmul->dtype, matmul->device, status);
     }
     return CT_OK;
 }
