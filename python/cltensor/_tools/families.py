@@ -162,7 +162,7 @@ def _attention(xp: Any, *operands: ct.Tensor) -> tuple[ct.Tensor, ...]:
     attend = ct.nn.scaled_dot_product_attention
     q, k, v = operands
     tracked = [ct.asarray(each.copy(), requires_grad=True) for each in operands]
-    result = attend(*tracked)
+    result = attend(tracked[0], tracked[1], tracked[2])
     return result.detach(), attend(q[:, :1], k, v), *ct.grad(result, tracked, gradient=q)
 
 

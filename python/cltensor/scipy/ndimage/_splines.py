@@ -74,10 +74,10 @@ def basis(t: _Share, order: int) -> list[_Share]:
     weights = [rest, t]
     for degree in range(2, order + 1):  # the recurrence of Cox and de Boor
         lower = [weight * (1 / degree) for weight in weights]
-        inner: list[_Share] = [
-            lower[i - 1] * (t + (degree - i)) + lower[i] * (rest + i) for i in range(1, degree)
-        ]
-        weights = [lower[0] * rest, *inner, lower[-1] * t]
+        weights = [lower[0] * rest]
+        for i in range(1, degree):
+            weights.append(lower[i - 1] * (t + (degree - i)) + lower[i] * (rest + i))
+        weights.append(lower[-1] * t)
     return weights
 
 
