@@ -393,6 +393,14 @@ PAIR = np.ones(2, "float32")
         (ValueError, "several", lambda x: nn.batch_norm(x[:1, :, 0, 0], None, None, training=1)),
         (ValueError, "2 channels.*3 groups", lambda x: nn.group_norm(x, 3)),
         (ValueError, r"\(2, 4\) is not the end", lambda x: nn.rms_norm(x, (2, 4))),
+        (TypeError, "normalized_shape", lambda x: nn.layer_norm(x, (4,), x[0, 0, 0])),
+        (TypeError, "eps must be a number", lambda x: nn.group_norm(x, 2, eps=None)),
+        (
+            RuntimeError,
+            "the p of dropout",
+            lambda x: nn.dropout(x, ct.Tensor(0.5, requires_grad=True)),
+        ),
+        (NotImplementedError, "dense", lambda x: nn.embedding([0], x[0, 0], sparse=True)),
         (ValueError, "from 0 to 1, not 2", lambda x: nn.dropout(x, 2)),
         (TypeError, "numpy", lambda x: nn.dropout(x, generator=np.random.default_rng())),
         (IndexError, "from -1 to 0.*0 to 3", lambda x: nn.embedding([-1, 0], x[0, 0])),
@@ -408,3 +416,8 @@ PAIR = np.ones(2, "float32")
 def test_bad_input(error, message, call):
     with pytest.raises(error, match=message):
         call(ct.asarray(IMAGES))
+
+
+@pytest.mark.parametrize("stride", [(), []])
+def test_an_empty_stride_is_the_size_of_the_window(stride):
+    assert nn.max_pool2d(IMAGES, (2, 4), stride).shape == (2, 2, 2, 1)

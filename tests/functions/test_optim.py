@@ -106,6 +106,8 @@ def test_adam_moves_sixteen_bit_parameters_with_small_gradients(dtype):
         (ValueError, "lr.*nan", lambda x: Adam([x], np.nan)),
         (ValueError, "momentum.*1.5", lambda x: SGD([x], 1, momentum=1.5)),
         (ValueError, r"betas\[1\]", lambda x: Adam([x], betas=(0.9, 1))),
+        (TypeError, "betas must be a pair", lambda x: Adam([x], betas=0.9)),
+        (TypeError, "lr must be a number, not '1e-3'", lambda x: Adam([x], "1e-3")),
         (ValueError, "eps", lambda x: Adam([x], eps=-1)),
         (ValueError, "weight_decay", lambda x: AdamW([{"params": x, "weight_decay": -1}])),
         (ValueError, "0 and 1 are the same", lambda x: Adam([{"params": x}, {"params": x}])),
@@ -128,6 +130,16 @@ def test_overlapping_views_are_refused_and_separate_ones_step_once():
     w.sum().backward()
     ct.optim.SGD([w[:, 0], w[:, 1]], 1).step()
     assert w.tolist() == [[0, 0], [0, 0]]
+
+
+def test_gradients_can_be_zeroed_in_place_of_being_forgotten():
+    x, unused = leaf([1, 2]), leaf([1])
+    optimizer = SGD([x, unused], 1)
+    x.sum().backward()
+    optimizer.zero_grad(set_to_none=False)
+    assert (x.grad.tolist(), unused.grad) == ([0, 0], None)
+    optimizer.zero_grad(set_to_none=True)
+    assert x.grad is None
 
 
 def test_groups_have_their_own_options_which_can_change():
@@ -247,6 +259,7 @@ def test_a_state_is_a_copy_and_must_fit():
         (Adam([leaf([1])]), state, r"shapes \[\[\[2\]\]\]"),
         (Adam([x]), {}, "optimizer.settings"),
         (Adam([x]), state | {"optimizer.0.exp_avg_sq": x[:1]}, "exp_avg_sq"),
+        (Adam([x]), {key: each.astype("f4") for key, each in state.items()}, "not the bytes"),
         (ct.random, state, "random_state"),
     ]:
         with pytest.raises(ValueError, match=message):

@@ -362,6 +362,12 @@ def test_errors(shapes, options, error, message):
         attention(*map(sample, shapes), **options)
 
 
+def test_a_scale_never_loses_its_gradient_silently():
+    x, scale = sample((2, 4)), ct.asarray(0.5, "float32", requires_grad=True)
+    with pytest.raises(RuntimeError, match=r"the scale of .* no gradient"):
+        attention(x, x, x, scale=scale)
+
+
 def test_complex_is_refused():
     with pytest.raises(TypeError, match="must be real"):
         attention(*[sample((2, 4), "complex64")] * 3)

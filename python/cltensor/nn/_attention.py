@@ -16,6 +16,7 @@ from .._functions.join_split import concat
 from .._tools.custom_gradient import with_gradient
 from ..random import Generator
 from ..random._global import _generator
+from ._options import number, require_generator, share
 
 _NAME = "scaled_dot_product_attention"
 
@@ -65,18 +66,16 @@ def scaled_dot_product_attention(
     else from the one that `ct.random.seed` seeds.
     """
     q, k, v = _as_floats(query, key, value)
-    if not 0 <= dropout_p <= 1:
-        raise ValueError(f"{_NAME}: dropout_p must be from 0 to 1, not {dropout_p}")
+    dropout_p = share(_NAME, "dropout_p", dropout_p)
     q, k, v, batch = _as_heads(q, k, v, enable_gqa)
     mask = seeds = None
     if attn_mask is not None:
         mask = _as_mask(operand(attn_mask, q.device), q, (*batch, q.shape[2], k.shape[2]))
-    if generator is not None and not isinstance(generator, Generator):
-        raise TypeError(f"{_NAME}: generator must be from ct.random, not {generator!r}")
+    require_generator(_NAME, generator)
     if dropout_p:
         seeds = (generator or _generator())._bits(32, (*q.shape[:3], 1), q.device).astype(uint32)
-    scale = (q.shape[3] or 1) ** -0.5 if scale is None else float(scale)
-    result = _attend(_Attention(q, k, v, mask, seeds, scale, bool(is_causal), float(dropout_p)))
+    scale = (q.shape[3] or 1) ** -0.5 if scale is None else number(_NAME, "scale", scale)
+    result = _attend(_Attention(q, k, v, mask, seeds, scale, bool(is_causal), dropout_p))
     return result if len(batch) == 2 else result.reshape(*batch, *result.shape[2:])
 
 

@@ -12,13 +12,13 @@ from functools import lru_cache
 from typing import Literal
 
 from .. import _core
-from .._base.operands import integers, is_inexact, promoted, require_choice
+from .._base.operands import is_inexact, promoted, require_choice
 from .._base.typing import ArrayLike, Shape
 from .._core import Tensor
 from .._tools.custom_gradient import is_tracked, with_gradient
+from ._options import Sizes, per_axis
 
-_Sizes = int | Sequence[int]
-_Padding = _Sizes | Literal["same", "valid"]
+_Padding = Sizes | Literal["same", "valid"]
 
 # For each primitive and each of its inputs: the primitive that gives that input's gradient, and
 # whether its first input is the result's gradient or the other input.
@@ -56,21 +56,6 @@ def _apply(primitive: str, a: Tensor, b: Tensor, window: Shape, shape: Shape) ->
         return gradients
 
     return with_gradient(primitive, [result], [a, b], backward)[0]
-
-
-def _per_axis(name: str, parameter: str, given: _Sizes, axes: int, least: int) -> Shape:
-    """One integer for each spatial axis, from one for all or one for each."""
-    if type(given) is int and given >= least:
-        return (given,) * axes
-    try:
-        values = integers(given)
-    except TypeError:
-        raise TypeError(f"{name}: {parameter} must be of integers, not {given!r}") from None
-    if len(values) not in (1, axes):
-        raise ValueError(f"{name}: {parameter} must be one integer or {axes}, not {given!r}")
-    if min(values) < least:
-        raise ValueError(f"{name}: {parameter} must be at least {least}, not {given!r}")
-    return values * (axes // len(values))
 
 
 def _check_shapes(name: str, axes: int, x: Shape, weight: Shape, groups: int) -> None:
@@ -165,9 +150,9 @@ def _layer(
     x: ArrayLike,
     weight: ArrayLike,
     bias: ArrayLike | None,
-    stride: _Sizes,
+    stride: Sizes,
     padding: _Padding,
-    dilation: _Sizes,
+    dilation: Sizes,
     groups: int,
     extra: Shape | None = None,
 ) -> Tensor:
@@ -177,9 +162,9 @@ def _layer(
         name,
         x.shape,
         weight.shape,
-        _per_axis(name, "stride", stride, axes, 1),
-        padding if isinstance(padding, str) else _per_axis(name, "padding", padding, axes, 0),
-        _per_axis(name, "dilation", dilation, axes, 1),
+        per_axis(name, "stride", stride, axes, 1),
+        padding if isinstance(padding, str) else per_axis(name, "padding", padding, axes, 0),
+        per_axis(name, "dilation", dilation, axes, 1),
         operator.index(groups),
         extra,
     )
@@ -198,9 +183,9 @@ def conv1d(
     input: ArrayLike,
     weight: ArrayLike,
     bias: ArrayLike | None = None,
-    stride: _Sizes = 1,
+    stride: Sizes = 1,
     padding: _Padding = 0,
-    dilation: _Sizes = 1,
+    dilation: Sizes = 1,
     groups: int = 1,
 ) -> Tensor:
     """Correlate `input`, (N, C, L) or (C, L), with `weight`, (K, C / groups, S)."""
@@ -211,9 +196,9 @@ def conv2d(
     input: ArrayLike,
     weight: ArrayLike,
     bias: ArrayLike | None = None,
-    stride: _Sizes = 1,
+    stride: Sizes = 1,
     padding: _Padding = 0,
-    dilation: _Sizes = 1,
+    dilation: Sizes = 1,
     groups: int = 1,
 ) -> Tensor:
     """Correlate `input`, (N, C, H, W) or (C, H, W), with `weight`, (K, C / groups, R, S)."""
@@ -224,9 +209,9 @@ def conv3d(
     input: ArrayLike,
     weight: ArrayLike,
     bias: ArrayLike | None = None,
-    stride: _Sizes = 1,
+    stride: Sizes = 1,
     padding: _Padding = 0,
-    dilation: _Sizes = 1,
+    dilation: Sizes = 1,
     groups: int = 1,
 ) -> Tensor:
     """Correlate `input`, (N, C, D, H, W) or one image, with `weight`, (K, C / groups, T, R, S)."""
@@ -237,17 +222,17 @@ def conv_transpose2d(
     input: ArrayLike,
     weight: ArrayLike,
     bias: ArrayLike | None = None,
-    stride: _Sizes = 1,
-    padding: _Sizes = 0,
-    output_padding: _Sizes = 0,
+    stride: Sizes = 1,
+    padding: Sizes = 0,
+    output_padding: Sizes = 0,
     groups: int = 1,
-    dilation: _Sizes = 1,
+    dilation: Sizes = 1,
 ) -> Tensor:
     """The transpose of `conv2d`, for `input`, (N, C, H, W) or (C, H, W), and (C, K / groups, R, S).
 
     A strided `conv2d` gives several sizes the same result; `output_padding` chooses among them.
     """
     name = "conv_transpose2d"
-    padding = _per_axis(name, "padding", padding, 2, 0)
-    extra = _per_axis(name, "output_padding", output_padding, 2, 0)
+    padding = per_axis(name, "padding", padding, 2, 0)
+    extra = per_axis(name, "output_padding", output_padding, 2, 0)
     return _layer(name, 2, input, weight, bias, stride, padding, dilation, groups, extra)

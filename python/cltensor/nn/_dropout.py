@@ -8,6 +8,7 @@ from .._core import Tensor
 from ..random import Generator
 from ..random._global import _generator
 from ._functions import _real
+from ._options import require_generator, share
 
 
 def dropout(
@@ -23,13 +24,8 @@ def dropout(
 
     The draw is from `generator`, or else from the one that `ct.random.seed` seeds.
     """
-    if not 0 <= (p := float(p)) <= 1:
-        raise ValueError(f"dropout: p must be from 0 to 1, not {p}")
-    if generator is not None and not isinstance(generator, Generator):
-        kind = type(generator)
-        raise TypeError(
-            f"dropout: generator must be from ct.random, not a {kind.__module__}.{kind.__name__}"
-        )
+    p = share("dropout", "p", p)
+    require_generator("dropout", generator)
     given = _real("dropout", x)
     if inplace:
         require_target("dropout", x)

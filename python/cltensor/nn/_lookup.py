@@ -48,14 +48,18 @@ def embedding(
     max_norm: float | None = None,
     norm_type: float = 2.0,
     scale_grad_by_freq: bool = False,
+    sparse: bool = False,
 ) -> Tensor:
     """The rows of the matrix `weight` at `indices`. A negative index raises IndexError.
 
     The row `padding_idx` gets no gradient. The rows that are read are first scaled down, in place,
-    to `max_norm`. `scale_grad_by_freq` divides a row's gradient by how often it is read.
+    to `max_norm`. `scale_grad_by_freq` divides a row's gradient by how often it is read. That
+    gradient is dense, so `sparse` must be false.
     """
     name, table = "embedding", beside(weight, indices)
     require_ndim(name, table, 2, 2)
+    if sparse:
+        raise NotImplementedError(f"{name}: gradients are dense, so sparse must be False")
     count = len(table)
     if padding_idx is not None and not -count <= operator.index(padding_idx) < count:
         raise IndexError(f"{name}: padding_idx {padding_idx} is none of the {count} rows")

@@ -14,6 +14,7 @@ from .._core import Tensor, where
 from .._tools.custom_gradient import is_tracked, with_gradient
 from ._functions import _log_softmax, _real, _widen, softmax
 from ._lookup import checked_indices, integer_array
+from ._options import share
 
 # Beyond this many, pending logits are stored at once. Otherwise the backward would store them, and
 # hold them beside both what they came from and their gradient.
@@ -87,8 +88,7 @@ def cross_entropy(
     logits = _real(name, beside(logits, labels, weight))
     wide = logits.dtype if logits.itemsize > 2 else float32
     require_choice(name, "reduction", reduction, ("mean", "sum", "none"))
-    if not 0 <= (smoothing := float(label_smoothing)) <= 1:
-        raise ValueError(f"{name}: label_smoothing must be from 0 to 1, not {label_smoothing}")
+    smoothing = share(name, "label_smoothing", label_smoothing)
     given = integer_array(name, "labels", labels)
     if logits.ndim == 0 or given.shape != logits.shape[:-1]:
         raise ValueError(

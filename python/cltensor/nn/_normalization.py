@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeGuard, cast
 
@@ -29,6 +30,7 @@ from .._core import Tensor, sqrt
 from .._tools.checkpoint import is_recomputing
 from .._tools.custom_gradient import Backward, is_tracked, with_gradient
 from ._functions import _real
+from ._options import number
 
 # From this size on, the elements of one sample and channel are summed on their own first. That
 # gives a device many short rows, where the channels alone would give it few long ones.
@@ -164,6 +166,10 @@ def _is_parameter(value: object, x: Tensor) -> TypeGuard[Tensor | None]:
     )
 
 
+def _is_shape_of_last_axes(value: tuple[object, ...], x: Tensor) -> bool:
+    return all(type(each) is int for each in value) and value == x.shape[-len(value) :]
+
+
 def layer_norm(
     x: ArrayLike,
     /,
@@ -175,6 +181,11 @@ def layer_norm(
 ) -> Tensor:
     """`x` with mean 0 and variance 1 along `axis`, times `weight`, plus `bias`, in `x`'s dtype."""
     x = _real("layer_norm", beside(x, weight, bias))
+    if isinstance(weight, tuple) and _is_shape_of_last_axes(weight, x):
+        raise TypeError(
+            f"layer_norm: the second argument is the weight, but {weight} looks like PyTorch's "
+            "normalized_shape: leave that out, and name several axes with `axis`"
+        )
     measure = functools.partial(_measure, axes=axis)
     if _is_parameter(weight, x) and _is_parameter(bias, x):
         return _normalize("layer_norm", (x, weight, bias), measure, eps)[0]
@@ -197,7 +208,8 @@ def rms_norm(
     if not shape or x.shape[-len(shape) :] != shape:
         raise ValueError(f"rms_norm: normalized_shape {shape} is not the end of shape {x.shape}")
     weight = _parameter("rms_norm", "weight", weight, shape, x)
-    eps = float(np.finfo(f"f{max(x.itemsize, 4)}").eps if eps is None else eps)
+    eps = float(np.finfo(f"f{max(x.itemsize, 4)}").eps) if eps is None else eps
+    eps = number("rms_norm", "eps", eps)
 
     def measure(x: Tensor) -> tuple[Tensor, _Moments]:
         squares = (x * x).sum(tuple(range(-len(shape), 0)), keepdims=True)
@@ -221,14 +233,15 @@ def group_norm(
     x = _real("group_norm", beside(x, weight, bias))
     vectors = _for_channels("group_norm", x, weight=weight, bias=bias)
     samples, channels, *rest = x.shape
-    if num_groups < 1 or channels % num_groups:
+    if (num_groups := operator.index(num_groups)) < 1 or channels % num_groups:
         raise ValueError(f"group_norm: {channels} channels do not part into {num_groups} groups")
     groups = num_groups, channels // num_groups
     grouped = x.reshape(samples, *groups, *rest)
     weight, bias = (None if v is None else v.reshape(*groups, *v.shape[1:]) for v in vectors)
     measure = functools.partial(_measure, axes=tuple(range(2, grouped.ndim)))
     inputs, plane = (grouped, weight, bias), _plane_axes(grouped, 3)
-    return _normalize("group_norm", inputs, measure, float(eps), plane)[0].reshape(x.shape)
+    eps = number("group_norm", "eps", eps)
+    return _normalize("group_norm", inputs, measure, eps, plane)[0].reshape(x.shape)
 
 
 def _move_towards(running: Sequence[object], moments: _Moments, momentum: float) -> None:
@@ -263,7 +276,7 @@ def batch_norm(
     In `training` the mean and variance are the batch's, and the running ones, unless they are None,
     move towards them in place by `momentum`. Otherwise the running ones are used.
     """
-    name, eps = "batch_norm", float(eps)
+    name, eps = "batch_norm", number("batch_norm", "eps", eps)
     x = _real(name, beside(x, running_mean, running_var, weight, bias))
     mean, variance, weight, bias = _for_channels(
         name, x, running_mean=running_mean, running_var=running_var, weight=weight, bias=bias
@@ -280,5 +293,5 @@ def batch_norm(
         raise ValueError(f"{name}: training needs several values in a channel, not shape {x.shape}")
     result, moments = _normalize(name, (x, weight, bias), _measure_channels, eps, _plane_axes(x, 2))
     if mean is not None and x.size and not is_recomputing():
-        _move_towards((running_mean, running_var), moments, float(momentum))
+        _move_towards((running_mean, running_var), moments, number(name, "momentum", momentum))
     return result

@@ -15,8 +15,8 @@ from .._core import Tensor, where
 from .._functions.selection import take_along_axis
 from .._functions.shapes import flatten
 from .._tools.custom_gradient import is_tracked, with_gradient
-from ._convolution import _per_axis, _Sizes
 from ._functions import _real
+from ._options import Sizes, per_axis
 
 _SUM, _MAX, _ARGMAX = range(3)  # as in kernels/pool/plan.cl
 
@@ -38,17 +38,19 @@ _Axes = tuple[_Axis, _Axis]
 def _axes_of(
     name: str,
     x: Tensor,
-    kernel_size: _Sizes,
-    stride: _Sizes | None,
-    padding: _Sizes,
-    dilation: _Sizes,
+    kernel_size: Sizes,
+    stride: Sizes | None,
+    padding: Sizes,
+    dilation: Sizes,
     ceil_mode: bool,
 ) -> _Axes:
     require_ndim(name, x, 3, 4)
-    sizes = _per_axis(name, "kernel_size", kernel_size, 2, 1)
-    strides = sizes if stride is None else _per_axis(name, "stride", stride, 2, 1)
-    paddings = _per_axis(name, "padding", padding, 2, 0)
-    dilations = _per_axis(name, "dilation", dilation, 2, 1)
+    sizes = per_axis(name, "kernel_size", kernel_size, 2, 1)
+    if stride is None or (isinstance(stride, tuple | list) and not stride):
+        stride = sizes
+    strides = per_axis(name, "stride", stride, 2, 1)
+    paddings = per_axis(name, "padding", padding, 2, 0)
+    dilations = per_axis(name, "dilation", dilation, 2, 1)
     axes = []
     for length, *window in zip(x.shape[-2:], sizes, strides, paddings, dilations, strict=True):
         axis = _Axis(length, 0, *window)
@@ -102,10 +104,10 @@ def _spread_maxima(shares: Tensor, indices: Tensor, axes: _Axes) -> Tensor:
 def max_pool2d(
     x: ArrayLike,
     /,
-    kernel_size: _Sizes,
-    stride: _Sizes | None = None,
-    padding: _Sizes = 0,
-    dilation: _Sizes = 1,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    dilation: Sizes = 1,
     ceil_mode: bool = False,
     return_indices: Literal[False] = False,
 ) -> Tensor: ...
@@ -113,10 +115,10 @@ def max_pool2d(
 def max_pool2d(
     x: ArrayLike,
     /,
-    kernel_size: _Sizes,
-    stride: _Sizes | None = None,
-    padding: _Sizes = 0,
-    dilation: _Sizes = 1,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    dilation: Sizes = 1,
     ceil_mode: bool = False,
     *,
     return_indices: Literal[True],
@@ -124,10 +126,10 @@ def max_pool2d(
 def max_pool2d(
     x: ArrayLike,
     /,
-    kernel_size: _Sizes,
-    stride: _Sizes | None = None,
-    padding: _Sizes = 0,
-    dilation: _Sizes = 1,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    dilation: Sizes = 1,
     ceil_mode: bool = False,
     return_indices: bool = False,
 ) -> Tensor | tuple[Tensor, Tensor]:
@@ -159,9 +161,9 @@ def _taps_counted(axis: _Axis, counts_padding: bool) -> HostArray:
 def avg_pool2d(
     x: ArrayLike,
     /,
-    kernel_size: _Sizes,
-    stride: _Sizes | None = None,
-    padding: _Sizes = 0,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
     ceil_mode: bool = False,
     count_include_pad: bool = True,
     divisor_override: int | None = None,

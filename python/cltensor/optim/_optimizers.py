@@ -26,7 +26,11 @@ _SETTINGS_KEY = "optimizer.settings"
 
 def _require(name: str, value: float, below: float = math.inf) -> float:
     """`value` as a Python float, which unlike a NumPy scalar never widens a tensor."""
-    if not 0 <= value < below:
+    try:
+        is_within = 0 <= value < below
+    except TypeError:
+        raise TypeError(f"{name} must be a number, not {value!r}") from None
+    if not is_within:
         raise ValueError(f"{name} must be at least 0 and less than {below}, not {value}")
     return float(value)
 
@@ -34,9 +38,27 @@ def _require(name: str, value: float, below: float = math.inf) -> float:
 def _checked(name: str, value: Any) -> Any:
     """The value of the option `name`."""
     if name == "betas":
-        first, second = value
+        try:
+            first, second = value
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"betas must be a pair of numbers, not {value!r}") from None
         return _require("betas[0]", first, below=1), _require("betas[1]", second, below=1)
     return _require(name, value, below=1 if name == "momentum" else math.inf)
+
+
+def _read_settings(state_dict: Mapping[str, Tensor]) -> dict[str, Any]:
+    """What an optimizer's state holds besides its running averages."""
+    import json
+
+    if _SETTINGS_KEY not in state_dict:
+        raise ValueError(f"load_state_dict: there is no key {_SETTINGS_KEY!r}")
+    try:
+        saved = json.loads(state_dict[_SETTINGS_KEY].tobytes())
+        return {name: saved[name] for name in ("rule", "shapes", "steps", "averaged", "options")}
+    except (ValueError, KeyError, TypeError):
+        raise ValueError(
+            f"load_state_dict: {_SETTINGS_KEY!r} is not the bytes that state_dict gave"
+        ) from None
 
 
 class _Optimizer:
@@ -136,10 +158,14 @@ class _Optimizer:
                     self._update(place, parameter, gradient, options)
                     realize(parameter, *self._states[place])
 
-    def zero_grad(self) -> None:
-        """Forget every parameter's gradient."""
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Forget every parameter's gradient; or without `set_to_none`, fill it with zeros."""
         for parameter in self._all_parameters():
-            parameter.zero_grad()
+            if set_to_none:
+                parameter.zero_grad()
+            elif (gradient := parameter.grad) is not None:
+                with no_grad():
+                    gradient[...] = 0
 
     def _outline(self) -> dict[str, Any]:
         """What a saved state must have in common with this optimizer."""
@@ -171,11 +197,7 @@ class _Optimizer:
 
         Other keys are ignored. After an error nothing has changed.
         """
-        import json
-
-        if _SETTINGS_KEY not in state_dict:
-            raise ValueError(f"load_state_dict: there is no key {_SETTINGS_KEY!r}")
-        saved = json.loads(state_dict[_SETTINGS_KEY].tobytes())
+        saved = _read_settings(state_dict)
         for name, own in self._outline().items():
             if saved[name] != own:
                 raise ValueError(
