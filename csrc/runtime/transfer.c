@@ -7,6 +7,7 @@
 #include "runtime/staging.h"
 #include "runtime/work.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum {
