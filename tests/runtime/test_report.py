@@ -20,6 +20,7 @@ from cltensor._tools import families
 
 def fail(xp, x):
     print("a driver's own words on", os.getcwd(), file=sys.stderr)
+    os.write(2, bytes([0x9D, 10]))  # not a letter in UTF-8, nor in Windows' Latin code page
     raise OSError(f"{os.environ['USER']} cannot open {__file__}")
 
 sound = families.FAMILIES[0]
@@ -57,6 +58,7 @@ def test_the_report_goes_on_past_failures_and_names_nobody(tmp_path):
     path = os.pathsep.join([str(folder), os.getenv("PYTHONPATH", "")])
     code = "import runpy; runpy.run_module('cltensor', run_name='__main__')"
     environment = {"PYTHONPATH": path, "USER": "ada", "POCL_NOTE": str(folder)}
+    environment["PYTHONIOENCODING"] = "cp1252"
     process = run_python(code, "--report", check=False, environment=environment)
     text = process.stdout
     verdicts = re.findall(r"(?m)^\w+ +float32 +(\w+)", text)

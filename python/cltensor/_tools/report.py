@@ -192,6 +192,7 @@ def report(device: ct.Device, size: int = 0) -> bool:
             cells.append(f"{speed / bandwidth:.0%}" if bandwidth else "")
         print(_ROW.format(name, dtype, *cells).rstrip(), flush=True)
         for line in anonymous(f"{outcome.problem}\n{said}").strip().splitlines()[:12]:
-            print(f"    {line[:200]}", flush=True)
+            # A redirected stream on Windows cannot hold every letter that a driver may print.
+            print("   ", line[:200].encode("ascii", "backslashreplace").decode(), flush=True)
     print(f"\n{failures} of {len(cases)} FAILED" if failures else f"\nAll {len(cases)} passed")
     return not failures
