@@ -66,7 +66,8 @@ CONSTRUCTORS = cases("""
 
 # With NaN and infinities among the floats.
 FORMULAS = cases("""
-    xp.frexp(x), xp.ldexp(x, 3), xp.ldexp(x, [-2, 0, 1, 5]), xp.float_power(abs(x), y > 0)
+    fraction, exponent = xp.frexp(x); (fraction, exponent * xp.isfinite(x))[:]
+    xp.ldexp(x, 3), xp.ldexp(x, [-2, 0, 1, 5]), xp.float_power(abs(x), y > 0)
     xp.float_power(2, x % 9), xp.logaddexp2(x, y), xp.logaddexp2(x, x), xp.logaddexp2(x, 1.5)
     xp.fmod(x, 7, dtype="float32"), xp.fabs(x, dtype="float32")
     z = x.copy(); (xp.fmax(x, y, z, where=y > 0) is z, z)[:]
@@ -230,11 +231,11 @@ def test_exponents_are_exact_over_the_whole_range(dtype):
     a = np.ldexp(np.random.default_rng(0).uniform(0.5, 1, exponents.size), exponents).astype(dtype)
     powers = np.ldexp(dtype.type(1), exponents)
     a = np.concatenate([a, -a, powers, np.nextafter(powers, 0), special_values(dtype)])
-    for ours, theirs in zip(ct.frexp(a), np.frexp(a), strict=True):
+    fraction, exponent = np.frexp(a)
+    exponent[~np.isfinite(a)] = 0  # C leaves it open, and on Windows it is -1
+    for ours, theirs in zip(ct.frexp(a), (fraction, exponent), strict=True):
         assert_same_bits(ours, theirs)
-    shifts = np.stack(
-        [-np.frexp(a)[1], -2 * np.frexp(a)[1], *np.full((2, a.size), [[9999], [-9999]])]
-    )
+    shifts = np.stack([-exponent, -2 * exponent, *np.full((2, a.size), [[9999], [-9999]])])
     expected = np.ldexp(a, shifts)
     # A device that flushes may do so before it would round up to the smallest normal number.
     is_kept = ~(abs(np.ldexp(a.astype(np.longdouble), shifts)) < limits.smallest_normal)

@@ -3,6 +3,7 @@
 import importlib
 import math
 import re
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -171,13 +172,16 @@ def test_a_lane_does_not_depend_on_its_neighbours(name, dtype, kernel_shape):
 
 # NumPy's values for these depend on the CPU, or are not the standard's.
 OWN_CASES = ("expm1", "sign", "pow")
+# NumPy takes these from the C library, and Microsoft's departs from the standard at infinities.
+FINITE_ONLY = ("acosh", "cos", "cosh", "tan", "tanh") if sys.platform == "win32" else ()
 
 
 @pytest.mark.quick
 @pytest.mark.parametrize("name", [name for name in functions("c") if name not in OWN_CASES])
 def test_complex_special_values(name, kernel_shape):
     for dtype in dtypes("c"):
-        operands = combinations(name, special_values(dtype))
+        values = special_values(dtype)
+        operands = combinations(name, values[np.isfinite(values) | (name not in FINITE_ONLY)])
         actual, expected = apply(name, *operands), getattr(np, name)(*operands)
         # C leaves many signs open where an operand is not finite.
         is_open = ~np.isfinite(operands).all(axis=0)
