@@ -169,8 +169,10 @@ def _cosine_and_sine(degrees: float) -> tuple[float, float]:
     An odd multiple of 45 degrees is reduced away from 0, as in SciPy: its last bit decides ties.
     """
     quarters = int(degrees / 90 + math.copysign(0.5, degrees))
-    rest = math.radians(degrees - 90 * quarters)
-    c, s = math.cos(rest), math.sin(rest)
+    rest = degrees - 90 * quarters
+    c, s = math.cos(math.radians(rest)), math.sin(math.radians(rest))
+    if abs(rest) == 45:  # Windows rounds this sine the other way
+        s = math.copysign(math.nextafter(c, 0), rest)
     return [(c, s), (-s, c), (-c, -s), (s, -c)][quarters % 4]
 
 
