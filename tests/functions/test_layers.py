@@ -393,7 +393,6 @@ PAIR = np.ones(2, "float32")
         (ValueError, "several", lambda x: nn.batch_norm(x[:1, :, 0, 0], None, None, training=1)),
         (ValueError, "2 channels.*3 groups", lambda x: nn.group_norm(x, 3)),
         (ValueError, r"\(2, 4\) is not the end", lambda x: nn.rms_norm(x, (2, 4))),
-        (TypeError, "normalized_shape", lambda x: nn.layer_norm(x, (4,), x[0, 0, 0])),
         (TypeError, "eps must be a number", lambda x: nn.group_norm(x, 2, eps=None)),
         (
             RuntimeError,
@@ -421,3 +420,9 @@ def test_bad_input(error, message, call):
 @pytest.mark.parametrize("stride", [(), []])
 def test_an_empty_stride_is_the_size_of_the_window(stride):
     assert nn.max_pool2d(IMAGES, (2, 4), stride).shape == (2, 2, 2, 1)
+
+
+def test_a_weight_that_looks_like_a_shape_is_used_with_a_warning():
+    with pytest.warns(UserWarning, match="normalized_shape"):
+        scaled = nn.layer_norm(IMAGES, (4,))
+    assert ct.allclose(scaled, 4 * nn.layer_norm(IMAGES))

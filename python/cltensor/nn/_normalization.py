@@ -7,6 +7,7 @@ from __future__ import annotations
 import functools
 import math
 import operator
+import warnings
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeGuard, cast
 
@@ -182,9 +183,10 @@ def layer_norm(
     """`x` with mean 0 and variance 1 along `axis`, times `weight`, plus `bias`, in `x`'s dtype."""
     x = _real("layer_norm", beside(x, weight, bias))
     if isinstance(weight, tuple) and _is_shape_of_last_axes(weight, x):
-        raise TypeError(
+        warnings.warn(
             f"layer_norm: the second argument is the weight, but {weight} looks like PyTorch's "
-            "normalized_shape: leave that out, and name several axes with `axis`"
+            "normalized_shape: leave that out, and name several axes with `axis`",
+            stacklevel=2,
         )
     measure = functools.partial(_measure, axes=axis)
     if _is_parameter(weight, x) and _is_parameter(bias, x):
