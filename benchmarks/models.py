@@ -6,6 +6,7 @@ to its first checked results, with cltensor's kernel caches empty; for training,
 Beside a GPU those first stages all overlap, but the steady steps have the machine to themselves.
 """
 
+import math
 import os
 import tempfile
 import time
@@ -49,9 +50,10 @@ def count_compiles(library: Library) -> int:
 
 
 def settle(library: Library, step: Callable[[], Any]) -> None:
-    """Take steps until many of them, or a long while, have passed without a compile."""
+    """Take steps until many of them, or on a CPU a few seconds, have passed without a compile."""
     count, since, compiles = 0, time.perf_counter(), count_compiles(library)
-    while count < QUIET_STEPS and (count < 3 or time.perf_counter() < since + QUIET_SECONDS):
+    patience = math.inf if library.gpu else QUIET_SECONDS
+    while count < QUIET_STEPS and (count < 3 or time.perf_counter() < since + patience):
         library.wait(step())
         count += 1
         if count_compiles(library) != compiles:
