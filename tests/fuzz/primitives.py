@@ -35,7 +35,8 @@ class Primitives(Operands):
         x = self.array(text)
         if x.dtype == dtype:
             return text
-        return self.data(shape, dtype) if x.dtype.kind == "c" else f"{text}.astype({dtype!r})"
+        cast = f"{text}.astype({dtype!r}){self.settle(x)}"
+        return self.data(shape, dtype) if x.dtype.kind == "c" else cast
 
     def start(self, shape, dtype):
         """Bind a variable to the first operand: of `shape`, or else a variable of as many axes."""
