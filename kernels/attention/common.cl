@@ -88,8 +88,8 @@ INLINE number score_of(const plan p, global const void *mask, long mask_offset, 
 /* One lane, unless the kernel has said otherwise. */
 #ifndef IN_LANES
 #define IN_LANES(scalar) scalar
+typedef number numbers;
 #endif
-typedef IN_LANES(NUMBER) numbers;
 typedef IN_LANES(uint) words;
 
 /* The random word of one weight: a hash of its query's seed and its key, so that every kernel can

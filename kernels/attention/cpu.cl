@@ -78,30 +78,12 @@ OUTLINE void unpack(global const numbers *from, int count, int width, global ele
             store_first(from[i], to + i * WIDTH, width - i * WIDTH);
 }
 
-/* Transpose `down` by `across` squares of WIDTH. Each round takes one bit of a number's lane to its
- * row. */
+/* Transpose `down` by `across` squares of WIDTH. */
 OUTLINE void transpose(global const numbers *from, int down, int across, global numbers *to) {
     for (int row = 0; row < down; row++)
-        for (int column = 0; column < across; column++) {
-            numbers x[WIDTH], y[WIDTH];
-#pragma unroll
-            for (int i = 0; i < WIDTH; i++)
-                x[i] = from[(row * WIDTH + i) * across + column];
-#pragma unroll
-            for (int bit = 1; bit < WIDTH; bit *= 2) {
-#pragma unroll
-                for (int i = 0; i < WIDTH / 2; i++) {
-                    y[i] = (numbers)(x[2 * i].even, x[2 * i + 1].even);
-                    y[i + WIDTH / 2] = (numbers)(x[2 * i].odd, x[2 * i + 1].odd);
-                }
-#pragma unroll
-                for (int i = 0; i < WIDTH; i++)
-                    x[i] = y[i];
-            }
-#pragma unroll
-            for (int i = 0; i < WIDTH; i++)
-                to[(column * WIDTH + i) * down + row] = x[i];
-        }
+        for (int column = 0; column < across; column++)
+            transpose_square(from + row * WIDTH * across + column, across,
+                             to + column * WIDTH * down + row, down);
 }
 
 /* A panel's place: its head, its first query, and how many of its queries exist. */

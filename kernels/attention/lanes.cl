@@ -1,21 +1,6 @@
 /* What attention's kernels for a CPU share. A group is one item, working in vectors of WIDTH. */
-#include "matmul/common.cl"
-
-#define IN_LANES(scalar) GLUE(scalar, WIDTH)
+#include "matmul/cpu_floats.cl"
 #include "attention/common.cl"
-
-#define KERNEL kernel __attribute__((reqd_work_group_size(1, 1, 1)))
-
-/* Left to itself, LLVM splits 512-bit vectors in any function that is not passed one. */
-#ifdef __clang__
-#undef OUTLINE
-#define OUTLINE static __attribute__((noinline, min_vector_width(512)))
-#endif
-
-/* Drivers may split vloadn and vstoren into scalars; a packed struct is one unaligned move. */
-typedef struct __attribute__((packed)) {
-    IN_LANES(ELEMENT) all;
-} unaligned;
 
 typedef union {
     numbers all;
@@ -31,15 +16,7 @@ OUTLINE numbers gather(global const element *from, long stride, int count) {
 
 /* The first `count` of WIDTH elements that are `stride` apart, then zeros. */
 INLINE numbers load(global const element *from, long stride, int count) {
-    if (stride != 1 || count < WIDTH)
-        return gather(from, stride, count);
-#if defined(FORMAT_float16)
-    return IN_LANES(vload_half)(0, (global const half *)from);
-#elif defined(FORMAT_bfloat16)
-    return IN_LANES(as_float)(IN_LANES(convert_uint)(((global const unaligned *)from)->all) << 16);
-#else
-    return ((global const unaligned *)from)->all;
-#endif
+    return stride != 1 || count < WIDTH ? gather(from, stride, count) : load_numbers(from);
 }
 
 /* Store the first `count` lanes. */

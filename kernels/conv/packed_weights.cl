@@ -7,28 +7,6 @@
 #define VECTORS (TILE_FILTERS / WIDTH)
 #define SLICE (4 * ROWS)
 
-/* Each round moves the last bit of an element's index to the front. */
-INLINE void transpose_square(const numbers *from, numbers *to, int pitch) {
-    numbers rows[WIDTH], dealt[WIDTH];
-#pragma unroll
-    for (int i = 0; i < WIDTH; i++)
-        rows[i] = from[i];
-#pragma unroll
-    for (int round = 1; round < WIDTH; round *= 2) {
-#pragma unroll
-        for (int i = 0; i < WIDTH / 2; i++) {
-            dealt[i] = (numbers)(rows[2 * i].even, rows[2 * i + 1].even);
-            dealt[i + WIDTH / 2] = (numbers)(rows[2 * i].odd, rows[2 * i + 1].odd);
-        }
-#pragma unroll
-        for (int i = 0; i < WIDTH; i++)
-            rows[i] = dealt[i];
-    }
-#pragma unroll
-    for (int i = 0; i < WIDTH; i++)
-        to[i * pitch] = rows[i];
-}
-
 /* Lay `filters` planes of y out as [pair of vectors][pixel][vector], filled up with zeros. */
 OUTLINE void gather_factors(const conv_geometry *g, const source y, const strip *strips, int first,
                             int filters, numbers *factors) {
@@ -40,7 +18,8 @@ OUTLINE void gather_factors(const conv_geometry *g, const source y, const strip 
                    g->y.channel, count, square, 1);
             for (int row = count; row < WIDTH; row++)
                 square[row] = 0;
-            transpose_square(square, factors + (vector / 2 * PIXELS + i * WIDTH) * 2 + vector % 2, 2);
+            transpose_square(square, 1,
+                             factors + (vector / 2 * PIXELS + i * WIDTH) * 2 + vector % 2, 2);
         }
 }
 

@@ -1,15 +1,7 @@
 /* What the CPU's convolutions share. A group is one item, which works on *strips* of WIDTH
  * neighbouring pixels, a vector each, and gathers their windows into panels that fit its cache. */
-#include "matmul/common.cl"
+#include "matmul/cpu_floats.cl"
 #include "conv/common.cl"
-
-#define KERNEL kernel __attribute__((reqd_work_group_size(1, 1, 1)))
-
-/* Left to itself, LLVM splits 512-bit vectors in any function that is not passed one. */
-#ifdef __clang__
-#undef OUTLINE
-#define OUTLINE static __attribute__((noinline, min_vector_width(512)))
-#endif
 
 /* Each group takes a run of tasks, as neighbouring ones read the same memory. */
 #define FOR_OWN_TASKS(index)                                                     \
@@ -17,8 +9,6 @@
               last_ = (get_group_id(0) + 1) * (ulong)g.tasks / get_num_groups(0); \
          index < last_; index++)
 
-#define IN_LANES(scalar) GLUE(scalar, WIDTH)
-typedef IN_LANES(NUMBER) numbers;
 typedef IN_LANES(int) ints;
 
 #if defined(FORMAT_float64)
@@ -27,24 +17,9 @@ typedef IN_LANES(int) ints;
 #define AS_MASK
 #endif
 
-/* Drivers may split vloadn and vstoren into scalars; a packed struct is one unaligned move. */
-typedef struct __attribute__((packed)) {
-    IN_LANES(ELEMENT) all;
-} unaligned;
-
 typedef struct __attribute__((packed)) {
     numbers all;
 } unaligned_numbers;
-
-INLINE numbers load_numbers(global const element *from) {
-#if defined(FORMAT_float16)
-    return IN_LANES(vload_half)(0, (global const half *)from);
-#elif defined(FORMAT_bfloat16)
-    return IN_LANES(as_float)(IN_LANES(convert_uint)(((global const unaligned *)from)->all) << 16);
-#else
-    return ((global const unaligned *)from)->all;
-#endif
-}
 
 /* An array that strips read, of whose buffer they may touch the first `readable` elements. */
 typedef struct {
