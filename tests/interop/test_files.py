@@ -140,7 +140,7 @@ def test_saving_keeps_links_and_permissions(path):
 def test_a_damaged_file_is_named(path, damage):
     save(path, ct.asarray(sample(100)))
     path.write_bytes(damage(path.read_bytes()))
-    with pytest.raises(ValueError, match=re.escape(str(path))):
+    with pytest.raises(ValueError, match=re.escape(repr(str(path)))):
         ct.load(path)
 
 

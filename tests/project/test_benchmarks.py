@@ -59,7 +59,9 @@ def run_shrunken(arguments, folder):
     arguments += " --peers NumPy --shrink 2048 --seconds 0.001 --out"
     paths = os.pathsep.join(map(os.path.abspath, sys.path))
     command = [sys.executable, "-m", "benchmarks", *arguments.split(), folder]
-    subprocess.run(command, cwd=ROOT, env=os.environ | {"PYTHONPATH": paths}, check=True)
+    # It prints the folder's name, which a pipe's code page on Windows may be unable to spell.
+    environment = os.environ | {"PYTHONPATH": paths, "PYTHONIOENCODING": "utf-8"}
+    subprocess.run(command, cwd=ROOT, env=environment, check=True)
     return json.loads((folder / "results.json").read_text())["rows"]
 
 

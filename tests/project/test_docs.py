@@ -82,7 +82,7 @@ def test_the_stub_matches_the_extension(tmp_path):
     package = Path(ct.__file__).parent
     assert (package / "py.typed").exists()
     config = tmp_path / "mypy.ini"
-    config.write_text(f"[mypy]\nmypy_path = {package.parent}\n")
+    config.write_text("[mypy]\n")  # with `py.typed`, mypy finds the package where Python does
     command = ["-m", "mypy.stubtest", "cltensor._core", "--mypy-config-file", config]
     done = subprocess.run([sys.executable, *command], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout

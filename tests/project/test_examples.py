@@ -101,7 +101,7 @@ def test_quantize_turns_a_photo_upright(quantize, images, tmp_path):
         (["text.jpg"], "Cannot read text.jpg"),
         (["cut.jpg"], "Cannot read cut.jpg"),
         (["photo.jpg", "--output", "./photo.jpg"], "would replace photo.jpg"),
-        (["photo.jpg", "--output", "absent/out.png"], "Cannot write absent/out.png"),
+        (["photo.jpg", "--output", "absent/out.png"], r"Cannot write absent[/\\]out.png"),
     ],
 )
 def test_quantize_explains_bad_files(quantize, images, run, arguments, message):
@@ -143,7 +143,7 @@ def test_deblur_saves_before_and_after(deblur, images, run, arguments, panels):
     [
         (["absent.jpg"], "Cannot read absent.jpg"),
         (["photo.png", "--output", "./photo.png"], "would replace photo.png"),
-        (["photo.png", "--output", "absent/out.png"], "Cannot write absent/out.png"),
+        (["photo.png", "--output", "absent/out.png"], r"Cannot write absent[/\\]out.png"),
     ],
 )
 def test_deblur_explains_bad_files(deblur, images, run, arguments, message):

@@ -47,7 +47,8 @@ def original(tmp_path_factory):
 
 @pytest.fixture
 def cache(original, tmp_path):
-    return shutil.copytree(original, tmp_path / "cache")
+    # Wine 8 lacks the call that the default, `copy2`, makes.
+    return shutil.copytree(original, tmp_path / "cache", copy_function=shutil.copy)
 
 
 def test_a_second_process_compiles_nothing(original):
