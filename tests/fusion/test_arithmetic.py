@@ -181,7 +181,11 @@ FINITE_ONLY = ("acosh", "cos", "cosh", "tan", "tanh") if sys.platform == "win32"
 def test_complex_special_values(name, kernel_shape):
     for dtype in dtypes("c"):
         values = special_values(dtype)
-        operands = combinations(name, values[np.isfinite(values) | (name not in FINITE_ONLY)])
+        if name in FINITE_ONLY:
+            values = values[np.isfinite(values)]
+        if name == "reciprocal":  # of 0, the real part is NaN in NumPy 2.4 and infinite in 2.6
+            values = values[values != 0]
+        operands = combinations(name, values)
         actual, expected = apply(name, *operands), getattr(np, name)(*operands)
         # C leaves many signs open where an operand is not finite.
         is_open = ~np.isfinite(operands).all(axis=0)
