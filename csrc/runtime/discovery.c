@@ -86,7 +86,7 @@ const char *ct_device_advice(void) {
            "  any CPU:     apt install pocl-opencl-icd  (or: conda install -c conda-forge pocl)\n"
            "  NVIDIA GPU:  it comes with the GPU's driver (apt install nvidia-opencl-icd)\n"
            "  AMD GPU:     apt install mesa-opencl-icd (26.1 or later), or ROCm's OpenCL runtime\n"
-           "  Intel GPU:   apt install intel-opencl-icd; Debian 13 lacks it, so there take Intel's\n"
+           "  Intel GPU:   apt install intel-opencl-icd; Debian 13 lacks it, so use Intel's\n"
            "               packages from https://github.com/intel/compute-runtime/releases";
 }
 

@@ -81,9 +81,16 @@ OUTLINE void unpack(global const numbers *from, int count, int width, global ele
 /* Transpose `down` by `across` squares of WIDTH. */
 OUTLINE void transpose(global const numbers *from, int down, int across, global numbers *to) {
     for (int row = 0; row < down; row++)
-        for (int column = 0; column < across; column++)
-            transpose_square(from + row * WIDTH * across + column, across,
-                             to + column * WIDTH * down + row, down);
+        for (int column = 0; column < across; column++) {
+            numbers square[WIDTH];
+#pragma unroll
+            for (int i = 0; i < WIDTH; i++)
+                square[i] = from[(row * WIDTH + i) * across + column];
+            transpose_square(square);
+#pragma unroll
+            for (int i = 0; i < WIDTH; i++)
+                to[(column * WIDTH + i) * down + row] = square[i];
+        }
 }
 
 /* A panel's place: its head, its first query, and how many of its queries exist. */

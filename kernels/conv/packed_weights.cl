@@ -18,8 +18,10 @@ OUTLINE void gather_factors(const conv_geometry *g, const source y, const strip 
                    g->y.channel, count, square, 1);
             for (int row = count; row < WIDTH; row++)
                 square[row] = 0;
-            transpose_square(square, 1,
-                             factors + (vector / 2 * PIXELS + i * WIDTH) * 2 + vector % 2, 2);
+            transpose_square(square);
+#pragma unroll
+            for (int j = 0; j < WIDTH; j++)
+                factors[(vector / 2 * PIXELS + i * WIDTH + j) * 2 + vector % 2] = square[j];
         }
 }
 

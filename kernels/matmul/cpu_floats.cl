@@ -28,12 +28,10 @@ INLINE numbers load_numbers(global const element *from) {
 #endif
 }
 
-/* Transpose WIDTH vectors. Each round moves the last bit of an element's index to the front. */
-INLINE void transpose_square(const numbers *from, int from_pitch, numbers *to, int to_pitch) {
-    numbers rows[WIDTH], dealt[WIDTH];
-#pragma unroll
-    for (int i = 0; i < WIDTH; i++)
-        rows[i] = from[i * from_pitch];
+/* Transpose WIDTH vectors in place. Each round moves the last bit of an element's index to the
+ * front. */
+INLINE void transpose_square(numbers *rows) {
+    numbers dealt[WIDTH];
 #pragma unroll
     for (int round = 1; round < WIDTH; round *= 2) {
 #pragma unroll
@@ -45,7 +43,4 @@ INLINE void transpose_square(const numbers *from, int from_pitch, numbers *to, i
         for (int i = 0; i < WIDTH; i++)
             rows[i] = dealt[i];
     }
-#pragma unroll
-    for (int i = 0; i < WIDTH; i++)
-        to[i * to_pitch] = rows[i];
 }
