@@ -215,6 +215,9 @@ void ct_interpreter_write(const ct_device_info *device, ct_edition edition, ct_t
                    (unsigned long long)size_shifts, FLAG_ROWS, FLAG_ALONG, FLAG_STRIPED,
                    FLAG_IN_ONE_LINE, needs.dtypes >> CT_COMPLEX128 & 1 ? 4 : 2, REGISTER_COUNT,
                    CT_INTERPRETER_BLOCK_WORDS);
+    /* With every op inlined, the interpreter would take minutes to compile. */
+    if (device->quirks.spills_at_calls)
+        ct_text_append(text, "#undef SPILLS_AT_CALLS\n");
     ct_text_append(text, ct_cl_fusion_interpreter_settings);
     ct_source_prelude(device, &needs, text);
     write_evaluate(needs.dtypes, text);
