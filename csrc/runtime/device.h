@@ -24,9 +24,10 @@ typedef struct {
     /* Mesa keeps a private variable in memory if its address is cast, which inlining in its front
      * end does to every struct; or if it is indexed in a loop that contains another. */
     bool spills_easily;
-    bool spills_at_calls; /* every GPU's but NVIDIA's keeps a function's frame in memory */
-    bool hides_double;    /* Mesa, on a GPU that has it, until a variable is set */
-    bool miscompiles;     /* some releases of Mesa */
+    bool spills_at_calls;     /* every GPU's but NVIDIA's keeps a function's frame in memory */
+    bool crashes_on_networks; /* Intel's CPU compiler, in vectorising long ones of min and max */
+    bool hides_double;        /* Mesa, on a GPU that has it, until a variable is set */
+    bool miscompiles;         /* some releases of Mesa */
 } ct_quirks;
 
 /* Read when a handle is made, from the driver and from the CLTENSOR_ variables. */

@@ -109,6 +109,7 @@ static ct_quirks quirks_of(const ct_device_info *info) {
                        .understates_groups = is_nvidia(info),
                        .spills_easily = is_mesa(info) && release >= 261,
                        .spills_at_calls = info->kind == CT_DEVICE_GPU && !is_nvidia(info),
+                       .crashes_on_networks = info->kind == CT_DEVICE_CPU && is_intel(info),
                        .hides_double = is_mesa(info),
                        .miscompiles = is_mesa(info) && release >= 230 && release < 261};
 }

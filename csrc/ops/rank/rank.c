@@ -47,14 +47,16 @@ static ct_status infer(ct_call *call) {
 static ct_status run(const ct_call *call) {
     ct_device *device = call->device;
     rank_plan plan = plan_of(call);
-    bool is_cpu = ct_takes_cpu_shape(device), is_network = takes_network(call);
+    bool is_cpu = ct_takes_cpu_shape(device);
     int size = ct_dtype_size(call->results->dtype), lanes = CPU_VECTOR_BYTES / size;
+    lanes = is_cpu && plan.outputs >= lanes ? lanes : 1;
+    bool is_network =
+        takes_network(call) && (lanes > 1 || !device->info.quirks.crashes_on_networks);
     ct_kernel *kernel;
     CT_TRY(ct_kernel_get(device, &kernel, "rank", ct_cl_rank_rank,
                          "#define WORD %s\n#define GROUP %d\n#define LANES %d\n"
                          "#define COUNT %d\n#define RANK %d\n",
-                         ct_word_name(size), ct_group_size(device),
-                         is_cpu && plan.outputs >= lanes ? lanes : 1,
+                         ct_word_name(size), ct_group_size(device), lanes,
                          is_network ? (int)plan.count : 0, is_network ? (int)plan.rank : 0));
     plan.span = ct_round_up(ct_divide_up(plan.outputs, MOST_GROUPS), is_cpu ? CPU_SPAN : CT_GROUP);
     plan.spans = ct_max(plan.outputs / plan.span, 1);
