@@ -27,7 +27,7 @@ from .families import FAMILIES, Family, without_host
 _PATIENCE = 600  # seconds for one row, after which the driver is taken to hang
 _TIMED_SECONDS = 0.05
 _MARK = "cltensor row: "
-_ROW = "{:<16}{:<11}{:<7}{:>7}{:>9}{:>10}{:>8}{:>9}"
+_ROW = "{:<18}{:<11}{:<7}{:>7}{:>9}{:>10}{:>8}{:>9}"
 
 # Every family runs in float32, or else complex64. These run in other kinds of dtype too.
 _OTHER_DTYPES = ("int8", "int64", "float16", "float64", "complex64")
