@@ -6,12 +6,14 @@ for layout in LAYOUTS:
 """
 
 import contextlib
+import contextvars
 import functools
 import os
 import re
 import subprocess
 import sys
 import textwrap
+import threading
 import types
 from unittest import mock
 
@@ -270,6 +272,12 @@ _remembered_device = functools.cache(new_device)
 def shared_device(**settings):
     """`new_device`, but one handle serves all the tests that ask for the same."""
     return _remembered_device(**{"host": os.environ.get("CLTENSOR_HOST", "auto")} | settings)
+
+
+def fresh_thread(target):
+    """A thread that starts with no settings, even where Python lets threads inherit them."""
+    inherits = getattr(sys.flags, "thread_inherit_context", False)
+    return threading.Thread(target=target, **{"context": contextvars.Context()} if inherits else {})
 
 
 def run_python(code, *arguments, timeout=600, check=True, environment=None, **settings):

@@ -1,6 +1,5 @@
 """The tape as users meet it: leaves, accumulation, no_grad, writes, misuse and length."""
 
-import threading
 from collections import UserList, deque
 
 import numpy as np
@@ -8,7 +7,15 @@ import pytest
 
 import cltensor as ct
 from finite_differences import leaf
-from support import DEFAULT_FLOAT, HAS_LONG_DOUBLE, assert_close, counting, new_device, run_python
+from support import (
+    DEFAULT_FLOAT,
+    HAS_LONG_DOUBLE,
+    assert_close,
+    counting,
+    fresh_thread,
+    new_device,
+    run_python,
+)
 
 pytestmark = pytest.mark.quick
 
@@ -137,7 +144,7 @@ def test_no_grad_nests_and_survives_an_exception():
 def test_no_grad_holds_for_one_thread():
     x, seen = leaf([1]), []
     with ct.no_grad():
-        thread = threading.Thread(target=lambda: seen.append((x * 2).requires_grad))
+        thread = fresh_thread(lambda: seen.append((x * 2).requires_grad))
         thread.start()
         thread.join()
     assert seen == [True]

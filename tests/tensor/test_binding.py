@@ -3,7 +3,6 @@
 import collections
 import enum
 import operator
-import threading
 import weakref
 
 import numpy as np
@@ -213,7 +212,7 @@ def test_settings_nest_and_belong_to_one_thread():
         with default:
             look()
         look()
-        thread = threading.Thread(target=look)
+        thread = support.fresh_thread(look)
         thread.start()
         thread.join()
     ct.no_grad()(look)()

@@ -69,6 +69,8 @@ def test_function_on_every_dtype(name, kernel_shape):
         operands = operands_for(name, dtype)
         tensors = [ct.asarray(operand) for operand in operands]
         try:
+            if (name, dtype) == ("positive", ct.bool):
+                raise TypeError  # as in the standard and NumPy 2.4, though 2.6 takes it
             expected = reference(name, *operands)
         except TypeError:
             with pytest.raises(TypeError, match=dtype.name):
