@@ -86,14 +86,19 @@ def work(tensor, array, rounds):
                 action(tensor, array)
 
 
+def references(target):
+    """The count of an immortal object means nothing, and drifts under Python 3.11's stable ABI."""
+    return min(sys.getrefcount(target), 1 << 30)
+
+
 def measure(*objects):
     gc.collect()
     ct.synchronize()
     ct.empty_cache()
     sys._clear_type_cache()  # it keeps thousands of names alive
     resident = int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-    exact = [*map(sys.getrefcount, objects), ct.stats()["live_bytes"], shim.objects()]
-    return np.array([resident, sys.getallocatedblocks(), sys.getrefcount(None), *exact])
+    exact = [*map(references, objects), ct.stats()["live_bytes"], shim.objects()]
+    return np.array([resident, sys.getallocatedblocks(), references(None), *exact])
 
 
 def leave_nothing_behind(rounds):
