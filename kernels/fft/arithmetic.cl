@@ -17,8 +17,12 @@ typedef double2 T;
 
 #include "fft/roots.cl"
 
-/* Written as a negation, a sum of these loses its sign in Intel's compiler for CPUs. */
+/* A sum of negated lanes loses its sign in Intel's compiler for CPUs. NVIDIA's keeps a product. */
+#if PTX
+INLINE T conjugate(T a) { return (T)(a.x, -a.y); }
+#else
 INLINE T conjugate(T a) { return a * (T)(1, -1); }
+#endif
 INLINE T times_minus_i(T a) { return (T)(a.y, -a.x); }
 INLINE T multiply(T a, T b) { return (T)(fma(a.x, b.x, -a.y * b.y), fma(a.x, b.y, a.y * b.x)); }
 
