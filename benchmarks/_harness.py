@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+import cltensor as ct
+
 from ._libraries import OURS, Library, load
 
 BATCHES = 5
@@ -177,8 +179,11 @@ def time_calls(call: Callable[[], Any], wait: Callable[[Any], object], seconds: 
     times: list[float] = []
     # Two batches at least, since a late compile may make the first look slow.
     while len(times) < 2 or (len(times) < BATCHES and sum(times) < 10 * seconds):
+        compiles = ct.stats()["compiles"]
         times.append(batch(count))
-        if times[-1] < share / 2:
+        if ct.stats()["compiles"] > compiles:  # which the batch before this one waited for
+            times.clear()
+        elif times[-1] < share / 2:
             count = min(16 * count, math.ceil(count * share / times[-1]))
             times.clear()
     return statistics.median_low(times) / count
