@@ -51,8 +51,8 @@ def operands_for(name, dtype):
     operands = [sample(37, dtype, seed) for seed in range(UFUNCS[name].nin)]
     if kind(dtype) in "iu" and name == "pow":
         operands[1] %= 5
-    if kind(dtype) in "iu" and name == "reciprocal":  # NumPy casts infinity to an integer for 0.
-        operands[0] = operands[0] % 3 + 1
+    if kind(dtype) in "biu" and name == "reciprocal":  # NumPy casts infinity to an integer for 0.
+        operands[0] = (operands[0] % 3 + 1).astype(dtype)
     if kind(dtype) in "iu" and not support.HAS_DOUBLE:  # What overflows float32 has no answer.
         operands[0] %= 64
     return operands
