@@ -70,7 +70,10 @@ def main() -> None:
         began = time.perf_counter()
         return quantize(xp, photo, start, steps, label), time.perf_counter() - began
 
-    _, warm_up = timed(ct, 1)
+    began = time.perf_counter()
+    quantize(ct, photo, start, 1, None)
+    ct.synchronize()  # for the kernels that compile in the background
+    warm_up = time.perf_counter() - began
     result, our_seconds = timed(ct, options.steps, "cltensor")
     expected, numpy_seconds = timed(np, options.steps, "NumPy   ")
     if differing := (result != expected).any(axis=2).sum():
