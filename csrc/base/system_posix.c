@@ -146,8 +146,9 @@ void *ct_folder_read(const ct_folder *folder, const char *name, size_t limit, si
     if (file < 0)
         return NULL;
     struct stat about;
-    *size = fstat(file, &about) ? SIZE_MAX : (size_t)about.st_size;
-    void *data = *size <= limit ? malloc(*size + 1) : NULL;
+    bool is_known = !fstat(file, &about);
+    *size = is_known ? (size_t)about.st_size : 0;
+    void *data = is_known && *size <= limit ? malloc(*size + 1) : NULL;
     if (data && read(file, data, *size) == (ssize_t)*size) {
         futimens(file, NULL);
     } else {

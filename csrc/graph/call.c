@@ -227,16 +227,17 @@ static void let_go(held *h, bool has_run) {
     }
 }
 
+/* `after` is the epilogue's, or NULL. */
 static ct_status run_attached(running *r, held *after) {
     ct_call *call = &r->call;
     ct_decision decision = decide(call, &r->job);
     if (decision.on_host)
         return CT_DEFERRED;
-    CT_TRY(call->epilogue ? CT_OK : allocate_results(r, false));
-    for (int slot = 0; call->epilogue && slot < CT_ATTACHMENT_ACCESSES; slot++)
+    CT_TRY(after ? CT_OK : allocate_results(r, false));
+    for (int slot = 0; after && slot < CT_ATTACHMENT_ACCESSES; slot++)
         if (after->stored[slot])
             CT_TRY(ct_buffer_allocate(call->device, ct_value_bytes(after->stored[slot]),
-                                      &call->epilogue->accesses[slot].buffer));
+                                      &after->copy.attachment.accesses[slot].buffer));
     CT_TRY(run_on_device(call, &decision));
     for (int i = 0; i < r->job.input_count; i++)
         ct_residency_charge(&decision, false, r->inputs[i]);
@@ -250,7 +251,7 @@ ct_status ct_graph_run_attached(ct_value *value, const ct_attached *prologue,
     start(&r, value);
     r.call.prologue = hold(&r, prologue, &before);
     r.call.epilogue = hold(&r, epilogue, &after);
-    ct_status status = run_attached(&r, &after);
+    ct_status status = run_attached(&r, epilogue ? &after : NULL);
     if (prologue)
         let_go(&before, status == CT_OK);
     if (epilogue)
