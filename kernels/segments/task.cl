@@ -28,6 +28,9 @@ INLINE void FN(fold_rows)(int op, const global T *rows, long inner, long first, 
         return;
     }
     T run = identity;
+#if defined(__OPENCL_C_VERSION__) && STRIP > 1 /* Intel's CPU compiler would reorder the sum */
+#pragma clang loop vectorize(disable) interleave(disable)
+#endif
     for (long i = first; i < end; i++)
         run = FN(combine)(op, run, rows[i * inner]);
     *totals = FN(combine)(op, *totals, run);

@@ -180,4 +180,4 @@ def test_a_backward_pass_that_must_compute_keeps_few_gradients_alive():
             x = (x @ weight)[:0:-1]
         return x
 
-    assert peak_of_training(plain, sliced) < 50
+    assert peak_of_training(plain, sliced) < peak_of_training(plain, layers) + 9.5

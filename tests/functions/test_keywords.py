@@ -63,6 +63,8 @@ CALLS = cases("""
 def test_calls(code):
     if not hasattr(np, "matvec") and ("matvec" in code or "vecmat" in code):
         pytest.skip("NumPy lacks it")
+    if code.startswith("xp.cross") and np.lib.NumpyVersion(np.__version__) >= "2.5.0":
+        pytest.skip("NumPy no longer takes vectors of two elements")
     check_everywhere(code, (3, 4), ("float32", "int16"), layouts=("stepped", "permuted", "empty"))
 
 
