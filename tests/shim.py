@@ -82,7 +82,11 @@ def library():
 
 def environment(*, disguise=False):
     """The variables of a process that has the shim, and can import the tests' modules."""
+    import cltensor as ct
+
     return {
+        # A disguise changes the names by which the device may have been chosen.
+        "CLTENSOR_DEVICE": str(ct.default_device()._info["index"]),
         "LD_PRELOAD": f"{os.environ.get('LD_PRELOAD', '')} {library()}",
         "PYTHONPATH": os.pathsep.join(
             map(str, [TESTS, TESTS / "runtime", os.getenv("PYTHONPATH", "")])

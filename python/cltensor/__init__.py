@@ -4,7 +4,6 @@ import typing as _typing
 
 from . import _lazy, _paths  # noqa: F401
 from . import lib as lib
-from . import linalg as linalg
 from ._array import methods as _methods  # noqa: F401
 from ._array.members import *
 from ._base.dtypes import *
@@ -46,14 +45,15 @@ from ._tools.checkpoint import *
 from ._tools.custom_gradient import *
 from ._tools.custom_kernels import *
 from ._tools.profile import *
-from .linalg._least_squares import *
 
 if _typing.TYPE_CHECKING:
     from . import fft as fft
+    from . import linalg as linalg
     from . import nn as nn
     from . import optim as optim
     from . import random as random
+    from .linalg._least_squares import polyfit as polyfit
 
 __version__ = "0.1.0"
 
-_paths.settle(__name__, linalg.__name__, lib.stride_tricks.__name__)
+_paths.settle(__name__, lib.stride_tricks.__name__)

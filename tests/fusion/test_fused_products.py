@@ -9,7 +9,14 @@ import numpy as np
 import pytest
 
 import cltensor as ct
-from support import assert_same_bits, counting, new_device, sample, shared_device
+from support import (
+    assert_same_bits,
+    counting,
+    new_device,
+    require_full_groups,
+    sample,
+    shared_device,
+)
 
 pytestmark = pytest.mark.device
 GPU = ct.default_device().kind == "gpu"
@@ -96,6 +103,8 @@ EPILOGUES = [
 
 
 def check_epilogue(route, kernels, dtype, shape, after):
+    if route == "tiled":
+        require_full_groups()
     m, k, n = shape
     with shared_device(host="never", jit="always", kernels=kernels):
         shapes = dict(x=(m, k), w=(k, n), bias=(n,), scale=(m, 1), residual=(m, n))
@@ -174,6 +183,8 @@ def weights(n, k, dtype):
 
 
 def check_prologue(kernels, dtype, shape, before, along_lines):
+    if kernels == "gpu":
+        require_full_groups()
     rows, k, n = shape
     with shared_device(host="never", jit="always", kernels=kernels):
         names = weights(n, k, dtype)

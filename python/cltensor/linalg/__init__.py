@@ -6,6 +6,7 @@ which NumPy's LAPACK does on the host. All but `eig` have gradients.
 
 from numpy.linalg import LinAlgError
 
+from .. import _paths
 from .._core import matmul
 from .._functions.products import cross, tensordot
 from .._functions.shapes import matrix_transpose
@@ -51,3 +52,5 @@ __all__ = [
     "vecdot",
     "vector_norm",
 ]
+
+_paths.settle(__name__)

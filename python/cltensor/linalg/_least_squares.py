@@ -25,8 +25,6 @@ from ._operation import Operation, Results, adjoint, floats, matrices
 from ._solvers import inv
 from ._spectral import from_lower_triangle, inverse_where, svd
 
-__all__ = ["polyfit"]  # the rest are in `linalg`
-
 _Tolerance = float | HostArray
 
 
