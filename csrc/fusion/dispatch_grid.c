@@ -33,14 +33,16 @@ static bool is_costly_to_repeat(const ct_builder *d) {
     return false;
 }
 
-/* Whether the arithmetic of some op may have a loop, as the reduction of a large angle has. */
-static bool has_loops(const ct_program *program) {
+/* Whether the arithmetic of some op is long, or has a loop, as that of a large angle has. */
+static bool has_long_ops(const ct_program *program) {
     for (int i = 0; i < program->size.instructions; i++) {
         const ct_instruction *instruction = &program->instructions[i];
         ct_op op = instruction->op;
         if (instruction->code == CT_CODE_APPLY &&
             (op == CT_OP_SIN || op == CT_OP_COS || op == CT_OP_TAN || op == CT_OP_POW ||
-             op == CT_OP_FLOOR_DIVIDE || op == CT_OP_REMAINDER ||
+             op == CT_OP_FLOOR_DIVIDE || op == CT_OP_REMAINDER || op == CT_OP_HYPOT ||
+             (op == CT_OP_ABS && ct_dtype_is(program->instructions[instruction->operands[0]].dtype,
+                                             CT_KIND_COMPLEX)) ||
              (ct_dtype_is(instruction->dtype, CT_KIND_COMPLEX) &&
               ct_ops[op].cost >= ct_ops[CT_OP_EXP].cost)))
             return true;
@@ -78,7 +80,7 @@ static void choose_depth(ct_builder *d, int64_t steps) {
         variant->single_run = steps <= 32;
         variant->unroll = steps == 1 ? 1 : planes > 4 ? 2 : loaded_bytes <= 2 && steps >= 8 ? 8 : 4;
     }
-    if (d->device->quirks.spills_at_calls && !variant->kept_steps && has_loops(program))
+    if (d->device->quirks.spills_at_calls && !variant->kept_steps && has_long_ops(program))
         variant->unroll = 1;
 }
 

@@ -190,7 +190,8 @@ class Author(Primitives):
             requires = f"not unless_tame({name}, {source})"
         if operator == "=" or "'bool'" in target:
             source = f"unaliased({source})"
-        return Step(f"{target} {operator} {source}", name, requires=requires)
+        ulps = int(operator == "=" and x.dtype.name == "bfloat16")  # as in `cast`
+        return Step(f"{target} {operator} {source}", name, ulps, requires=requires)
 
     def update(self):
         name = self.name()
@@ -318,7 +319,7 @@ class FreeAuthor(Author):
 
     def cast(self):
         (text, x), dtype = self.operand(), self.dtype()
-        ulps = int(dtype == "bfloat16")  # ml_dtypes rounds twice, through float32.
+        ulps = int(dtype == "bfloat16")  # We round twice, through float32.
         requires = f"castable({text}, {dtype!r})"
         yield self.bind(f"{text}.astype({dtype!r}){self.settle(x)}", ulps=ulps, requires=requires)
 
