@@ -30,9 +30,16 @@ static double count_comparisons(const rank_plan *plan) {
     return (double)plan->outputs * (double)plan->count * (double)plan->bits;
 }
 
+static int count_lanes(const ct_call *call) {
+    int lanes = CPU_VECTOR_BYTES / ct_dtype_size(call->results->dtype);
+    return ct_takes_cpu_shape(call->device) && plan_of(call).outputs >= lanes ? lanes : 1;
+}
+
 /* Whether the window goes through a network. On a GPU it may take half of an item's registers. */
 static bool takes_network(const ct_call *call) {
     const ct_device_info *info = &call->device->info;
+    if (info->quirks.crashes_on_networks && count_lanes(call) == 1)
+        return false;
     int fitting = info->item_registers / 2 / (ct_dtype_size(call->results->dtype) / 4);
     return plan_of(call).count <=
            (info->kind == CT_DEVICE_CPU ? CPU_NETWORK : ct_min(fitting, GPU_NETWORK));
@@ -47,16 +54,13 @@ static ct_status infer(ct_call *call) {
 static ct_status run(const ct_call *call) {
     ct_device *device = call->device;
     rank_plan plan = plan_of(call);
-    bool is_cpu = ct_takes_cpu_shape(device);
-    int size = ct_dtype_size(call->results->dtype), lanes = CPU_VECTOR_BYTES / size;
-    lanes = is_cpu && plan.outputs >= lanes ? lanes : 1;
-    bool is_network =
-        takes_network(call) && (lanes > 1 || !device->info.quirks.crashes_on_networks);
+    bool is_cpu = ct_takes_cpu_shape(device), is_network = takes_network(call);
+    int size = ct_dtype_size(call->results->dtype);
     ct_kernel *kernel;
     CT_TRY(ct_kernel_get(device, &kernel, "rank", ct_cl_rank_rank,
                          "#define WORD %s\n#define GROUP %d\n#define LANES %d\n"
                          "#define COUNT %d\n#define RANK %d\n",
-                         ct_word_name(size), ct_group_size(device), lanes,
+                         ct_word_name(size), ct_group_size(device), count_lanes(call),
                          is_network ? (int)plan.count : 0, is_network ? (int)plan.rank : 0));
     plan.span = ct_round_up(ct_divide_up(plan.outputs, MOST_GROUPS), is_cpu ? CPU_SPAN : CT_GROUP);
     plan.spans = ct_max(plan.outputs / plan.span, 1);
