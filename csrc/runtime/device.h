@@ -60,6 +60,11 @@ typedef struct {
     ct_quirks quirks;
 } ct_device_info;
 
+/* Whether kernels must take their smaller tiles, so as not to spill. */
+static inline bool ct_has_few_registers(const ct_device_info *info) {
+    return info->item_registers < 256;
+}
+
 /* `live_bytes` counts bytes asked for; a live buffer's unused capacity counts as pooled. */
 typedef struct {
     int64_t launches, host_runs, waits, compiles, bytes_to_device, bytes_to_host;

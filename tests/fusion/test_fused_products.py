@@ -23,7 +23,7 @@ GPU = ct.default_device().kind == "gpu"
 NAMES = vars(ct) | vars(ct.nn)
 
 
-def only_on_a_gpu(*cases):
+def further_on_a_gpu(*cases):
     return list(cases) if GPU else []
 
 
@@ -67,7 +67,7 @@ EPILOGUES = [
     ("packed", "cpu", "float32", (20, 20_000, 20), "bias"),
     ("real", "cpu", "complex64", (30, 100, 27), "complex"),
     ("tiled", "gpu", "float32", (130, 256, 130), "casts"),
-    *only_on_a_gpu(
+    *further_on_a_gpu(
         ("packed", "cpu", "float64", (30, 40, 48), "residual"),
         ("packed", "cpu", "int32", (30, 40, 21), "integers"),
         ("real", "cpu", "complex128", (30, 100, 27), "complex"),
@@ -144,7 +144,7 @@ PROLOGUES = [
     ("cpu", "float32", (2, 150, 130), "float16", False),
     ("gpu", "float32", (1, 256, 130), "signed 4 bits", True),
     ("gpu", "float32", (3, 256, 130), "8 bits", False),
-    *only_on_a_gpu(
+    *further_on_a_gpu(
         *(("gpu", "float32", (1, 4160, 4200), before, True) for before in BEFORE),
         ("gpu", "float32", (1, 4160, 4200), "stacked 4 bits", False),
         ("gpu", "float32", (1, 301, 203), "8 bits", True),

@@ -76,7 +76,7 @@ static ct_status launch_tiled(const ct_attention *attention, int side, const ct_
     int64_t width = side == FORWARD   ? p->value_width
                     : side == QUERIES ? p->key_width
                                       : ct_attention_widest(attention);
-    bool is_cramped = attention->device->info.item_registers < 256;
+    bool is_cramped = ct_has_few_registers(&attention->device->info);
     bool is_roomy = !is_cramped && number_size(attention) == 4;
     int bands = width > BAND_COLUMNS && is_roomy ? 2 : 1;
     /* The side of the keys has two sets of sums, which leave no registers for unrolling. */

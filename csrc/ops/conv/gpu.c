@@ -57,7 +57,7 @@ static bool suits_anything(const ct_conv *conv) {
 }
 
 static int tile_lines(const ct_conv *conv) {
-    bool is_cramped = conv->device->info.item_registers < 256 && conv->geometry.filters > 32;
+    bool is_cramped = ct_has_few_registers(&conv->device->info) && conv->geometry.filters > 32;
     return conv->for_weights && conv->geometry.depth <= 32 ? 32 : is_cramped ? 64 : 128;
 }
 
@@ -71,7 +71,7 @@ static int64_t count_tiles_of(const ct_conv *conv, int tile_filters) {
 static int tile_filters(const ct_conv *conv) {
     const ct_device_info *info = &conv->device->info;
     int filters = conv->geometry.filters;
-    if (filters % 128 == 0 && info->item_registers >= 256 && conv->dtype != CT_FLOAT64 &&
+    if (filters % 128 == 0 && !ct_has_few_registers(info) && conv->dtype != CT_FLOAT64 &&
         (conv->for_weights || count_tiles_of(conv, 128) >= info->compute_units))
         return 128;
     return filters <= 16 ? 16 : filters <= 32 ? 32 : 64;

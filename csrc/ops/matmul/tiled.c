@@ -3,17 +3,15 @@
 
 #include "kernels.h"
 
-enum {
-    TILED_LOCAL_BYTES = 20 << 10,
-    LARGE_TILE_REGISTERS = 256, /* for 64 sums, their factors, and the next slice */
-};
+enum { TILED_LOCAL_BYTES = 20 << 10 };
 
 static int fit_tile(int64_t lines) { return lines <= 16 ? 16 : lines <= 32 ? 32 : 64; }
 
 static void divide_tiled(ct_matmul *matmul) {
     const ct_geometry *g = &matmul->geometry;
     int64_t units = matmul->device->info.compute_units;
-    bool has_registers = matmul->device->info.item_registers >= LARGE_TILE_REGISTERS;
+    /* The large tile takes registers for 64 sums, their factors, and the next slice. */
+    bool has_registers = !ct_has_few_registers(&matmul->device->info);
     /* Products of 64-bit integers are emulated, in further registers. */
     bool is_emulated = matmul->dtype == CT_INT64 || matmul->dtype == CT_UINT64;
     int64_t rows = is_emulated && !has_registers ? ct_min(g->a.count, 32) : g->a.count;
@@ -38,7 +36,7 @@ ct_status ct_route_tiled(ct_matmul matmul) {
     int size = ct_matmul_number_size(matmul.dtype), tile_m = (int)g->tile_m,
         tile_n = (int)g->tile_n;
     bool is_update = ct_matmul_is_update(&matmul);
-    bool is_cramped = matmul.device->info.item_registers < LARGE_TILE_REGISTERS;
+    bool is_cramped = ct_has_few_registers(&matmul.device->info);
     int depth = (g->k <= 32 && !is_update) || is_cramped ? 16 : 64;
     while ((tile_m + tile_n + 8) * depth * (int)ct_max(size, 4) > TILED_LOCAL_BYTES)
         depth /= 2;

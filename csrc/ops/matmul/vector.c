@@ -40,7 +40,7 @@ static int divide_vector(ct_matmul *matmul) {
     bool dot = ct_lines_run_along_depth(&g->a);
     int width = chunk_width(matmul, dot);
     int64_t chunk_bytes = ct_max((int64_t)width * ct_dtype_size(matmul->dtype), LOAD_BYTES);
-    int64_t flight = FLIGHT_BYTES / chunk_bytes, loads = LOADS_PER_ITEM;
+    int64_t flight = FLIGHT_BYTES / chunk_bytes;
 
     /* A line is shared among more items until every compute unit has a group. Across lines and
      * past a short read, cutting k does that better, as it leaves groups long runs of memory. */
@@ -48,7 +48,7 @@ static int divide_vector(ct_matmul *matmul) {
     int64_t members, tile;
     if (dot) {
         int64_t chunks = g->k / width, most = ct_min(ct_power_of_two_up(chunks), CT_MATMUL_GROUP);
-        members = ct_min(ct_max(ct_power_of_two_up(chunks / loads), 8), most);
+        members = ct_min(ct_max(ct_power_of_two_up(chunks / LOADS_PER_ITEM), 8), most);
         while (members * flight < chunks && members < most &&
                ct_matmul_count_tiles(matmul, CT_MATMUL_GROUP / members, vectors) < 2 * units)
             members *= 2;
@@ -62,7 +62,7 @@ static int divide_vector(ct_matmul *matmul) {
         members = CT_MATMUL_GROUP / across;
         tile = across * width;
     }
-    int64_t shortest = members * (dot ? width : 1) * (is_short ? loads : flight);
+    int64_t shortest = members * (dot ? width : 1) * (is_short ? LOADS_PER_ITEM : flight);
     ct_matmul_divide(matmul, tile, vectors, (width > 1 ? 2 : 4) * units, shortest);
     return width;
 }
@@ -106,7 +106,7 @@ static int count_flight(const ct_matmul *matmul, int width, int lines, bool dot)
     int64_t flight = ct_min(room / ct_power_of_two_up(ct_max(bytes, 1) * lines), most);
     if (!info->compute_capability) /* each element may then be held in a register of its own */
         flight = ct_min(flight, 64 / width);
-    if (info->item_registers < 256)
+    if (ct_has_few_registers(info))
         flight = prologue && dot ? 2 : flight / 2;
     return ct_matmul_unrolls(matmul) ? (int)ct_max(flight, 2) : 1;
 }
