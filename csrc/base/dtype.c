@@ -102,7 +102,7 @@ ct_element ct_element_from_number(const ct_number *number, ct_dtype dtype) {
     case CT_INT64:
     case CT_UINT64: element.int64 = integer_part(number); break;
     case CT_FLOAT16: element.float32[0] = narrow(real, 11, -24, 16); break;
-    case CT_BFLOAT16: element.float32[0] = narrow((float)real, 8, -133, 128); break;
+    case CT_BFLOAT16: element.float32[0] = narrow(real, 8, -133, 128); break;
     case CT_COMPLEX64: element.float32[1] = (float)imag; /* fall through */
     case CT_FLOAT32: element.float32[0] = (float)real; break;
     case CT_COMPLEX128: element.float64[1] = imag; /* fall through */

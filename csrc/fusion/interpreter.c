@@ -16,7 +16,7 @@ static int op_selector(ct_op op, ct_dtype dtype) {
 }
 
 static int cast_selector(ct_dtype from, ct_dtype to) {
-    ct_dtype target = to == CT_FLOAT16 ? to : ct_dtypes[to].arithmetic;
+    ct_dtype target = ct_source_cast_dtype(from, to);
     return (CT_OP_COUNT + (int)target) * 16 + (int)ct_dtypes[from].arithmetic;
 }
 

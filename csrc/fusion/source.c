@@ -37,8 +37,14 @@ void ct_source_op_function(ct_op op, ct_dtype dtype, ct_text *text) {
     ct_text_printf(text, "%s_%s", ct_ops[op].name, suffixes[ct_source_function_dtype(op, dtype)]);
 }
 
+ct_dtype ct_source_cast_dtype(ct_dtype from, ct_dtype to) {
+    bool may_round_twice =
+        (to == CT_FLOAT16 || to == CT_BFLOAT16) && ct_dtype_size(from) >= 4 && from != CT_FLOAT32;
+    return may_round_twice ? CT_FLOAT16 : ct_dtypes[to].arithmetic;
+}
+
 void ct_source_cast_function(ct_dtype from, ct_dtype to, ct_text *text) {
-    ct_text_printf(text, "to_%s_%s", to == CT_FLOAT16 ? suffixes[to] : ct_source_type(to),
+    ct_text_printf(text, "to_%s_%s", suffixes[ct_source_cast_dtype(from, to)],
                    ct_source_type(from));
 }
 

@@ -30,6 +30,9 @@ const char *ct_source_scalar(ct_dtype dtype);
 /* The dtype that names the function for `op` on `dtype`; mostly its arithmetic type. */
 ct_dtype ct_source_function_dtype(ct_op op, ct_dtype dtype);
 
+/* Likewise for the target of a cast. float16 stands for both 16-bit floats. */
+ct_dtype ct_source_cast_dtype(ct_dtype from, ct_dtype to);
+
 /* Append the name of the function for `op` on `dtype`, or for a cast between two dtypes. */
 void ct_source_op_function(ct_op op, ct_dtype dtype, ct_text *text);
 void ct_source_cast_function(ct_dtype from, ct_dtype to, ct_text *text);

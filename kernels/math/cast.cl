@@ -28,12 +28,17 @@ INLINE f32 FN(to_f32)(T x) { return CONVERT(float, x); }
 INLINE f64 FN(to_f64)(T x) { return CONVERT(double, x); }
 #endif
 
-/* A float32 that narrows to the float16 nearest to `x`. */
+/* A float32 that narrows to the float16 or bfloat16 nearest to `x`. It has 13 bits, of which the
+ * last is set if any were dropped: after such a rounding to odd, the next acts like the only one. */
+#define TO_ODD(bits, dropped) (((bits) | (((bits) & (dropped)) + (dropped))) & ~(dropped))
 INLINE f32 FN(to_f16)(T x) {
-#if KIND == KIND_REAL && BITS == 64
-    /* Rounding to odd first makes the second rounding act like the only one. */
-    u64 bits = AS(ulong, x), dropped = (u64)0x1fffffff;
-    x = AS(double, (bits | ((bits & dropped) + dropped)) & ~dropped);
+#if KIND != KIND_REAL
+    f32 leading_bit = AS(float, AS(uint, CONVERT(float, x)) & 0x7f800000u);
+    T dropped = CONVERT(S, leading_bit > 0x1p12f ? leading_bit * 0x1p-12f : (f32)1) - 1;
+    x = TO_ODD(x, dropped);
+#elif BITS == 64
+    x = AS(double, TO_ODD(AS(ulong, x), (u64)0xffffffffff));
 #endif
     return CONVERT(float, x);
 }
+#undef TO_ODD

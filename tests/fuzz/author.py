@@ -190,8 +190,7 @@ class Author(Primitives):
             requires = f"not unless_tame({name}, {source})"
         if operator == "=" or "'bool'" in target:
             source = f"unaliased({source})"
-        ulps = int(operator == "=" and x.dtype.name == "bfloat16")  # as in `cast`
-        return Step(f"{target} {operator} {source}", name, ulps, requires=requires)
+        return Step(f"{target} {operator} {source}", name, requires=requires)
 
     def update(self):
         name = self.name()
@@ -319,9 +318,8 @@ class FreeAuthor(Author):
 
     def cast(self):
         (text, x), dtype = self.operand(), self.dtype()
-        ulps = int(dtype == "bfloat16")  # We round twice, through float32.
         requires = f"castable({text}, {dtype!r})"
-        yield self.bind(f"{text}.astype({dtype!r}){self.settle(x)}", ulps=ulps, requires=requires)
+        yield self.bind(f"{text}.astype({dtype!r}){self.settle(x)}", requires=requires)
 
     def reinterpret(self):
         """The same bytes as integers. They alias, so only integers may be written through them."""

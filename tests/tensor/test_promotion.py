@@ -119,6 +119,27 @@ def test_float64_rounds_once_on_its_way_to_float16(kernel_shape):
     assert_same_bits(ct.asarray(values).astype("float16"), values.astype(np.float16))
 
 
+@pytest.mark.parametrize("dtype", [dtype for dtype in support.dtypes("iuf") if dtype.itemsize >= 4])
+def test_wide_numbers_round_once_on_their_way_to_bfloat16(dtype, kernel_shape):
+    """Each is one step from a tie, where a trip through float32 might put it."""
+    is_float = kind(dtype) == "f"
+    least, most = (0, 1e38) if is_float else (2**10, np.iinfo(dtype).max)
+    neighbours = np.arange(0 if support.ROUNDS_EXACTLY else 0x80, 0x7F80, dtype="u2").view(BFLOAT16)
+    neighbours = neighbours[(least <= neighbours.astype("f8")) & (neighbours.astype("f8") < most)]
+    ties = (neighbours[:-1].astype("f8") / 2 + neighbours[1:].astype("f8") / 2).astype(dtype)
+    step = np.spacing(ties) if is_float else 1
+    values, expected = np.r_[ties - step, ties + step], np.r_[neighbours[:-1], neighbours[1:]]
+    assert_same_bits(ct.asarray(values).astype(BFLOAT16), expected)
+    if kind(dtype) != "u":
+        assert_same_bits(ct.asarray(-values).astype(BFLOAT16), -expected)
+
+
+def test_a_python_number_rounds_once_on_its_way_to_bfloat16():
+    x = ct.zeros(2, BFLOAT16)
+    x[0], x[1] = 1 + 2**-8 + 2**-30, 2**40 + 2**32 + 1
+    assert x.tolist() == [1 + 2**-7, 2**40 + 2**33]
+
+
 @pytest.mark.quick
 def test_a_device_without_doubles():
     with support.new_device(disable="fp64") as device:

@@ -139,7 +139,7 @@ static void OWN(choose_exp)(void *out, const void *a, const void *b, const void 
 #define NARROW_CASTS(X) \
     X(BOOL, bool, uchar, i32) X(INT8, int8, uchar, i32) X(INT16, int16, ushort, i32) \
     X(UINT8, uint8, uchar, u32) X(UINT16, uint16, ushort, u32) \
-    X(FLOAT16, float16, ushort, f16) X(BFLOAT16, bfloat16, ushort, f32)
+    X(FLOAT16, float16, ushort, f16) X(BFLOAT16, bfloat16, ushort, f16)
 #define WIDE_CASTS(X) \
     X(INT32, int32, i32, i32) X(INT64, int64, i64, i64) X(UINT32, uint32, u32, u32) \
     X(UINT64, uint64, u64, u64) X(FLOAT32, float32, f32, f32) X(FLOAT64, float64, f64, f64)
