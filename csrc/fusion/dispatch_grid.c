@@ -43,8 +43,7 @@ static bool has_long_ops(const ct_program *program) {
              op == CT_OP_FLOOR_DIVIDE || op == CT_OP_REMAINDER || op == CT_OP_HYPOT ||
              (op == CT_OP_ABS && ct_dtype_is(program->instructions[instruction->operands[0]].dtype,
                                              CT_KIND_COMPLEX)) ||
-             (ct_dtype_is(instruction->dtype, CT_KIND_COMPLEX) &&
-              ct_ops[op].cost >= ct_ops[CT_OP_EXP].cost)))
+             ct_instruction_is_long_complex(instruction)))
             return true;
     }
     return false;

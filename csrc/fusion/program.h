@@ -78,6 +78,12 @@ static inline bool ct_instruction_writes(const ct_instruction *instruction) {
     return instruction->code >= CT_CODE_STORE;
 }
 
+/* Whether it is a complex exponential, or a function that takes still more arithmetic. */
+static inline bool ct_instruction_is_long_complex(const ct_instruction *instruction) {
+    return instruction->code == CT_CODE_APPLY && ct_dtype_is(instruction->dtype, CT_KIND_COMPLEX) &&
+           ct_ops[instruction->op].cost >= ct_ops[CT_OP_EXP].cost;
+}
+
 static inline bool ct_instruction_is_indirect(const ct_instruction *instruction) {
     return instruction->code == CT_CODE_GATHER || instruction->code == CT_CODE_SCATTER;
 }

@@ -31,9 +31,10 @@ INLINE void map_vectors(FRAME, row_values *row, bool unmasked) {
 #pragma unroll
     for (int u = 0; u < UNROLL; u++)
         fetch_0(PASS, map_cursor(PASS, u, unmasked), &elements[u]);
+    /* Mesa leaves a long body rolled. The remainder shows it that a lone element's index is 0. */
 #pragma unroll
     for (int u = 0; u < UNROLL; u++)
-        step_0(PASS, map_cursor(PASS, u, unmasked), row, &elements[u]);
+        step_0(PASS, map_cursor(PASS, u, unmasked), row, &elements[u % UNROLL]);
 }
 #endif
 

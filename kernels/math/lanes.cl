@@ -66,3 +66,23 @@ typedef struct {
 #define LANEWISE(scalar) union { VECTOR(scalar) all; scalar lane[LANES]; }
 #define LANE(x, i) (x).lane[i]
 #endif
+
+/* A `call` of a long complex function, with each operand in THIS_LANE. Where it is inlined, its
+ * lanes would not fit in the registers side by side, so they take turns. */
+#if defined(SPILLS_AT_CALLS) && LANES > 1 && LANES < 16 && defined(__clang__)
+#define THIS_LANE(z) (complex_type){(z).re[turn], (z).im[turn]}
+#define BY_LANE(type, call)                                          \
+    ({                                                               \
+        typedef type complex_type;                                   \
+        complex_type lanes = {0, 0};                                 \
+        _Pragma("unroll 1") for (int turn = 0; turn < LANES; turn++) { \
+            complex_type one = call;                                 \
+            lanes.re[turn] = one.re.s0;                              \
+            lanes.im[turn] = one.im.s0;                              \
+        }                                                            \
+        lanes;                                                       \
+    })
+#else
+#define THIS_LANE(z) z
+#define BY_LANE(type, call) call
+#endif

@@ -9,7 +9,7 @@ import pytest
 import cltensor as ct
 import shim
 from cltensor._tools.families import FAMILIES
-from support import assert_equal, pair, run_python, sample
+from support import assert_equal, pair, require_full_groups, run_python, sample
 
 pytestmark = pytest.mark.device
 
@@ -34,14 +34,16 @@ def be_intel():
     assert ct.default_device()._info["compute_units"] == 6
     assert "generated" in ct.explain(ct.asarray([1.0, 2.0]) + 1)
     assert product_tile() == 64
+    with_variants_for_few_registers = {"attention": ["f4"], "functions": ["f4", "c8"]}
     for family in FAMILIES:
-        if family.name in ("attention", "functions"):  # which have variants for few registers
-            operands = family.operands(np.dtype("float32"), 4000)
+        for dtype in with_variants_for_few_registers.get(family.name, []):
+            operands = family.operands(np.dtype(dtype), 4000)
             results = family.run(*map(ct.asarray, operands))
             assert family.error(operands, results) <= family.epsilons
 
 
 def test_intel_has_subslices_few_registers_and_no_interpreter(tmp_path):
+    require_full_groups()
     run_disguised(be_intel, {"SHIM_MAKE": "Intel"}, cache_dir=tmp_path, jit="auto")
 
 
@@ -54,6 +56,7 @@ def be_amd():
 
 
 def test_amd_has_wide_subgroups_and_registers_for_large_tiles(tmp_path):
+    require_full_groups()
     run_disguised(be_amd, {"SHIM_MAKE": "AMD"}, cache_dir=tmp_path, jit="always")
 
 

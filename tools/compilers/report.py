@@ -9,6 +9,8 @@ from .targets import Program
 MAY_USE_SCRATCH = {"cholesky", "lu", "qr", "eigh", "svd", "small matrices"}
 # Mesa's compiler for Adreno spills in most large kernels, so it only has to build them.
 SPILLING_TARGET = "adreno"
+# So does its compiler for AMD, in one kernel for which clang needs no scratch.
+SPILLING_CASE = ("radeonsi", "functions", "complex128")
 
 Built = dict[str, list[Program]]
 
@@ -37,9 +39,8 @@ def table(built: Built) -> str:
 
 
 def may_use_scratch(target: str, program: Program) -> bool:
-    """A chain of five complex functions is a known miss: see docs/platforms.md."""
-    is_complex_chain = program.family == "functions" and program.dtype.startswith("complex")
-    return target == SPILLING_TARGET or program.family in MAY_USE_SCRATCH or is_complex_chain
+    is_known = (target, program.family, program.dtype) == SPILLING_CASE
+    return is_known or target == SPILLING_TARGET or program.family in MAY_USE_SCRATCH
 
 
 def faults(built: Built) -> list[str]:
