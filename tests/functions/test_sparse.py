@@ -66,7 +66,8 @@ def test_every_form_of_argument(name):
 
 EXPRESSIONS = """
     a.T; a.tocsr(); a.tocsc(); a.tocoo(); a.T.tocsr(); -a; abs(a); a.power(2); a.conj(); a.real
-    a * 2; 2.5 * a; a / 4; a + b; a - b; a - a; a + 0; a + d; d - a; a.multiply(b); a.multiply(d)
+    a * 2; 2.5 * a; a.tocsr() / 4; a + b; a - b; a - a; a + 0; a + d; d - a; a.multiply(b)
+    a.multiply(d)
     a.multiply(d[0]); a.multiply(d[:, :1]); a @ b.T; a @ d.T; a @ d[0]; d.T @ a; d[:, 0] @ a
     a.dot(d[0]); a.sum(); a.sum(0); a.sum(-1); a.mean(); a.mean(1); a.diagonal(); a.diagonal(-3)
     a.diagonal(9); a.trace(1); a.astype('float32'); m.kron(a, b, 'csr'); a @ m.csr_array((5, 2))

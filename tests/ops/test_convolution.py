@@ -294,6 +294,8 @@ def test_elementwise_work_runs_in_the_store_of_large_layers(dtype):
 
 def test_explain_names_the_route(kernel_shape):
     x, w = ct.asarray(sample((2, 4, 6, 6))), ct.asarray(sample((4, 4, 3, 3)))
+    if kernel_shape == "gpu":
+        support.require_full_groups()
     route = "packed" if kernel_shape == "cpu" else "tiled"
     assert f"conv by route {route}" in str(ct.explain(ct.nn.conv2d(x, w)))
     assert labels_of(lambda: ct.nn.conv2d(x, w))[-1] == f"conv: {route}"

@@ -337,6 +337,7 @@ needs_clblast = pytest.mark.skipif(not ct._core.has_clblast(), reason="CLBlast i
 @needs_clblast
 @pytest.mark.parametrize("dtype", supported("f4", "f8", "c8", "c16") if GPU else supported("c8"))
 def test_clblast(dtype):
+    support.require_full_groups()
     shapes = [(3, 70, 33, 67), (1, 1, 33, 1), (1, 5, 1, 7), (2, 1, 9, 20)]
     with shared_device(matmul="clblast"):
         check_exactly("clblast", dtype, shapes + [(2, 1100, 1030, 1024)] * GPU)

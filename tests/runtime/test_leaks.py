@@ -12,6 +12,7 @@ import pytest
 
 import cltensor as ct
 import shim
+from support import require_full_groups
 
 ERRORS = (ValueError, TypeError, IndexError, OverflowError, BufferError, MemoryError)
 SANITIZED = "asan" in os.environ.get("LD_PRELOAD", "")
@@ -137,4 +138,5 @@ def multiply_with_clblast():
 
 @pytest.mark.skipif(not ct._core.has_clblast(), reason="CLBlast is not installed")
 def test_clblast_leaves_nothing_behind_and_exits_cleanly_in_mid_product():
+    require_full_groups()
     assert shim.run(multiply_with_clblast, matmul="clblast").stderr == ""

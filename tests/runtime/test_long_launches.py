@@ -52,6 +52,7 @@ def compare_places():
 
 
 def test_a_piece_sees_itself_as_part_of_the_whole():
+    require_full_groups()
     shim.run(compare_places)
 
 

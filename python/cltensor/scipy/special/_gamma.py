@@ -70,11 +70,14 @@ def _digamma(x: Tensor) -> Tensor:
     root = high + low
     mirrored = where(x < 0, 1 - x, x)
     distance = mirrored - high - low
-    inverse = 1 / (mirrored + 4)
+    # The fractions reach their limits long before they are subnormal, which a device may flush.
+    bounded = minimum(mirrored, 2.0**64)
+    inverse = 1 / (bounded + 4)
     weight = inverse * polynomial(inverse, terms.DIGAMMA)
     for k in (3, 2, 1):
-        weight = weight + (1 / (root + k)) / (mirrored + k)
-    result = log1p(distance / (root + 4)) + distance * (weight + (1 / root) / mirrored)
+        weight = weight + (1 / (root + k)) / (bounded + k)
+    fractions = minimum(distance, 2.0**64) * (weight + (1 / root) / bounded)
+    result = log1p(distance / (root + 4)) + fractions
     angle = _angle(x)
     negative = where(angle == 0, math.nan, result - math.pi / _core.tan(angle))
     return where(x < 0, negative, where(x == math.inf, x, result))
