@@ -158,3 +158,9 @@ def test_small_kernels(shape):
     with in_kernels(shape):
         assert_equal(*(xp.add.reduceat(x, some_starts(600)) for xp in (ct, np)))
         assert_equal(*(xp.convolve(x, x[:20]) for xp in (ct, np)))
+
+
+def test_a_reduceat_without_a_gradient_is_named():
+    x = ct.asarray([1.0, 2.0, 3.0], requires_grad=True)
+    with pytest.raises(RuntimeError, match=r"maximum\.reduceat has no gradient"):
+        ct.grad(ct.maximum.reduceat(x, [0, 2]).sum(), [x])

@@ -16,11 +16,15 @@ def reduce_segments(op: ufunc, x: Tensor, starts: Tensor, axis: int, dtype: DTyp
     if dtype.kind == "b" and op is _core.add:
         op = _core.maximum
     (totals,) = _core.call("segments", (x, starts), op, axis)
-    if op is _core.add and is_tracked(x):
-        frozen, length = _core.freeze(starts), x.shape[axis]
-        (totals,) = with_gradient(
-            "add.reduceat", [totals], [x], lambda g: _spread(g, frozen, axis, length)
-        )
+    if is_tracked(x):
+        name, frozen, length = f"{op.__name__}.reduceat", _core.freeze(starts), x.shape[axis]
+
+        def backward(g: Tensor) -> Tensor:
+            if op is not _core.add:
+                raise RuntimeError(f"{name} has no gradient rule")
+            return _spread(g, frozen, axis, length)
+
+        (totals,) = with_gradient(name, [totals], [x], backward)
     return totals.astype(dtype, copy=False)
 
 
