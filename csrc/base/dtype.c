@@ -69,6 +69,16 @@ static double real_part(const ct_number *number) {
                                             : (double)number->integer;
 }
 
+/* As `real_part`, but a long integer is rounded to odd, so that it can be rounded again. */
+static double real_part_to_narrow(const ct_number *number) {
+    enum { DROPPED = (1 << 11) - 1 };
+    ct_number odd = *number;
+    uint64_t bits = (uint64_t)number->integer;
+    if (is_integer(number) && fabs(real_part(number)) >= 0x1p53)
+        odd.integer = (int64_t)((bits | ((bits & DROPPED) + DROPPED)) & ~(uint64_t)DROPPED);
+    return real_part(&odd);
+}
+
 static int64_t integer_part(const ct_number *number) {
     if (is_integer(number))
         return number->integer;
@@ -102,7 +112,7 @@ ct_element ct_element_from_number(const ct_number *number, ct_dtype dtype) {
     case CT_INT64:
     case CT_UINT64: element.int64 = integer_part(number); break;
     case CT_FLOAT16: element.float32[0] = narrow(real, 11, -24, 16); break;
-    case CT_BFLOAT16: element.float32[0] = narrow(real, 8, -133, 128); break;
+    case CT_BFLOAT16: element.float32[0] = narrow(real_part_to_narrow(number), 8, -133, 128); break;
     case CT_COMPLEX64: element.float32[1] = (float)imag; /* fall through */
     case CT_FLOAT32: element.float32[0] = (float)real; break;
     case CT_COMPLEX128: element.float64[1] = imag; /* fall through */

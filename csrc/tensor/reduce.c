@@ -113,9 +113,17 @@ static ct_status fold_own(ct_op op, ct_tensor *tensor, ct_axes axes) {
     return status;
 }
 
-/* 16-bit floats accumulate in float32. */
-static ct_dtype accumulator(ct_dtype dtype) {
-    return ct_dtype_is(dtype, CT_KIND_REAL) ? ct_dtypes[dtype].arithmetic : dtype;
+/* The sum or product of the elements as `dtype`. 16-bit floats accumulate, and stay, in float32. */
+static ct_status accumulate(ct_op op, const ct_tensor *tensor, ct_axes axes, ct_dtype dtype,
+                            ct_tensor *out) {
+    ct_dtype accumulator = ct_dtype_is(dtype, CT_KIND_REAL) ? ct_dtypes[dtype].arithmetic : dtype;
+    if (dtype == accumulator || dtype == tensor->dtype)
+        return ct_tensor_fold(op, tensor, axes, accumulator, out);
+    ct_tensor rounded;
+    CT_TRY(ct_tensor_cast(tensor, dtype, CT_ORDER_KEEP, &rounded));
+    ct_status status = ct_tensor_fold(op, &rounded, axes, accumulator, out);
+    ct_tensor_clear(&rounded);
+    return status;
 }
 
 static ct_status total(ct_op op, const ct_tensor *tensor, const ct_reduce_options *options,
@@ -126,7 +134,7 @@ static ct_status total(ct_op op, const ct_tensor *tensor, const ct_reduce_option
     dtype = dtype == CT_DTYPE_AUTO ? tensor->dtype : dtype;
     if (dtype == CT_BOOL && op == CT_OP_ADD && ct_layout_size(&tensor->layout))
         op = CT_OP_MAXIMUM;
-    CT_TRY(ct_tensor_fold(op, tensor, options->axes, accumulator(dtype), out));
+    CT_TRY(accumulate(op, tensor, options->axes, dtype, out));
     return convert(out, dtype);
 }
 
@@ -136,7 +144,7 @@ static ct_status moments(ct_reduction reduction, const ct_tensor *tensor,
     if (options->dtype == CT_DTYPE_AUTO && ct_dtype_is(dtype, CT_KINDS_EXACT))
         dtype = ct_default_dtype(ct_tensor_device(tensor), CT_KIND_REAL);
     double length = (double)reduced_length(&tensor->layout, options->axes);
-    CT_TRY(ct_tensor_fold(CT_OP_ADD, tensor, options->axes, accumulator(dtype), out));
+    CT_TRY(accumulate(CT_OP_ADD, tensor, options->axes, dtype, out));
     CT_TRY(rewrite(out, "t / x", ct_input_number(ct_number_real(length))));
     if (reduction == CT_REDUCE_MEAN)
         return convert(out, dtype);

@@ -135,9 +135,9 @@ def test_wide_numbers_round_once_on_their_way_to_bfloat16(dtype, kernel_shape):
 
 
 def test_a_python_number_rounds_once_on_its_way_to_bfloat16():
-    x = ct.zeros(2, BFLOAT16)
-    x[0], x[1] = 1 + 2**-8 + 2**-30, 2**40 + 2**32 + 1
-    assert x.tolist() == [1 + 2**-7, 2**40 + 2**33]
+    x = ct.zeros(3, BFLOAT16)
+    x[0], x[1], x[2] = 1 + 2**-8 + 2**-30, 2**40 + 2**32 + 1, -(2**60 + 2**52 + 1)
+    assert x.tolist() == [1 + 2**-7, 2**40 + 2**33, -(2**60 + 2**53)]
 
 
 @pytest.mark.quick

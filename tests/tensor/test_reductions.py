@@ -166,3 +166,10 @@ def test_a_masked_sum_is_one_launch():
     with support.counting() as change:
         ct.realize(t.sum(1, where=t > 0, initial=1))
     assert change.runs == 1
+
+
+@pytest.mark.parametrize("layout", support.SHAPED_LAYOUTS)
+def test_elements_are_rounded_to_a_16_bit_dtype_before_they_are_summed(layout):
+    a, x = pair(np.float32([[1.0004, -1], [3.0009, -3]]), layout)
+    for name in ("sum", "mean", "prod"):
+        assert_equal(getattr(x, name)(1, dtype="f2"), getattr(a, name)(1, dtype="f2"), name)
