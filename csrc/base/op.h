@@ -25,12 +25,12 @@ typedef enum {
 /* Constant, name, operands, rule, the kinds it computes in, and rough cost in additions. */
 #define CT_OPS(X)                                                               \
     X(ABS, abs, 1, PART, CT_KINDS_ALL, 1)                                       \
-    X(ACOS, acos, 1, FLOAT, CT_KINDS_INEXACT, 20)                               \
+    X(ACOS, acos, 1, FLOAT, CT_KINDS_INEXACT, 30)                               \
     X(ACOSH, acosh, 1, FLOAT, CT_KINDS_INEXACT, 20)                             \
     X(ADD, add, 2, SAME, CT_KINDS_ALL, 1)                                       \
-    X(ASIN, asin, 1, FLOAT, CT_KINDS_INEXACT, 20)                               \
+    X(ASIN, asin, 1, FLOAT, CT_KINDS_INEXACT, 30)                               \
     X(ASINH, asinh, 1, FLOAT, CT_KINDS_INEXACT, 20)                             \
-    X(ATAN, atan, 1, FLOAT, CT_KINDS_INEXACT, 20)                               \
+    X(ATAN, atan, 1, FLOAT, CT_KINDS_INEXACT, 30)                               \
     X(ATAN2, atan2, 2, FLOAT, CT_KIND_REAL, 30)                                 \
     X(ATANH, atanh, 1, FLOAT, CT_KINDS_INEXACT, 20)                             \
     X(BITWISE_AND, bitwise_and, 2, SAME, CT_KINDS_EXACT, 1)                     \

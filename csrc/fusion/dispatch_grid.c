@@ -39,11 +39,11 @@ static bool has_long_ops(const ct_program *program) {
         const ct_instruction *instruction = &program->instructions[i];
         ct_op op = instruction->op;
         if (instruction->code == CT_CODE_APPLY &&
-            (op == CT_OP_SIN || op == CT_OP_COS || op == CT_OP_TAN || op == CT_OP_POW ||
-             op == CT_OP_FLOOR_DIVIDE || op == CT_OP_REMAINDER || op == CT_OP_HYPOT ||
+            (op == CT_OP_SIN || op == CT_OP_COS || op == CT_OP_POW || op == CT_OP_FLOOR_DIVIDE ||
+             op == CT_OP_REMAINDER || op == CT_OP_HYPOT ||
              (op == CT_OP_ABS && ct_dtype_is(program->instructions[instruction->operands[0]].dtype,
                                              CT_KIND_COMPLEX)) ||
-             ct_instruction_is_long_complex(instruction)))
+             ct_instruction_is_long(instruction)))
             return true;
     }
     return false;

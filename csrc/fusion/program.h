@@ -78,10 +78,14 @@ static inline bool ct_instruction_writes(const ct_instruction *instruction) {
     return instruction->code >= CT_CODE_STORE;
 }
 
-/* Whether it is a complex exponential, or a function that takes still more arithmetic. */
-static inline bool ct_instruction_is_long_complex(const ct_instruction *instruction) {
-    return instruction->code == CT_CODE_APPLY && ct_dtype_is(instruction->dtype, CT_KIND_COMPLEX) &&
-           ct_ops[instruction->op].cost >= ct_ops[CT_OP_EXP].cost;
+/* Whether it is one of the longest functions: a real arctangent, a complex root, or more work. */
+static inline bool ct_instruction_is_long(const ct_instruction *instruction) {
+    if (instruction->code != CT_CODE_APPLY || !ct_dtype_is(instruction->dtype, CT_KINDS_INEXACT))
+        return false;
+    int cost = ct_ops[instruction->op].cost;
+    return ct_dtype_is(instruction->dtype, CT_KIND_REAL)
+               ? cost >= ct_ops[CT_OP_ATAN].cost
+               : cost >= ct_ops[CT_OP_EXP].cost || instruction->op == CT_OP_SQRT;
 }
 
 static inline bool ct_instruction_is_indirect(const ct_instruction *instruction) {

@@ -43,7 +43,7 @@ static bool has_packed_function(const ct_schedule *s, int i) {
 static void write_call(const ct_schedule *s, int i, ct_text *text) {
     const ct_instruction *instruction = ct_schedule_at(s, i);
     ct_dtype from = ct_source_operand_dtype(s->program, instruction);
-    bool packed = has_packed_function(s, i), by_lane = ct_instruction_is_long_complex(instruction);
+    bool packed = has_packed_function(s, i), by_lane = ct_instruction_is_long(instruction);
     if (by_lane)
         ct_text_printf(text, "BY_LANE(%s, ", ct_source_type(from));
     if (packed)
@@ -56,7 +56,8 @@ static void write_call(const ct_schedule *s, int i, ct_text *text) {
         ct_text_printf(text, "custom_%d", i);
     for (int k = 0; k < instruction->count; k++) {
         ct_text_append(text, k ? ", " : "(");
-        ct_text_append(text, by_lane ? "THIS_LANE(" : "");
+        if (by_lane)
+            ct_text_printf(text, "THIS_LANE(%s, ", ct_source_type(from));
         (packed ? write_name : ct_statement_write_value)(s, instruction->operands[k], text);
         ct_text_append(text, by_lane ? ")" : "");
     }

@@ -48,6 +48,11 @@ INLINE R FN(real)(T a) { return a.re; }
 INLINE R FN(imag)(T a) { return a.im; }
 INLINE R FN(abs)(T a) { return PART(hypot)(a.re, a.im); }
 
+INLINE T FN(lane)(T a, int i) { return (T){PART(lane)(a.re, i), PART(lane)(a.im, i)}; }
+INLINE T FN(with_lane)(T a, int i, T b) {
+    return (T){PART(with_lane)(a.re, i, b.re), PART(with_lane)(a.im, i, b.im)};
+}
+
 INLINE T FN(where)(i32 condition, T a, T b) {
     return (T){PART(where)(condition, a.re, b.re), PART(where)(condition, a.im, b.im)};
 }

@@ -58,31 +58,27 @@ typedef struct {
  * subscripts of vectors where it can. Inline PTX cannot write to those. */
 #if LANES == 1
 #define LANEWISE(scalar) struct { scalar all; }
-#define LANE(x, i) (x).all
+#define LANE(x, i) ((x).all)
 #elif LANES < 16 && !PTX && defined(__clang__)
 #define LANEWISE(scalar) struct { VECTOR(scalar) all; }
-#define LANE(x, i) (x).all[i]
+#define LANE(x, i) ((x).all[i])
 #else
 #define LANEWISE(scalar) union { VECTOR(scalar) all; scalar lane[LANES]; }
-#define LANE(x, i) (x).lane[i]
+#define LANE(x, i) ((x).lane[i])
 #endif
 
-/* A `call` of a long complex function, with each operand in THIS_LANE. Where it is inlined, its
- * lanes would not fit in the registers side by side, so they take turns. */
+/* A `call` of a long function, with each operand in THIS_LANE. Where it is inlined, its lanes would
+ * not fit in the registers side by side, so they take turns. */
 #if defined(SPILLS_AT_CALLS) && LANES > 1 && LANES < 16 && defined(__clang__)
-#define THIS_LANE(z) (complex_type){(z).re[turn], (z).im[turn]}
+#define THIS_LANE(type, x) lane_##type(x, turn)
 #define BY_LANE(type, call)                                          \
     ({                                                               \
-        typedef type complex_type;                                   \
-        complex_type lanes = {0, 0};                                 \
-        _Pragma("unroll 1") for (int turn = 0; turn < LANES; turn++) { \
-            complex_type one = call;                                 \
-            lanes.re[turn] = one.re.s0;                              \
-            lanes.im[turn] = one.im.s0;                              \
-        }                                                            \
-        lanes;                                                       \
+        type results = {};                                           \
+        _Pragma("unroll 1") for (int turn = 0; turn < LANES; turn++) \
+            results = with_lane_##type(results, turn, call);         \
+        results;                                                     \
     })
 #else
-#define THIS_LANE(z) z
+#define THIS_LANE(type, x) x
 #define BY_LANE(type, call) call
 #endif

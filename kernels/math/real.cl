@@ -137,6 +137,19 @@ INLINE T FN(nextafter)(T a, T b) {
     return a != a | b != b ? a + b : from == to | (is_zero & (to & ~sign) == 0) ? b : AS(S, next);
 }
 
+/* Lane `i` of `a`, in every lane. */
+INLINE T FN(lane)(T a, int i) {
+    LANEWISE(S) x = {a};
+    return (T)LANE(x, i);
+}
+
+/* `a`, with the first lane of `b` as its lane `i`. */
+INLINE T FN(with_lane)(T a, int i, T b) {
+    LANEWISE(S) x = {a}, y = {b};
+    LANE(x, i) = LANE(y, 0);
+    return x.all;
+}
+
 #include "math/coefficients.cl"
 
 #include "math/elementary.cl"
