@@ -280,15 +280,25 @@ def _sums_of_rows(values: Array, columns: Array, indptr: Array, x: Array) -> tup
     return sums[:, 0], sums
 
 
-def _philox(positions: Array) -> Array:
-    """Philox4x32-10 with a zero key and stream, as pairs of words."""
-    mask, zeros = np.uint64(2**32 - 1), np.zeros_like(positions)
-    x, y, z, w = zeros, zeros, positions >> 1, zeros
+def _inverse_functions(xp: Any, x: Any) -> Any:
+    return xp.arcsin(x / 2) * xp.arctanh(x / 2) + (x + 2) ** x / xp.sqrt(x + 3) + xp.log1p(x / 2)
+
+
+def _philox_block(counters: Array) -> Array:
+    """Philox4x32-10 with a zero key and stream: a row of four words for each counter."""
+    mask, zeros = np.uint64(2**32 - 1), np.zeros_like(counters)
+    x, y, z, w = zeros, zeros, counters, zeros
     for turn in range(10):
         first, second = x * np.uint64(0xD2511F53), z * np.uint64(0xCD9E8D57)
         x, y = (second >> 32) ^ y ^ (turn * 0x9E3779B9 % 2**32), second & mask
         z, w = (first >> 32) ^ w ^ (turn * 0xBB67AE85 % 2**32), first & mask
-    return np.where(positions & 1, w << 32 | z, y << 32 | x)
+    return np.stack([x, y, z, w], axis=1).astype("<u4")
+
+
+def _philox(positions: Array) -> tuple[Array, Array]:
+    """The first numbers of 32 bits, and the first of 64."""
+    words = _philox_block(positions[: positions.size // 2 + 1]).reshape(-1)
+    return words[: positions.size], words.view("<u8")[: positions.size]
 
 
 _ALL, _ORDERED = "biuhfc", "biuhf"
@@ -302,6 +312,7 @@ FAMILIES = (
         _vector,
         lambda xp, x: xp.exp(x) * xp.sin(x) + xp.log(x + 2) / xp.cos(x) + xp.tanh(x),
     ),
+    Family("inverse functions", "hfc", _vector, _inverse_functions),
     Family("powers", "iuhf", _vectors, lambda xp, a, b: (abs(a) + 1) ** (b % 3) + a // 7),
     Family("transposed map", _ALL, _squares, lambda xp, a, b: a + b.T),
     Family("stencil", "hf", _square, lambda xp, u: u[:-2, 1:] + u[2:, 1:] - 2 * u[1:-1, :-1]),
@@ -365,7 +376,15 @@ FAMILIES = (
         "random",
         "f",
         lambda dtype, size: [np.arange(size, dtype=np.uint64)],
-        lambda xp, positions: _core.philox64(positions, 0, 0),
+        lambda xp, at: (_core.philox32(at, 0, 0), _core.philox64(at, 0, 0)),
         reference=_philox,
+    ),
+    Family(
+        "normal numbers",
+        "f",
+        _vector,
+        lambda xp, chances: xp.erf(_core.normal(chances) / math.sqrt(2)),
+        256,
+        lambda chances: np.sign(chances) - chances,
     ),
 )

@@ -30,7 +30,7 @@ _MARK = "cltensor row: "
 _ROW = "{:<18}{:<11}{:<7}{:>7}{:>9}{:>10}{:>8}{:>9}"
 
 # Every family runs in float32, or else complex64. These run in other kinds of dtype too.
-_OTHER_DTYPES = ("int8", "int64", "float16", "float64", "complex64")
+_OTHER_DTYPES = ("int8", "int64", "float16", "bfloat16", "float64", "complex64", "complex128")
 _IN_OTHER_DTYPES = ("map", "functions", "total", "matmul")
 
 Case = tuple[str, str]  # the names of a family and of a dtype
