@@ -18,7 +18,6 @@ typedef struct {
 
 static ct_status check_inputs(call *c) {
     const ct_tensor *first = NULL;
-    c->layout.ndim = 0;
     for (int i = 0; i < c->count; i++) {
         const ct_tensor *tensor = c->inputs[i].tensor;
         if (!tensor)
@@ -26,7 +25,16 @@ static ct_status check_inputs(call *c) {
         first = first ? first : tensor;
         c->device = ct_tensor_device(first);
         CT_TRY(ct_tensor_check_use(c->name, tensor, c->device));
-        if (!ct_shape_broadcast(&c->layout, &tensor->layout))
+    }
+    return CT_OK;
+}
+
+/* Find the result's shape. As in NumPy, this comes after the dtypes have been checked. */
+static ct_status broadcast_inputs(call *c) {
+    c->layout.ndim = 0;
+    for (int i = 0; i < c->count; i++) {
+        const ct_tensor *tensor = c->inputs[i].tensor;
+        if (tensor && !ct_shape_broadcast(&c->layout, &tensor->layout))
             return CT_FAIL(
                 CT_ERR_VALUE, "%s: operands could not be broadcast together with shapes %s and %s",
                 c->name, ct_shape_text(&c->layout).text, ct_shape_text(&tensor->layout).text);
@@ -222,6 +230,7 @@ static ct_status apply(ct_op op, const ct_input *inputs, ct_device *device, ct_t
     out->storage = NULL;
     CT_TRY(check_inputs(&c));
     CT_TRY(ct_inputs_resolve(op, inputs, c.device, &dtype));
+    CT_TRY(broadcast_inputs(&c));
     ct_dtype_rule rule = ct_ops[op].rule;
     if (rule == CT_RULE_COMPARE && kind_of(&inputs[0]) & CT_KINDS_EXACT &&
         kind_of(&inputs[1]) & CT_KINDS_EXACT)
@@ -253,6 +262,7 @@ ct_status ct_tensor_apply_custom(const ct_custom *custom, const ct_input *inputs
     if (ct_dtype_is(dtype, CT_KIND_COMPLEX))
         return CT_FAIL(CT_ERR_TYPE, "elementwise is not supported for %s operands",
                        ct_dtype_name(dtype));
+    CT_TRY(broadcast_inputs(&c));
     return record(&c,
                   (ct_recipe){.kind = CT_VALUE_CUSTOM, .op = (uint32_t)custom->id, .dtype = dtype},
                   dtype, out);

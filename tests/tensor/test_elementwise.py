@@ -211,3 +211,8 @@ def test_broadcasting(shapes, kernel_shape):
 def test_axes_that_do_not_merge(kernel_shape):
     a = sample((2,) * 12, "int32")
     support.assert_runs_like_numpy("b = a + a.T; c = b.sum(axis=(0, 3, 4, 7, 10))", a=a)
+
+
+def test_a_wrong_dtype_is_named_before_a_wrong_shape():
+    with pytest.raises(TypeError, match="bitwise_and"):
+        ct.ones(3, "float32") & ct.ones(4, "int64")
