@@ -310,7 +310,9 @@ class FreeAuthor(Author):
         text, x = self.operand()
         name = self.pick(EXACT_UNARY + ROUNDED_UNARY)
         ulps = 32 if name in ROUNDED_UNARY or x.dtype.kind == "c" else 0
-        slack = f"4 + unless_tame({text})" if x.dtype.kind == "c" else "0"
+        # Where complex64's expm1 overflows, from 89, its other part is a listed difference.
+        reach = f"3 * {text}" if name == "expm1" else text
+        slack = f"4 + unless_tame({reach})" if x.dtype.kind == "c" else "0"
         requires = f"not has_nan({text})" if name == "signbit" else "True"
         # NumPy rounds integers to themselves, and complex numbers in a copy, not as a ufunc.
         if name != "round" or support.kind(x.dtype) in ("fc" if all(x.strides) else "f"):

@@ -75,8 +75,9 @@ def _attempt(step, scope):
 
 def _expect_error(step, actual, expected):
     alike = any(isinstance(actual, kind) and isinstance(expected, kind) for kind in ERRORS)
-    # A write to a read-only view may be wrong in a second way, and either can be named first.
-    refused = actual and expected and "read-only" in f"{actual} {expected}"
+    # A write may be wrong in two ways, and either can be named first.
+    is_miscast = "could not be broadcast" in str(actual) and "Cannot cast ufunc" in str(expected)
+    refused = actual and expected and (is_miscast or "read-only" in f"{actual} {expected}")
     if not (actual is expected or alike or refused):
         raise DisagreementError(f"`{step.text}` raised {actual!r}, and NumPy {expected!r}")
 
