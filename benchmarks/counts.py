@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 import cltensor as ct
+from cltensor._tools.families import without_host
 
 from ._harness import Bench, Row
 from ._libraries import OURS
@@ -84,14 +85,14 @@ def compiles(bench: Bench) -> None:
 def memory(bench: Bench, row: Row, workload: Workload) -> None:
     """Only counts: the fusion suite checks these workloads' results."""
     specs = workload.inputs(matrix_shape("main", bench.options.gpu, bench.options.shrink))
-    with ct.default_device().new_queue():  # Its counters start from zero.
+    with without_host(ct.default_device()):  # Its counters start from zero.
         inputs = [ct.asarray(np.zeros(spec.shape, np.float32)) for spec in specs]
         output = workload.function(ct, *inputs)
         ct.realize(output)
         stats = ct.stats()
     needed = sum(tensor.nbytes for tensor in (*inputs, output))
     row.at_most("peak / inputs and outputs", stats["peak_bytes"] / needed, 1.01)
-    row.notes.append(f"launches: {stats['launches']}")
+    row.at_least("launches", stats["launches"], 1)
 
 
 def run(bench: Bench) -> None:
