@@ -11,7 +11,7 @@ import pytest
 import cltensor as ct
 from cltensor._tools.families import FAMILIES
 from cltensor._tools.report import anonymous
-from support import run_python, shared_device
+from support import assert_equal, run_python, shared_device
 
 # Python imports this into the report's child too.
 SABOTAGE = """
@@ -85,3 +85,10 @@ def test_the_report_goes_on_past_failures_and_names_nobody(tmp_path):
 )
 def test_paths_and_names_are_taken_out(text, left):
     assert anonymous(text) == left
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint16", "int64"])
+def test_the_quick_reference_of_integer_products_is_numpys(dtype):
+    (family,) = [family for family in FAMILIES if family.name == "matmul"]
+    a, b = family.operands(np.dtype(dtype), 4000)
+    assert_equal(family.reference(a, b), a @ b)

@@ -280,6 +280,13 @@ def _sums_of_rows(values: Array, columns: Array, indptr: Array, x: Array) -> tup
     return sums[:, 0], sums
 
 
+def _product(a: Array, b: Array) -> Array:
+    """NumPy would take a minute over a GPU's integers. They are small, so floats are exact."""
+    if _kind(a.dtype) in "fc":
+        return a @ b
+    return (a.astype(np.float64) @ b.astype(np.float64)).astype(np.int64).astype(a.dtype)
+
+
 def _inverse_functions(xp: Any, x: Any) -> Any:
     return xp.arcsin(x / 2) * xp.arctanh(x / 2) + (x + 2) ** x / xp.sqrt(x + 3) + xp.log1p(x / 2)
 
@@ -347,7 +354,13 @@ FAMILIES = (
     ),
     Family("pool", "f", _planes, _pools, reference=_pooled_blocks),
     Family("sparse product", _ALL, _sparse_operands, _sparse_products, 64, _sums_of_rows),
-    Family("matmul", _ALL, lambda dtype, size: _squares(dtype, size // 4), lambda xp, a, b: a @ b),
+    Family(
+        "matmul",
+        _ALL,
+        lambda dtype, size: _squares(dtype, size // 4),
+        lambda xp, a, b: a @ b,
+        reference=_product,
+    ),
     Family(
         "dense layer",
         "hf",
