@@ -78,7 +78,8 @@ static inline bool ct_instruction_writes(const ct_instruction *instruction) {
     return instruction->code >= CT_CODE_STORE;
 }
 
-/* Whether it is one of the longest functions: a real arctangent, a complex root, or more work. */
+/* Whether it is one of the longest functions. Of real ones, those cost at least as much as `atan`;
+ * of complex ones, they are `sqrt` and any that costs at least as much as `exp`. */
 static inline bool ct_instruction_is_long(const ct_instruction *instruction) {
     if (instruction->code != CT_CODE_APPLY || !ct_dtype_is(instruction->dtype, CT_KINDS_INEXACT))
         return false;

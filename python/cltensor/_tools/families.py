@@ -281,7 +281,7 @@ def _sums_of_rows(values: Array, columns: Array, indptr: Array, x: Array) -> tup
 
 
 def _product(a: Array, b: Array) -> Array:
-    """NumPy would take a minute over a GPU's integers. They are small, so floats are exact."""
+    """NumPy takes a minute over large integer matrices. These are small enough for floats."""
     if _kind(a.dtype) in "fc":
         return a @ b
     return (a.astype(np.float64) @ b.astype(np.float64)).astype(np.int64).astype(a.dtype)
