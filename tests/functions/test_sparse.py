@@ -66,8 +66,7 @@ def test_every_form_of_argument(name):
 
 EXPRESSIONS = """
     a.T; a.tocsr(); a.tocsc(); a.tocoo(); a.T.tocsr(); -a; abs(a); a.power(2); a.conj(); a.real
-    a * 2; 2.5 * a; a.tocsr() / 4; a + b; a - b; a - a; a + 0; a + d; d - a; a.multiply(b)
-    a.multiply(d)
+    a * 2; 2.5 * a; a + b; a - b; a - a; a + 0; a + d; d - a; a.multiply(b); a.multiply(d)
     a.multiply(d[0]); a.multiply(d[:, :1]); a @ b.T; a @ d.T; a @ d[0]; d.T @ a; d[:, 0] @ a
     a.dot(d[0]); a.sum(); a.sum(0); a.sum(-1); a.mean(); a.mean(1); a.diagonal(); a.diagonal(-3)
     a.diagonal(9); a.trace(1); a.astype('float32'); m.kron(a, b, 'csr'); a @ m.csr_array((5, 2))
@@ -80,7 +79,9 @@ def test_arithmetic(name):
     (a, their_a), (b, their_b) = both(name), both(name, seed=1)
     their_d, d = pair(sample((7, 5), DEFAULT_FLOAT))
     star = "a * b.T; a * d[0]; d.T * a" if name.endswith("matrix") else "a * b; a * d; d * a"
-    for code in f"{EXPRESSIONS.strip()}\n{star}".replace("\n", ";").split(";"):
+    # SciPy widens float32 to divide it, and on the way merges the entries that share a place.
+    quotient = "a / 4" if HAS_DOUBLE else "a.tocsr() / 4"
+    for code in f"{EXPRESSIONS.strip()}\n{star}\n{quotient}".replace("\n", ";").split(";"):
         expected = eval(code.strip(), dict(a=their_a.copy(), b=their_b, d=their_d, m=theirs))
         assert_same(eval(code.strip(), dict(a=a, b=b, d=d, m=sparse)), expected, code)
     assert_same(their_d.T @ a, their_d.T @ their_a)

@@ -311,7 +311,7 @@ class FreeAuthor(Author):
         name = self.pick(EXACT_UNARY + ROUNDED_UNARY)
         ulps = 32 if name in ROUNDED_UNARY or x.dtype.kind == "c" else 0
         # Where complex64's expm1 overflows, from 89, its other part is a listed difference.
-        reach = f"3 * {text}" if name == "expm1" else text
+        reach = f"3 * {text}" if (name, x.dtype.name) == ("expm1", "complex64") else text
         slack = f"4 + unless_tame({reach})" if x.dtype.kind == "c" else "0"
         requires = f"not has_nan({text})" if name == "signbit" else "True"
         # NumPy rounds integers to themselves, and complex numbers in a copy, not as a ufunc.

@@ -34,7 +34,11 @@ def be_intel():
     assert ct.default_device()._info["compute_units"] == 6
     assert "generated" in ct.explain(ct.asarray([1.0, 2.0]) + 1)
     assert product_tile() == 64
-    with_variants_for_few_registers = {"attention": ["f4"], "inverse functions": ["f4", "c8"]}
+    with_variants_for_few_registers = {
+        "attention": ["f4"],
+        "functions": ["f4"],
+        "inverse functions": ["f4", "c8"],
+    }
     for family in FAMILIES:
         for dtype in with_variants_for_few_registers.get(family.name, []):
             operands = family.operands(np.dtype(dtype), 4000)
