@@ -15,10 +15,12 @@
 #define STORED NARROW
 #define GET(array, i) OWN(decode)(((const STORED *)(array))[i])
 #define ROUNDED(x) OWN(encode)(OWN(narrow)(x))
+#define TO_HALF to_f32 /* which holds such a number exactly, with no need to round to odd */
 #else
 #define STORED T
 #define GET(array, i) (((const STORED *)(array))[i])
 #define ROUNDED(x) (x)
+#define TO_HALF to_f16
 #endif
 
 /* Complex functions are too large to gain from being inlined into each other. */
@@ -137,14 +139,14 @@ static void OWN(choose_exp)(void *out, const void *a, const void *b, const void 
 
 #ifndef IS_COMPLEX
 #define NARROW_CASTS(X) \
-    X(BOOL, bool, uchar, i32) X(INT8, int8, uchar, i32) X(INT16, int16, ushort, i32) \
-    X(UINT8, uint8, uchar, u32) X(UINT16, uint16, ushort, u32) \
-    X(FLOAT16, float16, ushort, f16) X(BFLOAT16, bfloat16, ushort, f16)
+    X(BOOL, bool, uchar, to_i32) X(INT8, int8, uchar, to_i32) X(INT16, int16, ushort, to_i32) \
+    X(UINT8, uint8, uchar, to_u32) X(UINT16, uint16, ushort, to_u32) \
+    X(FLOAT16, float16, ushort, TO_HALF) X(BFLOAT16, bfloat16, ushort, TO_HALF)
 #define WIDE_CASTS(X) \
     X(INT32, int32, i32, i32) X(INT64, int64, i64, i64) X(UINT32, uint32, u32, u32) \
     X(UINT64, uint64, u64, u64) X(FLOAT32, float32, f32, f32) X(FLOAT64, float64, f64, f64)
-#define NARROW_CAST(constant, name, stored, type) \
-    LOOP(OWN(cast_##name##_from), stored, encode_##name(narrow_##name(FN(to_##type)(GET(a, i)))))
+#define NARROW_CAST(constant, name, stored, cast) \
+    LOOP(OWN(cast_##name##_from), stored, encode_##name(narrow_##name(FN(cast)(GET(a, i)))))
 #define WIDE_CAST(constant, name, stored, type) LOOP(OWN(cast_##name##_from), stored, FN(to_##type)(GET(a, i)))
 #define LIST_CAST(constant, name, stored, type) [CT_##constant] = OWN(cast_##name##_from),
 
@@ -266,6 +268,7 @@ static const ct_dtype_loops OWN(loops) = {
 #undef STORED
 #undef GET
 #undef ROUNDED
+#undef TO_HALF
 #undef LOOP_ATTRIBUTES
 #undef BY_KIND
 #undef IF_CT_KIND_UNSIGNED
